@@ -1,0 +1,84 @@
+// LLVM's IR builder, with structured control flow and cinter's types.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cinter/dtype.h"
+#include "runtime/cpu.h"
+
+namespace cinter::backends {
+
+using IrValues = std::vector<llvm::Value*>;
+
+class Builder : public llvm::IRBuilder<> {
+ public:
+  Builder(llvm::Module& module, const runtime::Target& target)
+      : IRBuilder(module.getContext()), module_(module), target_(target) {}
+
+  const runtime::Target& target() const { return target_; }
+
+  /// In registers a boolean is an i1, and f16 and bf16 are their bits in an i16.
+  llvm::Type* register_type(DType dtype);
+  llvm::Type* memory_type(DType dtype);
+  /// `element` in as many lanes as `like` has.
+  static llvm::Type* shaped_like(llvm::Value* like, llvm::Type* element);
+  /// 1 for a scalar.
+  static int lanes_in(llvm::Value* value);
+
+  llvm::Value* integer(int64_t value) { return getInt64(value); }
+  llvm::Value* constant(const Scalar& value);
+  /// The integers 0, `step`, 2 * `step`, and so on.
+  llvm::Value* ramp(int lanes, llvm::Type* element, int64_t step = 1);
+  /// Spreads a scalar over `lanes`. Anything else is returned as it is.
+  llvm::Value* spread(llvm::Value* value, int lanes);
+  /// Spreads the scalars among `values` if any is a vector.
+  void align_lanes(std::span<llvm::Value*> values);
+
+  llvm::Value* smin(llvm::Value* a, llvm::Value* b);
+  llvm::Value* smax(llvm::Value* a, llvm::Value* b);
+  llvm::Value* multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c);
+
+  /// Adds a function and moves to its start.
+  llvm::Function* begin_function(const std::string& name, llvm::Type* result,
+                                 const std::vector<llvm::Type*>& parameters, bool exported);
+  /// Calls a function that the linker will find.
+  llvm::CallInst* call_external(const std::string& name, llvm::Type* result,
+                                const IrValues& arguments);
+  /// Memory in the current function's frame.
+  llvm::Value* stack_array(llvm::Type* element, size_t count);
+  llvm::Value* at_byte(llvm::Value* pointer, size_t offset);
+
+  /// Runs `body` for `begin`, `begin + step`, ... below `end`. It maps `carried` to their next
+  /// values, and the last are returned.
+  IrValues loop(llvm::Value* begin, llvm::Value* end, int64_t step, const IrValues& carried,
+                const std::function<IrValues(llvm::Value*, IrValues)>& body);
+  void loop(llvm::Value* begin, llvm::Value* end, int64_t step,
+            const std::function<void(llvm::Value*)>& body);
+
+  /// Returns what the side that ran returned.
+  IrValues choose(llvm::Value* condition, const std::function<IrValues()>& then,
+                  const std::function<IrValues()>& otherwise);
+  void when(llvm::Value* condition, const std::function<void()>& then,
+            const std::function<void()>& otherwise = nullptr);
+  /// Returns `result`, or nothing if that is null, when the rare `condition` holds.
+  void return_if(llvm::Value* condition, llvm::Value* result);
+
+  /// The number by which `cinter_fault` reports a check with this message.
+  int64_t number_check(const std::string& message);
+  const std::vector<std::string>& checks() const { return checks_; }
+
+ private:
+  llvm::BasicBlock* new_block(const char* name);
+
+  llvm::Module& module_;
+  runtime::Target target_;
+  std::vector<std::string> checks_;
+};
+
+}  // namespace cinter::backends

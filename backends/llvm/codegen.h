@@ -1,0 +1,30 @@
+// From a module to machine code. This header and jit.h are all that other layers see of LLVM.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "lang/module.h"
+#include "runtime/cpu.h"
+
+namespace cinter::backends {
+
+struct CodegenOptions {
+  runtime::Target target;
+  /// The entry points are `prefix`_plan and `prefix`_run.
+  std::string prefix = "cinter";
+  bool profile = false;
+};
+
+/// A position-independent ELF object that holds no weights and no host addresses.
+struct ObjectCode {
+  std::string bytes;
+  /// The messages of the checks, by the number that `Frame::fault` reports.
+  std::vector<std::string> checks;
+};
+
+ObjectCode generate_object(const lang::Module& module, const CodegenOptions& options);
+std::string generate_ir(const lang::Module& module, const CodegenOptions& options);
+std::string generate_assembly(const lang::Module& module, const CodegenOptions& options);
+
+}  // namespace cinter::backends

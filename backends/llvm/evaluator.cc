@@ -1,0 +1,217 @@
+#include "backends/llvm/evaluator.h"
+
+#include <bit>
+
+#include "backends/llvm/ops.h"
+
+namespace cinter::backends {
+
+using lang::Expr;
+using llvm::Value;
+
+void Evaluator::bind(const Index& symbol, Value* value, int64_t offset) {
+  const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
+  symbols_[lang::id_of(symbol)] = known != nullptr ? Sum{nullptr, known->getSExtValue() + offset}
+                                                   : Sum{value, offset};
+}
+
+void Evaluator::bind(const lang::Buffer& buffer, Value* pointer) {
+  buffers_[buffer.node().get()] = pointer;
+}
+
+Value* Evaluator::evaluate(const Expr& expr) {
+  const Scope scope(*this);
+  return value_of(expr, {});
+}
+
+void Evaluator::run(const lang::Tile& tile) {
+  const Scope scope(*this);
+  if (tile.rows) bind(tile.rows->variable, index_of(tile.rows->first, {}));
+  if (tile.lanes) bind(tile.lanes->variable, index_of(tile.lanes->first, {}));
+  if (tile.lanes && tile.width > 1) {
+    Value* count = index_of(tile.lanes->count, {});
+    for (int64_t done = 0; done < tile.lanes->count.constant().value_or(1); done += tile.width) {
+      Value* left = done == 0 ? count : b_.CreateSub(count, b_.integer(done));
+      vectors_.push_back(ActiveLanes::first(b_, tile.width, left));
+    }
+    lane_ = tile.lanes->variable;
+  }
+  if (tile.rows) row_ = tile.rows->variable;
+  reduction_width_ = tile.vector_reductions && !lane_ ? tile.width : 1;
+
+  std::vector<Point> points;
+  for (int row = 0; row < (tile.rows ? tile.rows->count : 1); ++row) {
+    for (int v = 0; v < std::max<int>(1, static_cast<int>(vectors_.size())); ++v) points.push_back({row, v});
+  }
+  reduce_within(transformed(tile.stores, [](const lang::Store& s) { return s.value; }), points);
+  const auto positions = transformed(tile.stores, [](const lang::Store& s) { return s.address(); });
+  for (const Point point : points) {
+    for (const lang::Store& each : tile.stores) value_of(each.value, point);
+    for (size_t s = 0; s < tile.stores.size(); ++s) {
+      const lang::Store& each = tile.stores[s];
+      store(b_, value_of(each.value, point), address_of(each.buffer, positions[s], point), lanes_at(point));
+    }
+  }
+  row_ = lane_ = std::nullopt;
+  vectors_.clear();
+  reduction_width_ = 1;
+}
+
+Evaluator::Point Evaluator::distinct(const Expr& expr, Point point) const {
+  return {row_ && mentions(expr, *row_) ? point.row : 0,
+          lane_ && mentions(expr, *lane_) ? point.vector : 0};
+}
+
+Value* Evaluator::known(const Expr& expr, Point point) const {
+  const Key key{expr.node(), distinct(expr, point)};
+  for (const auto& scope : scopes_) {
+    if (const auto found = scope.find(key); found != scope.end()) return found->second;
+  }
+  return nullptr;
+}
+
+Value* Evaluator::value_of(const Expr& expr, Point point) {
+  if (Value* value = known(expr, point)) return value;
+  Value* value = compute(expr, point);
+  scopes_.back()[{expr.node(), distinct(expr, point)}] = value;
+  return value;
+}
+
+Value* Evaluator::compute(const Expr& expr, Point point) {
+  const auto& operands = operands_of(expr);
+  return std::visit(
+      Overloaded{
+          [&](const Scalar& value) { return b_.constant(value); },
+          [&](const Index& index) { return index_of(index, point); },
+          [&](const lang::Load& element) {
+            const Index position = element.address();
+            ActiveLanes lanes = lanes_at(point);
+            if (element.buffer.node()->padded && lane_ && lang::stride_along(position, *lane_) == 1) {
+              lanes = {lanes.width, lanes.width};
+            }
+            return load(b_, address_of(element.buffer, position, point), lanes);
+          },
+          [&](lang::ScalarOp op) {
+            auto values = transformed(operands, [&](const Expr& x) { return value_of(x, point); });
+            return emit_op(b_, op, std::move(values), operands.back().dtype(), expr.dtype());
+          },
+          [&](const lang::Reduction&) {  // One that a subscript holds.
+            reduce_together({&expr, 1}, {&point, 1});
+            return known(expr, point);
+          },
+          [&](const lang::Check& bounds) {
+            return checked(bounds, value_of(operands[0], point), point);
+          }},
+      expr.node()->what);
+}
+
+Value* Evaluator::checked(const lang::Check& bounds, Value* value, Point point) {
+  std::array values = {value, index_of(bounds.low, point), index_of(bounds.high, point)};
+  b_.align_lanes(values);
+  const auto [x, low, high] = values;
+  Value* outside = b_.CreateOr(b_.CreateICmpSLT(x, low), b_.CreateICmpSGT(x, high));
+  const int width = Builder::lanes_in(x);
+  if (width > 1) {
+    if (Value* mask = lanes_at(point).mask) outside = b_.CreateAnd(outside, mask);
+    outside = b_.CreateBitCast(outside, b_.getIntNTy(width));
+  }
+  b_.when(b_.CreateIsNotNull(outside), [&] {
+    Value* culprit = values[0];
+    if (width > 1) {
+      Value* lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, outside, b_.getTrue());
+      culprit = b_.CreateExtractElement(culprit, b_.CreateZExt(lane, b_.getInt64Ty()));
+    }
+    b_.call_external("cinter_fault", b_.getVoidTy(),
+                     {frame_, b_.integer(b_.number_check(bounds.message)), culprit})
+        ->addFnAttr(llvm::Attribute::Cold);
+  });
+  return b_.smax(b_.smin(x, high), low);
+}
+
+Evaluator::Sum Evaluator::atom_of(const lang::Atom& atom, Point point, bool lane_zero) {
+  using Kind = lang::AtomNode::Kind;
+  if (atom->kind == Kind::data) return {value_of(Expr(atom->data), point)};
+  if (atom->kind == Kind::symbol) {
+    const auto found = symbols_.find(atom->id);
+    if (found == symbols_.end()) fail<ShapeError>("no input decides the size {}", atom->name);
+    Sum sum = found->second;
+    if (row_ && atom->id == lang::id_of(*row_)) sum.offset += point.row;
+    if (!lane_ || atom->id != lang::id_of(*lane_)) return sum;
+    const int width = lanes_at(point).width;
+    sum.offset += int64_t{point.vector} * width;
+    if (lane_zero) return sum;
+    return {b_.CreateAdd(b_.spread(total(sum), width), b_.ramp(width, b_.getInt64Ty()))};
+  }
+  std::array operands = {index_of(atom->a, point, lane_zero), index_of(atom->b, point, lane_zero)};
+  b_.align_lanes(operands);
+  auto [x, y] = operands;
+  if (atom->kind != Kind::quotient) return {atom->kind == Kind::min ? b_.smin(x, y) : b_.smax(x, y)};
+  const auto divisor = atom->b.constant();
+  if (divisor && std::has_single_bit<uint64_t>(*divisor)) {
+    return {b_.CreateAShr(x, std::countr_zero<uint64_t>(*divisor))};
+  }
+  // An open divisor is 0 when a tensor is empty. Nothing uses the result then, but it must not trap.
+  if (!divisor) y = b_.smax(y, llvm::ConstantInt::get(y->getType(), 1));
+  if (atom->nonnegative) return {b_.CreateUDiv(x, y)};
+  Value* sign = b_.CreateAShr(x, 63);  // floor(x / y) is ~(~x / y) below zero.
+  return {b_.CreateXor(b_.CreateUDiv(b_.CreateXor(x, sign), y), sign)};
+}
+
+Evaluator::Sum Evaluator::sum_of(const Index& index, Point point, bool lane_zero) {
+  const auto combine = [&](llvm::Instruction::BinaryOps op, Value* x, Value* y) {
+    if (x == nullptr) return y;
+    std::array operands = {x, y};
+    b_.align_lanes(operands);
+    return b_.CreateBinOp(op, operands[0], operands[1]);
+  };
+  Sum sum{nullptr, lang::offset_of(index)};
+  for (const lang::Term& term : lang::terms_of(index)) {
+    int64_t coefficient = term.coefficient;
+    Value* product = nullptr;
+    for (const lang::Atom& atom : term.factors) {
+      Sum factor = atom_of(atom, point, lane_zero);
+      if (term.factors.size() == 1 && factor.value != nullptr) {
+        sum.offset += coefficient * std::exchange(factor.offset, 0);
+      }
+      if (factor.value == nullptr) {
+        coefficient *= factor.offset;
+      } else {
+        product = combine(llvm::Instruction::Mul, product, total(factor));
+      }
+    }
+    if (product == nullptr || coefficient == 0) {
+      sum.offset += coefficient;
+      continue;
+    }
+    if (coefficient != 1) product = combine(llvm::Instruction::Mul, product, b_.integer(coefficient));
+    sum.value = combine(llvm::Instruction::Add, sum.value, product);
+  }
+  return sum;
+}
+
+Value* Evaluator::total(const Sum& sum) {
+  if (sum.value == nullptr) return b_.integer(sum.offset);
+  if (sum.offset == 0) return sum.value;
+  return b_.CreateAdd(sum.value, llvm::ConstantInt::getSigned(sum.value->getType(), sum.offset));
+}
+
+Value* Evaluator::index_of(const Index& index, Point point, bool lane_zero) {
+  return total(sum_of(index, point, lane_zero));
+}
+
+Address Evaluator::address_of(const lang::Buffer& buffer, const Index& position, Point point) {
+  const std::optional<Index> stride = lane_ ? lang::stride_along(position, *lane_) : Index(0);
+  const Sum sum = sum_of(position, point, stride.has_value());
+  llvm::Type* element = b_.memory_type(buffer.dtype());
+  Value* pointer = buffers_.at(buffer.node().get());
+  if (sum.value != nullptr) pointer = b_.CreateGEP(element, pointer, sum.value);
+  if (sum.offset != 0) pointer = b_.CreateGEP(element, pointer, b_.integer(sum.offset));
+  if (stride) return {buffer.dtype(), pointer, index_of(*stride, point)};
+  return {buffer.dtype(), b_.spread(pointer, lanes_at(point).width), nullptr};
+}
+
+ActiveLanes Evaluator::lanes_at(Point point) const {
+  return lane_ ? vectors_[point.vector] : ActiveLanes{};
+}
+
+}  // namespace cinter::backends

@@ -1,0 +1,100 @@
+// Expressions and register tiles as IR.
+#pragma once
+
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "backends/llvm/memory.h"
+#include "lang/loop_ir.h"
+
+namespace cinter::backends {
+
+/// Emits expressions at the insertion point of one function.
+///
+/// A tile is a grid of points: rows by vectors. A node is emitted once for each point that it can
+/// tell apart, and as a scalar if it does not depend on the lanes. So in a contraction, one load of
+/// weights serves every row and one broadcast serves every vector.
+class Evaluator {
+ public:
+  /// `frame` is where failed checks are reported.
+  Evaluator(Builder& b, llvm::Value* frame) : b_(b), frame_(frame) {}
+
+  void bind(const Index& symbol, llvm::Value* value, int64_t offset = 0);
+  void bind(const lang::Buffer& buffer, llvm::Value* pointer);
+
+  llvm::Value* evaluate(const lang::Expr& expr);
+  void run(const lang::Tile& tile);
+
+ private:
+  struct Point {
+    int row = 0;
+    int vector = 0;
+    auto operator<=>(const Point&) const = default;
+  };
+  /// The constant part is kept apart, so that it can end up in an address's displacement.
+  struct Sum {
+    llvm::Value* value = nullptr;
+    int64_t offset = 0;
+  };
+  struct Accumulator {
+    lang::Expr reduction;
+    Point point;
+  };
+  /// A loop over reductions of the same extents, with an accumulator for each at each point.
+  struct Pass {
+    std::vector<Accumulator> accumulators;
+    /// Copies of the accumulators that take turns, to hide the latency of an addition.
+    int chains;
+    bool in_lanes;
+  };
+  class Scope;
+
+  llvm::Value* value_of(const lang::Expr& expr, Point point);
+  llvm::Value* compute(const lang::Expr& expr, Point point);
+  llvm::Value* checked(const lang::Check& bounds, llvm::Value* value, Point point);
+  Point distinct(const lang::Expr& expr, Point point) const;
+  llvm::Value* known(const lang::Expr& expr, Point point) const;
+
+  /// With `lane_zero`, the lane variable stands for its first lane alone.
+  Sum sum_of(const Index& index, Point point, bool lane_zero);
+  Sum atom_of(const lang::Atom& atom, Point point, bool lane_zero);
+  llvm::Value* total(const Sum& sum);
+  llvm::Value* index_of(const Index& index, Point point, bool lane_zero = false);
+  Address address_of(const lang::Buffer& buffer, const Index& position, Point point);
+  ActiveLanes lanes_at(Point point) const;
+
+  // In reductions.cc.
+  /// Computes the outermost reductions in `roots` at `points`, for `value_of` to find.
+  void reduce_within(std::span<const lang::Expr> roots, std::span<const Point> points);
+  void reduce_together(std::span<const lang::Expr> reductions, std::span<const Point> points);
+  IrValues reduce_from(const Pass& pass, size_t axis, IrValues values);
+  IrValues reduce_last_axis(const Pass& pass, llvm::Value* extent, IrValues values);
+  void accumulate(const Pass& pass, Sum position, llvm::Value* count, std::span<llvm::Value*> values);
+
+  Builder& b_;
+  llvm::Value* frame_;
+  std::unordered_map<int64_t, Sum> symbols_;
+  std::map<const lang::BufferNode*, llvm::Value*> buffers_;
+
+  /// The values that are valid at the insertion point.
+  using Key = std::pair<std::shared_ptr<const lang::ExprNode>, Point>;
+  std::vector<std::map<Key, llvm::Value*>> scopes_;
+  std::optional<Index> row_, lane_;
+  std::vector<ActiveLanes> vectors_;
+  int reduction_width_ = 1;
+};
+
+/// Forgets, at its end, the values that were emitted during its life.
+class Evaluator::Scope {
+ public:
+  explicit Scope(Evaluator& owner) : owner_(owner) { owner_.scopes_.emplace_back(); }
+  Scope(const Scope&) = delete;
+  Scope& operator=(const Scope&) = delete;
+  ~Scope() { owner_.scopes_.pop_back(); }
+
+ private:
+  Evaluator& owner_;
+};
+
+}  // namespace cinter::backends

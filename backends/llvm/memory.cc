@@ -1,0 +1,87 @@
+#include "backends/llvm/memory.h"
+
+namespace cinter::backends {
+namespace {
+
+using llvm::Value;
+
+/// Up to this stride, loading the whole stretch and shuffling beats a gather.
+constexpr int64_t kMaxShuffledStride = 4;
+
+std::optional<int64_t> constant_stride(const Address& address) {
+  const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(address.stride);
+  return known != nullptr ? std::optional(known->getSExtValue()) : std::nullopt;
+}
+
+Value* pointers(Builder& b, const Address& address, int width) {
+  if (address.stride == nullptr) return address.pointer;
+  const auto stride = constant_stride(address);
+  // 32-bit offsets let one instruction gather 16 floats.
+  Value* offsets = stride && std::abs(*stride) < INT32_MAX / 64
+                       ? b.ramp(width, b.getInt32Ty(), *stride)
+                       : b.CreateMul(b.ramp(width, b.getInt64Ty()), b.spread(address.stride, width));
+  return b.CreateGEP(b.memory_type(address.dtype), address.pointer, offsets);
+}
+
+Value* load_contiguous(Builder& b, DType dtype, Value* pointer, const ActiveLanes& lanes) {
+  const llvm::Align align(size_of(dtype));
+  auto* type = llvm::FixedVectorType::get(b.memory_type(dtype), lanes.width);
+  if (lanes.mask == nullptr) return b.CreateAlignedLoad(type, pointer, align);
+  return b.CreateMaskedLoad(type, pointer, align, lanes.mask, llvm::Constant::getNullValue(type));
+}
+
+Value* load_shuffled(Builder& b, const Address& from, int stride, int width, int count) {
+  const int span = (count - 1) * std::abs(stride) + 1;
+  const int start = stride < 0 ? 1 - span : 0;
+  const int wide = static_cast<int>(llvm::PowerOf2Ceil(std::max(span, width)));
+  Value* stretch = load_contiguous(
+      b, from.dtype, b.CreateGEP(b.memory_type(from.dtype), from.pointer, b.integer(start)),
+      ActiveLanes::first(b, wide, b.integer(span)));
+  std::vector<int> picks(width, -start);
+  for (int lane = 0; lane < count; ++lane) picks[lane] += lane * stride;
+  return b.CreateShuffleVector(stretch, picks);
+}
+
+Value* load_bits(Builder& b, const Address& from, const ActiveLanes& lanes) {
+  llvm::Type* element = b.memory_type(from.dtype);
+  const llvm::Align align(size_of(from.dtype));
+  const auto stride = constant_stride(from);
+  if (stride == 0) return b.CreateAlignedLoad(element, from.pointer, align);
+  if (stride == 1) return load_contiguous(b, from.dtype, from.pointer, lanes);
+  if (stride && std::abs(*stride) <= kMaxShuffledStride && lanes.count) {
+    return load_shuffled(b, from, static_cast<int>(*stride), lanes.width, *lanes.count);
+  }
+  auto* type = llvm::FixedVectorType::get(element, lanes.width);
+  return b.CreateMaskedGather(type, pointers(b, from, lanes.width), align, lanes.mask,
+                              llvm::Constant::getNullValue(type));
+}
+
+}  // namespace
+
+ActiveLanes ActiveLanes::first(Builder& b, int width, Value* count) {
+  const auto* known = llvm::dyn_cast<llvm::ConstantInt>(count);
+  if (known != nullptr && known->getSExtValue() >= width) return {width, width, nullptr};
+  Value* limit = b.spread(b.CreateTrunc(count, b.getInt32Ty()), width);
+  return {width, known != nullptr ? std::optional<int>(known->getSExtValue()) : std::nullopt,
+          b.CreateICmpSLT(b.ramp(width, b.getInt32Ty()), limit)};
+}
+
+Value* load(Builder& b, const Address& from, const ActiveLanes& lanes) {
+  Value* bits = load_bits(b, from, lanes);
+  return from.dtype == DType::boolean ? b.CreateIsNotNull(bits) : bits;
+}
+
+void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes) {
+  const llvm::Align align(size_of(to.dtype));
+  if (to.dtype == DType::boolean) value = b.CreateZExt(value, Builder::shaped_like(value, b.getInt8Ty()));
+  value = b.spread(value, lanes.width);
+  if (lanes.width > 1 && constant_stride(to) != 1) {
+    b.CreateMaskedScatter(value, pointers(b, to, lanes.width), align, lanes.mask);
+  } else if (lanes.mask != nullptr) {
+    b.CreateMaskedStore(value, to.pointer, align, lanes.mask);
+  } else {
+    b.CreateAlignedStore(value, to.pointer, align);
+  }
+}
+
+}  // namespace cinter::backends

@@ -1,0 +1,34 @@
+// Moving vectors between registers and memory.
+#pragma once
+
+#include <optional>
+
+#include "backends/llvm/builder.h"
+
+namespace cinter::backends {
+
+/// The lanes of a vector that hold elements: the first few.
+struct ActiveLanes {
+  int width = 1;
+  /// Unset if only `mask` knows.
+  std::optional<int> count = 1;
+  /// Null if all are active.
+  llvm::Value* mask = nullptr;
+
+  static ActiveLanes first(Builder& b, int width, llvm::Value* count);
+};
+
+/// Where the lanes' elements lie.
+struct Address {
+  DType dtype;
+  /// Of lane 0, or a vector of pointers.
+  llvm::Value* pointer;
+  /// In elements, from one lane to the next. Null with a vector of pointers.
+  llvm::Value* stride;
+};
+
+/// Touches no memory for inactive lanes. With a stride of 0 the result is a scalar.
+llvm::Value* load(Builder& b, const Address& from, const ActiveLanes& lanes);
+void store(Builder& b, llvm::Value* value, const Address& to, const ActiveLanes& lanes);
+
+}  // namespace cinter::backends

@@ -1,0 +1,17 @@
+// Scalar operations as IR. Each works on one element or on a vector of them.
+#pragma once
+
+#include "backends/llvm/builder.h"
+#include "lang/scalar_op.h"
+
+namespace cinter::backends {
+
+/// `from` is the dtype of the last operand, and `to` that of the result.
+llvm::Value* emit_op(Builder& b, lang::ScalarOp op, IrValues operands, DType from, DType to);
+
+llvm::Value* emit_cast(Builder& b, llvm::Value* x, DType from, DType to);
+
+/// `op` on float32 without a call, or null if there is no inline form.
+llvm::Value* emit_inline_math(Builder& b, lang::ScalarOp op, llvm::Value* x);
+
+}  // namespace cinter::backends

@@ -1,0 +1,179 @@
+// Reductions with their accumulators in registers. A contraction's micro-kernel is the case of a
+// sum of products over a tile.
+#include <bit>
+#include <numeric>
+#include <set>
+
+#include "backends/llvm/evaluator.h"
+#include "backends/llvm/ops.h"
+
+namespace cinter::backends {
+namespace {
+
+using lang::Expr;
+using lang::Reduction;
+using llvm::Value;
+
+/// Two units with a latency of four cycles need this many independent additions.
+constexpr int kAccumulatorsInFlight = 8;
+constexpr int kMaxChains = 4;
+
+const Reduction& reduction_in(const Expr& expr) { return *lang::as<Reduction>(expr); }
+const Expr& body_of(const Expr& reduction) { return operands_of(reduction)[0]; }
+
+void find_outermost(const Expr& expr, std::set<const lang::ExprNode*>& seen, std::vector<Expr>& found) {
+  if (!seen.insert(expr.node().get()).second) return;
+  if (lang::as<Reduction>(expr) != nullptr) return found.push_back(expr);
+  for (const Expr& operand : operands_of(expr)) find_outermost(operand, seen, found);
+}
+
+std::vector<Expr> outermost_reductions(std::span<const Expr> roots) {
+  std::set<const lang::ExprNode*> seen;
+  std::vector<Expr> found;
+  for (const Expr& root : roots) find_outermost(root, seen, found);
+  return found;
+}
+
+Value* combine(Builder& b, const Expr& reduction, Value* x, Value* y) {
+  const DType dtype = reduction.dtype();
+  return emit_op(b, op_of(reduction_in(reduction).combine), {x, y}, dtype, dtype);
+}
+
+Value* combine_lanes(Builder& b, const Expr& reduction, Value* x) {
+  for (int half = Builder::lanes_in(x) / 2; half >= 1; half /= 2) {
+    std::vector<int> picks(2 * static_cast<size_t>(half));
+    std::iota(picks.begin(), picks.end(), 0);
+    const llvm::ArrayRef all(picks);
+    x = half == 1 ? combine(b, reduction, b.CreateExtractElement(x, b.integer(0)),
+                            b.CreateExtractElement(x, b.integer(1)))
+                  : combine(b, reduction, b.CreateShuffleVector(x, all.take_front(half)),
+                            b.CreateShuffleVector(x, all.take_back(half)));
+  }
+  return x;
+}
+
+}  // namespace
+
+void Evaluator::reduce_within(std::span<const Expr> roots, std::span<const Point> points) {
+  std::vector<Expr> waiting = outermost_reductions(roots);
+  std::erase_if(waiting, [&](const Expr& each) { return known(each, points.back()) != nullptr; });
+  while (!waiting.empty()) {
+    const auto extents = indices_in(waiting[0]);
+    const auto others = std::stable_partition(
+        waiting.begin(), waiting.end(), [&](const Expr& each) { return indices_in(each) == extents; });
+    reduce_together({waiting.begin(), others}, points);
+    waiting.erase(waiting.begin(), others);
+  }
+}
+
+void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<const Point> points) {
+  Pass pass{};
+  std::set<Key> seen;
+  for (const Point point : points) {
+    for (const Expr& reduction : reductions) {
+      if (seen.insert({reduction.node(), distinct(reduction, point)}).second) {
+        pass.accumulators.push_back({reduction, point});
+      }
+    }
+  }
+  const size_t count = pass.accumulators.size();
+  const bool innermost = outermost_reductions(transformed(reductions, body_of)).empty();
+  pass.in_lanes = innermost && reduction_width_ > 1 && !lane_;
+  const int step = pass.in_lanes ? reduction_width_ : 1;
+  const int64_t length = indices_in(reductions[0]).back().constant().value_or(INT32_MAX);
+  const auto wanted = std::min<int64_t>(
+      {ceil_div(kAccumulatorsInFlight, static_cast<int64_t>(count)), kMaxChains, length / step / 2});
+  pass.chains = innermost && wanted > 1 ? static_cast<int>(std::bit_floor<uint64_t>(wanted)) : 1;
+
+  IrValues values;
+  for (int chain = 0; chain < pass.chains; ++chain) {
+    for (const auto& [reduction, point] : pass.accumulators) {
+      const int width = lane_ && mentions(reduction, *lane_) ? lanes_at(point).width : step;
+      const Scalar identity = identity_of(reduction_in(reduction).combine, reduction.dtype());
+      values.push_back(b_.spread(b_.constant(identity), width));
+    }
+  }
+  values = reduce_from(pass, 0, std::move(values));
+  for (size_t n = 0; n < count; ++n) {
+    const auto& [reduction, point] = pass.accumulators[n];
+    for (size_t half = pass.chains / 2; half >= 1; half /= 2) {
+      for (size_t at = n; at < half * count; at += count) {
+        values[at] = combine(b_, reduction, values[at], values[at + half * count]);
+      }
+    }
+    scopes_.back()[{reduction.node(), distinct(reduction, point)}] =
+        pass.in_lanes ? combine_lanes(b_, reduction, values[n]) : values[n];
+  }
+}
+
+IrValues Evaluator::reduce_from(const Pass& pass, size_t axis, IrValues values) {
+  const auto& axes = reduction_in(pass.accumulators[0].reduction).axes;
+  Value* extent = index_of(axes[axis].extent(), pass.accumulators[0].point);
+  if (axis + 1 == axes.size()) return reduce_last_axis(pass, extent, std::move(values));
+  return b_.loop(b_.integer(0), extent, 1, values, [&](Value* position, IrValues carried) {
+    const Scope scope(*this);
+    for (const Accumulator& each : pass.accumulators) bind(reduction_in(each.reduction).axes[axis], position);
+    return reduce_from(pass, axis + 1, std::move(carried));
+  });
+}
+
+IrValues Evaluator::reduce_last_axis(const Pass& pass, Value* extent, IrValues values) {
+  const size_t count = pass.accumulators.size();
+  const int64_t width = pass.in_lanes ? reduction_width_ : 1;
+  if (!llvm::isa<llvm::Constant>(extent)) extent = b_.smax(extent, b_.integer(0));
+  Value* done = b_.integer(0);
+  const auto advance = [&](int chains) {
+    const int64_t step = chains * width;
+    Value* end = step == 1 ? extent : b_.CreateAnd(extent, b_.integer(-step));
+    values = b_.loop(done, end, step, values, [&](Value* position, IrValues carried) {
+      for (int chain = 0; chain < chains; ++chain) {
+        accumulate(pass, {position, chain * width}, b_.integer(width),
+                   std::span(carried).subspan(chain * count, count));
+      }
+      return carried;
+    });
+    done = end;
+  };
+  if (pass.chains > 1) advance(pass.chains);
+  advance(1);
+  if (!pass.in_lanes) return values;
+  const auto masked_tail = [&] {
+    IrValues last = values;
+    accumulate(pass, {done}, b_.CreateSub(extent, done), std::span(last).first(count));
+    return last;
+  };
+  return b_.choose(b_.CreateICmpSLT(done, extent), masked_tail, [&] { return values; });
+}
+
+void Evaluator::accumulate(const Pass& pass, Sum position, Value* count, std::span<Value*> values) {
+  const Scope scope(*this);
+  std::vector<Expr> bodies;
+  std::vector<Point> points;
+  for (const auto& [reduction, point] : pass.accumulators) {
+    bind(reduction_in(reduction).axes.back(), position.value, position.offset);
+    bodies.push_back(body_of(reduction));
+    if (!contains(points, point)) points.push_back(point);
+  }
+  reduce_within(bodies, points);
+  for (size_t n = 0; n < values.size(); ++n) {
+    const auto& [reduction, point] = pass.accumulators[n];
+    if (pass.in_lanes) {
+      lane_ = reduction_in(reduction).axes.back();
+      vectors_ = {ActiveLanes::first(b_, reduction_width_, count)};
+    }
+    const Expr& body = bodies[n];
+    Value* next = nullptr;
+    if (reduction_in(reduction).combine == lang::Combine::sum && is_float(body.dtype()) &&
+        is_op(body, lang::ScalarOp::mul)) {
+      Value* left = value_of(operands_of(body)[0], point);
+      next = b_.multiply_add(left, value_of(operands_of(body)[1], point), values[n]);
+    } else {
+      next = combine(b_, reduction, values[n], value_of(body, point));
+    }
+    Value* mask = pass.in_lanes ? vectors_[0].mask : nullptr;
+    values[n] = mask != nullptr ? b_.CreateSelect(mask, next, values[n]) : next;
+  }
+  if (pass.in_lanes) lane_.reset();
+}
+
+}  // namespace cinter::backends

@@ -1,0 +1,29 @@
+# Finds the system libraries. A missing one stops the build with the command that installs it.
+
+function(cinter_require found package)
+  if(NOT ${found})
+    message(FATAL_ERROR "cinter needs ${package}. On Debian or Ubuntu: apt-get install ${package}")
+  endif()
+endfunction()
+
+find_package(PkgConfig QUIET)
+cinter_require(PKG_CONFIG_FOUND pkg-config)
+find_package(Threads REQUIRED)
+find_package(OpenMP QUIET COMPONENTS CXX)
+cinter_require(OpenMP_CXX_FOUND "g++ (or libomp-dev for clang)")
+find_package(fmt QUIET)
+cinter_require(fmt_FOUND libfmt-dev)
+pkg_check_modules(isl QUIET IMPORTED_TARGET isl>=0.25)
+cinter_require(isl_FOUND libisl-dev)
+find_package(Protobuf QUIET)
+cinter_require(Protobuf_FOUND libprotobuf-dev)
+cinter_require(Protobuf_PROTOC_EXECUTABLE protobuf-compiler)
+find_package(nlohmann_json QUIET)
+cinter_require(nlohmann_json_FOUND nlohmann-json3-dev)
+find_package(CLI11 QUIET)
+cinter_require(CLI11_FOUND libcli11-dev)
+
+find_package(LLVM 19.1 QUIET CONFIG HINTS /usr/lib/llvm-19)
+cinter_require(LLVM_FOUND llvm-19-dev)
+# Static components, because the shared libLLVM exports a second isl that would win over ours.
+llvm_map_components_to_libnames(CINTER_LLVM_LIBRARIES orcjit passes nativecodegen)

@@ -1,0 +1,50 @@
+#include "frontend/builder/state.h"
+#include "frontend/source.h"
+#include "hlir/ops/shape.h"
+
+namespace cinter {
+
+NetBuilder::NetBuilder(std::string name) : state_(std::make_unique<State>(State{std::move(name), {}})) {}
+NetBuilder::NetBuilder(NetBuilder&& other) noexcept = default;
+NetBuilder& NetBuilder::operator=(NetBuilder&& other) noexcept = default;
+NetBuilder::~NetBuilder() = default;
+
+Value NetBuilder::create_input(DType dtype, Shape shape, const std::string& name) {
+  return call("create_input", [&] {
+    // As in Paddle, -1 is an open size that needs no name.
+    for (size_t d = 0; d < shape.size(); ++d) {
+      if (shape[d] == -1) shape[d] = fmt::format("{}.{}", name, d);
+    }
+    return state_->trace.input(name, {dtype, shape});
+  });
+}
+
+Value NetBuilder::constant(const Tensor& tensor) {
+  return call("constant", [&] { return hlir::constant(tensor.clone()); });
+}
+
+Program NetBuilder::build(const std::vector<std::pair<std::string, Value>>& outputs) const {
+  frontend::Source source{.name = state_->name, .adapts = false};
+  for (const Value& input : state_->trace.inputs()) {
+    const hlir::Input& op = *hlir::as<hlir::Input>(input);
+    if (op.part == hlir::Input::Part::values) source.inputs.push_back({op.name, input.dtype(), input.shape()});
+  }
+  hlir::Graph graph{state_->trace.inputs(), {}};
+  for (const auto& [name, value] : outputs) {
+    if (!value) fail<ShapeError>("build: output \"{}\" has no value", name);
+    if (contains(source.outputs, name)) fail<ShapeError>("build: two outputs are named \"{}\"", name);
+    source.outputs.push_back(name);
+    graph.outputs.push_back({name, value});
+  }
+  if (outputs.empty()) fail<ShapeError>("build: a program needs an output");
+  hlir::Trace recorded = state_->trace;
+  const hlir::Trace::Scope scope(recorded);
+  verify(graph);
+  source.trace = [recorded, results = graph.outputs] {
+    hlir::Trace::current() = recorded;
+    return results;
+  };
+  return Program(std::make_shared<frontend::Source>(std::move(source)));
+}
+
+}  // namespace cinter

@@ -1,0 +1,44 @@
+// The commands of the `cinter` program, apart from the parsing of its arguments.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cinter/model.h"
+
+namespace cinter::cli {
+
+struct Arguments {
+  std::string model;
+  std::string params;
+  /// Each is NAME=VALUE.
+  std::vector<std::string> inputs, offsets, shapes, outputs;
+  Options options;
+
+  std::string output_dir;
+  double seconds = 1;
+  std::string stage;
+  bool json = false;
+  bool dot = false;
+};
+
+/// Wrong usage, which ends with status 2.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// Cuts at the first "=".
+std::pair<std::string, std::string> split_assignment(const std::string& text);
+
+/// Reads the inputs that were given. With `make_up`, it invents the others.
+Tensors gather_inputs(const Program& program, const Arguments& arguments, bool make_up);
+
+void run(const Arguments& arguments);
+void bench(const Arguments& arguments);
+void explain(const Arguments& arguments);
+
+/// Parses the arguments, runs the command, and returns the exit status.
+int main(int argc, const char* const* argv);
+
+}  // namespace cinter::cli

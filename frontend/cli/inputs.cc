@@ -1,0 +1,121 @@
+#include <charconv>
+#include <random>
+
+#include "frontend/cli/commands.h"
+#include "frontend/formats/files.h"
+#include "frontend/formats/npy.h"
+#include "frontend/formats/onnx_file.h"
+#include "runtime/support.h"
+
+namespace cinter::cli {
+namespace {
+
+using Lists = std::map<std::string, std::vector<int64_t>>;
+
+const TensorInfo& find_input(const Program& program, const std::string& name) {
+  const auto& inputs = program.inputs();
+  const auto found = std::ranges::find(inputs, name, &TensorInfo::name);
+  if (found != inputs.end()) return *found;
+  fail<InputError>("unknown input \"{}\"; the model's inputs are {}", name,
+                   join(transformed(inputs, [](const TensorInfo& info) { return '"' + info.name + '"'; })));
+}
+
+Lists parse_lists(const Program& program, const std::vector<std::string>& assignments, char separator) {
+  Lists lists;
+  for (const std::string& assignment : assignments) {
+    const auto [name, text] = split_assignment(assignment);
+    std::vector<int64_t>& numbers = lists[find_input(program, name).name];
+    const char* const end = text.data() + text.size();
+    for (const char* at = text.data(); at < end;) {
+      const auto [next, error] = std::from_chars(at, end, numbers.emplace_back());
+      if (error != std::errc() || (next != end && *next != separator)) {
+        fail<UsageError>("\"{}\" is not a list of integers with '{}' between them", text, separator);
+      }
+      at = next + 1;
+    }
+  }
+  return lists;
+}
+
+Tensor read_tensor(const std::filesystem::path& path) {
+  try {
+    const std::string bytes = formats::read_file(path);
+    return path.extension() == ".pb" ? formats::parse_onnx_tensor(bytes) : formats::parse_npy(bytes);
+  } catch (const Error&) {
+    rethrow_in(path.string());
+  }
+}
+
+/// NumPy's defaults are float64 and int64, and it has no bfloat16, so those are converted.
+Tensor convert(const Tensor& tensor, const TensorInfo& input) {
+  const DType from = tensor.dtype();
+  if (from == input.dtype) return tensor;
+  const bool narrows_float = (from == DType::f64 && input.dtype == DType::f32) || (from == DType::f32 && input.dtype == DType::bf16);
+  if (!narrows_float && !(is_integer(from) && is_integer(input.dtype))) {
+    fail<InputError>("input \"{}\" is {}, but the model takes {}", input.name, tensor, input.dtype);
+  }
+  Tensor result = tensor.cast(input.dtype);
+  for (int64_t n = 0; n < tensor.size() && !narrows_float; ++n) {
+    if (result.at(n).real() != tensor.at(n).real()) {
+      fail<InputError>("input \"{}\" holds {}, which does not fit {}", input.name, tensor.at(n), input.dtype);
+    }
+  }
+  fmt::print(stderr, "note: converted input \"{}\" from {} to {}\n", input.name, from, input.dtype);
+  return result;
+}
+
+/// Floats are drawn around zero. Integers are 1, which is valid as an id, a length and a divisor.
+Tensor invent(DType dtype, const std::vector<int64_t>& shape, std::mt19937& random) {
+  Tensor tensor(dtype, shape);
+  std::normal_distribution<double> normal;
+  for (int64_t n = 0; n < tensor.size(); ++n) tensor.set(n, is_float(dtype) ? normal(random) : 1);
+  return tensor;
+}
+
+void invent_missing(const Program& program, Lists shapes, const Lists& offsets, Tensors& tensors) {
+  for (const auto& [name, tensor] : tensors) shapes[name] = tensor.shape();
+  std::map<std::string, int64_t> sizes;
+  for (const TensorInfo& input : program.inputs()) {
+    if (offsets.contains(input.name) && !offsets.at(input.name).empty() && !input.shape.empty()) {
+      sizes[input.shape[0].str()] = offsets.at(input.name).back();
+    }
+    if (!shapes.contains(input.name) || shapes[input.name].size() != input.shape.size()) continue;
+    for (size_t d = 0; d < input.shape.size(); ++d) sizes[input.shape[d].str()] = shapes[input.name][d];
+  }
+  std::mt19937 random(0);
+  for (const TensorInfo& input : program.inputs()) {
+    if (tensors.contains(input.name)) continue;
+    const auto size_of = [&](const Dim& dim) { return dim.constant().value_or(sizes.try_emplace(dim.str(), 1).first->second); };
+    tensors[input.name] = invent(input.dtype, shapes.contains(input.name) ? shapes[input.name] : transformed(input.shape, size_of), random);
+  }
+}
+
+}  // namespace
+
+std::pair<std::string, std::string> split_assignment(const std::string& text) {
+  const size_t at = text.find('=');
+  if (at == std::string::npos) fail<UsageError>("\"{}\" is not of the form NAME=VALUE", text);
+  return {text.substr(0, at), text.substr(at + 1)};
+}
+
+Tensors gather_inputs(const Program& program, const Arguments& arguments, bool make_up) {
+  Tensors tensors;
+  for (const std::string& assignment : arguments.inputs) {
+    const auto [name, file] = split_assignment(assignment);
+    const TensorInfo& input = find_input(program, name);
+    if (!tensors.emplace(name, convert(read_tensor(file), input)).second) fail<UsageError>("input \"{}\" is given twice", name);
+  }
+  const Lists offsets = parse_lists(program, arguments.offsets, ',');
+  if (make_up) invent_missing(program, parse_lists(program, arguments.shapes, 'x'), offsets, tensors);
+  for (const auto& [name, list] : offsets) {
+    try {
+      if (list.empty()) throw InputError("its offsets are empty");
+      if (tensors.contains(name)) tensors[name].set_offsets(list);
+    } catch (const Error&) {
+      rethrow_in(fmt::format("input \"{}\"", name));
+    }
+  }
+  return tensors;
+}
+
+}  // namespace cinter::cli

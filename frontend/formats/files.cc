@@ -1,0 +1,75 @@
+#include "frontend/formats/files.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "runtime/memory.h"
+#include "runtime/support.h"
+
+namespace cinter::formats {
+
+namespace fs = std::filesystem;
+
+std::string read_file(const fs::path& path) {
+  std::error_code error;
+  const auto size = fs::file_size(path, error);
+  if (error) fail<FileError>("cannot read it: {}", error.message());
+  if (size == 0) throw FileError("the file is empty");
+  std::string bytes(size, '\0');
+  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
+    fail<FileError>("cannot read it: {}", std::generic_category().message(errno));
+  }
+  if (bytes.starts_with("version https://git-lfs")) {
+    throw FileError("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
+  }
+  return bytes;
+}
+
+void write_files(const std::vector<std::pair<fs::path, std::string>>& files) {
+  std::vector<std::pair<fs::path, fs::path>> renames;
+  const auto give_up = [&](const fs::path& path, const std::string& reason) {
+    std::error_code ignored;
+    for (const auto& [draft, target] : renames) fs::remove(draft, ignored);
+    fail<FileError>("{}: cannot write it: {}", path.string(), reason);
+  };
+  for (const auto& [path, bytes] : files) {
+    std::error_code error;
+    // A device or a pipe cannot be replaced by a rename, and a link should not be.
+    const bool exists = fs::exists(path, error);
+    fs::path draft = path;
+    if (!exists || fs::is_regular_file(path, error)) {
+      const fs::path target = exists ? fs::canonical(path, error) : path;
+      draft = fmt::format("{}.{}.{}.partial", target.string(), gettid(), renames.size());
+      renames.emplace_back(draft, target);
+    }
+    std::ofstream stream(draft, std::ios::binary);
+    stream.write(bytes.data(), std::ssize(bytes));
+    stream.close();
+    if (!stream) give_up(path, std::generic_category().message(errno));
+  }
+  for (const auto& [draft, target] : renames) {
+    std::error_code error;
+    fs::rename(draft, target, error);
+    if (error) give_up(target, error.message());
+  }
+}
+
+Tensor tensor_from_bytes(DType dtype, const std::vector<int64_t>& shape, std::string_view bytes) {
+  const int64_t needed = runtime::checked_size(dtype, shape) * size_of(dtype);
+  if (std::ssize(bytes) != needed) {
+    fail<FileError>("{}[{}] needs {} bytes of data, but there are {}{}", dtype, join(shape, ","), needed,
+                    bytes.size(), std::ssize(bytes) < needed ? "; the file may be truncated" : "");
+  }
+  Tensor tensor;
+  tensor.resize(dtype, shape);
+  std::ranges::copy(bytes, static_cast<char*>(tensor.data()));
+  if (dtype == DType::boolean) {
+    std::ranges::transform(bytes, static_cast<bool*>(tensor.data()), [](char byte) { return byte != 0; });
+  }
+  return tensor;
+}
+
+}  // namespace cinter::formats

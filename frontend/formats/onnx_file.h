@@ -1,0 +1,62 @@
+// An ONNX file as plain structs.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "cinter/index.h"
+#include "frontend/formats/attributes.h"
+
+namespace cinter::formats {
+
+struct OnnxNode {
+  std::string op, domain, overload, name;
+  /// An empty name is an absent operand or an unwanted result.
+  std::vector<std::string> inputs, outputs;
+  Attributes attributes;
+  /// In a function: the attributes that take their values from the caller's, and from which.
+  std::map<std::string, std::string> references;
+};
+
+struct OnnxInput {
+  std::string name;
+  /// Unset for anything but a tensor of a dtype that cinter has.
+  std::optional<DType> dtype;
+  std::optional<Shape> shape;
+};
+
+struct OnnxGraph {
+  std::vector<OnnxInput> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, Tensor> initializers;
+  std::vector<OnnxNode> nodes;
+};
+
+/// By domain. ONNX's own is "".
+using OnnxOpsets = std::map<std::string, int64_t>;
+
+struct OnnxFunction {
+  std::string name, domain, overload;
+  OnnxOpsets opsets;
+  Attributes defaults;
+  OnnxGraph body;
+};
+
+struct OnnxModel {
+  OnnxOpsets opsets;
+  OnnxGraph graph;
+  std::vector<OnnxFunction> functions;
+  /// What the file holds that cinter has no type for.
+  std::vector<std::string> unsupported;
+};
+
+/// External weights are read from within `folder` only.
+OnnxModel parse_onnx(std::string_view bytes, const std::filesystem::path& folder);
+
+/// A `.pb` file of one tensor.
+Tensor parse_onnx_tensor(std::string_view bytes);
+
+/// From ONNX's number for it. Throws `UnsupportedError` if cinter lacks it.
+DType onnx_dtype(int64_t code);
+
+}  // namespace cinter::formats

@@ -1,0 +1,44 @@
+// A Paddle inference model as plain structs.
+#pragma once
+
+#include <filesystem>
+
+#include "cinter/model.h"
+#include "frontend/formats/attributes.h"
+
+namespace cinter::formats {
+
+struct PaddleOp {
+  using Slots = std::map<std::string, std::vector<std::string>>;
+
+  std::string type;
+  /// The variables in each slot. A variable may be written more than once.
+  Slots inputs, outputs;
+  Attributes attributes;
+};
+
+struct PaddleModel {
+  std::vector<TensorInfo> inputs;
+  std::vector<std::string> outputs;
+  /// Without the feeds and fetches.
+  std::vector<PaddleOp> ops;
+  /// As declared. `read_parameters` fills in their values.
+  std::map<std::string, TensorInfo> declared_parameters;
+  std::map<std::string, Tensor> parameters;
+  /// How many times each op's definition had changed when the file was written.
+  std::map<std::string, int> op_versions;
+};
+
+/// A `__model__` or `.pdmodel` file.
+PaddleModel parse_program_desc(std::string_view bytes);
+
+/// Takes one serialised tensor off the front of `bytes`.
+Tensor take_paddle_tensor(std::string_view& bytes);
+
+/// From one combined file, or from a file for each parameter if `path` is a folder.
+void read_parameters(PaddleModel& model, const std::filesystem::path& path);
+
+/// From Paddle's number for it. Throws `UnsupportedError` if cinter lacks it.
+DType paddle_dtype(int64_t code);
+
+}  // namespace cinter::formats

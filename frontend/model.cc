@@ -1,0 +1,80 @@
+#include "cinter/model.h"
+
+#include "frontend/pipeline.h"
+#include "frontend/variants.h"
+
+namespace cinter {
+namespace {
+
+frontend::Variant compile_variant(const Program& program, const Options& options, const Tensors& sample) {
+  try {
+    frontend::Lowered lowered = frontend::lower(program.source(), options, sample);
+    return {frontend::make_executable(lowered.module, std::move(lowered.signature), options),
+            std::move(lowered.pinned), op_names(lowered.fused)};
+  } catch (const hlir::NeedsSample&) {
+    throw;
+  } catch (const Error&) {
+    rethrow_in(program.source().name);
+  }
+}
+
+}  // namespace
+
+const std::vector<TensorInfo>& Program::inputs() const { return source_->inputs; }
+const std::vector<std::string>& Program::output_names() const { return source_->outputs; }
+
+Model compile(const Program& program, const Options& options) {
+  const auto compiler = [program, options](const Tensors& sample) { return compile_variant(program, options, sample); };
+  const bool adapts = program.source().adapts;
+  const auto variants = std::make_shared<frontend::Variants>(program.inputs(), program.output_names(), options,
+                                                             adapts ? frontend::Variants::Compiler(compiler) : nullptr);
+  try {
+    variants->add(compiler({}));
+  } catch (const hlir::NeedsSample&) {
+    if (!adapts) throw;  // Otherwise the first run brings the sample.
+  } catch (const ShapeError&) {
+    // It may bring other sizes than the declared ones, or take another branch.
+    if (!adapts || program.inputs().empty()) throw;
+  }
+  return Model(variants);
+}
+
+const std::vector<TensorInfo>& Model::inputs() const { return variants_->inputs(); }
+const std::vector<std::string>& Model::output_names() const { return variants_->outputs(); }
+Tensors Model::run(const Tensors& inputs) const { return variants_->run(inputs); }
+int Model::compilations() const { return variants_->compilations(); }
+
+std::vector<std::string> Model::ops() const {
+  const auto all = variants_->all();
+  return all.empty() ? std::vector<std::string>{} : all.front()->ops;
+}
+
+Context::Context(const Model& model) : runner_(std::make_unique<frontend::Runner>(*model.variants_, model.variants_)) {}
+Context::Context(Context&& other) noexcept = default;
+Context& Context::operator=(Context&& other) noexcept = default;
+Context::~Context() = default;
+
+void Context::run(const Tensors& inputs, Tensors& outputs) { runner_->run(inputs, outputs); }
+
+int Context::threads() const { return runner_->threads; }
+
+void Context::set_threads(int threads) {
+  if (threads < 1) fail<InputError>("cannot run on {} threads", threads);
+  runner_->threads = threads;
+}
+
+std::vector<StepTime> Context::profile() const {
+  std::vector<StepTime> steps;
+  if (const runtime::Invocation* invocation = runner_->invocation()) {
+    for (const std::string& kernel : invocation->executable().signature.steps) {
+      steps.push_back({kernel, static_cast<double>(invocation->profile()[steps.size()]) * 1e-9});
+    }
+  }
+  return steps;
+}
+
+int64_t Context::workspace_bytes() const {
+  return runner_->invocation() != nullptr ? runner_->invocation()->workspace_bytes() : 0;
+}
+
+}  // namespace cinter

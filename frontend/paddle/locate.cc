@@ -1,0 +1,46 @@
+// Finding the files of a Paddle model.
+#include "frontend/formats/files.h"
+#include "frontend/paddle/import.h"
+
+namespace cinter::paddle {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path program_in(const fs::path& folder) {
+  if (fs::exists(folder / "__model__")) return folder / "__model__";
+  std::vector<fs::path> found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (entry.path().extension() == ".pdmodel") found.push_back(entry.path());
+  }
+  if (found.size() != 1) {
+    fail<FileError>("the folder holds {} Paddle programs; name the model's file", found.size());
+  }
+  return found[0];
+}
+
+/// The combined file if there is one, and otherwise the folder.
+fs::path parameters_beside(const fs::path& program) {
+  if (program.has_extension()) return fs::path(program).replace_extension(".pdiparams");
+  const fs::path folder = program.has_parent_path() ? program.parent_path() : ".";
+  for (const char* name : {"__params__", "params"}) {
+    if (fs::is_regular_file(folder / name)) return folder / name;
+  }
+  return folder;
+}
+
+}  // namespace
+
+bool is_model(const fs::path& path) {
+  return fs::is_directory(path) || path.filename() == "__model__" || path.extension() == ".pdmodel" ||
+         path.extension() == ".json";
+}
+
+formats::PaddleModel read_model(const fs::path& path, const fs::path& params) {
+  const fs::path program = fs::is_directory(path) ? program_in(path) : path;
+  formats::PaddleModel model = formats::parse_program_desc(formats::read_file(program));
+  read_parameters(model, params.empty() ? parameters_beside(program) : params);
+  return model;
+}
+
+}  // namespace cinter::paddle

@@ -1,0 +1,104 @@
+#include "frontend/pipeline.h"
+
+#include "backends/llvm/jit.h"
+#include "hlir/interpreter.h"
+#include "hlir/lower/lower.h"
+#include "hlir/passes/simplify.h"
+#include "hlir/rewrite.h"
+
+namespace cinter::frontend {
+namespace {
+
+using hlir::Graph;
+using hlir::Input;
+
+Graph build_graph(const Source& source, const hlir::Trace& trace) {
+  std::vector<hlir::Output> outputs = source.trace();
+  Graph graph{trace.inputs(), std::move(outputs)};
+  verify(graph);
+  return graph;
+}
+
+Graph to_primitives(Graph graph) {
+  graph = hlir::expand_named(std::move(graph));
+  for (const auto pass : {hlir::fold_constants, hlir::hoist_from_scans, hlir::inline_single_steps,
+                          hlir::simplify_index_maps, hlir::fold_constants, hlir::share_common_subexpressions}) {
+    graph = pass(std::move(graph));
+    verify(graph);
+  }
+  return graph;
+}
+
+void describe_interface(const Source& source, const Graph& graph, Lowered& lowered) {
+  runtime::Signature& signature = lowered.signature;
+  signature.inputs = transformed(source.inputs, [](const TensorInfo& info) { return info.name; });
+  const auto number_of = [&](const Value& input) -> size_t {
+    return std::ranges::find(signature.inputs, hlir::as<Input>(input)->name) - signature.inputs.begin();
+  };
+  for (const Value& input : graph.inputs) {
+    const Input::Part part = hlir::as<Input>(input)->part;
+    declare_parameter({number_of(input), part, input.dtype()},
+                      part == Input::Part::offsets ? Shape{input.dim(0) - 1} : input.shape(), lowered.module, signature);
+  }
+  for (const hlir::Output& output : graph.outputs) {
+    const Value& x = output.value;
+    const auto owner = std::ranges::find_if(graph.inputs, [&](const Value& input) {
+      return hlir::as<Input>(input)->part == Input::Part::values && x.rank() > 0 && input.rank() > 0 &&
+             !x.dim(0).constant() && input.dim(0) == x.dim(0);
+    });
+    signature.results.push_back({output.name, x.dtype(), x.shape().size(),
+                                 owner != graph.inputs.end() ? std::optional(number_of(*owner)) : std::nullopt});
+  }
+}
+
+}  // namespace
+
+Lowered lower(const Source& source, const Options& options, const Tensors& sample) {
+  hlir::Trace trace(sample);
+  const hlir::Trace::Scope scope(trace);
+  Lowered lowered;
+  lowered.imported = build_graph(source, trace);
+  lowered.fused = hlir::run_pattern_passes(hlir::fold_constants(lowered.imported), options.passes, lowered.events);
+  verify(lowered.fused);
+  lowered.primitives = to_primitives(lowered.fused);
+  lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options.isa));
+  lowered.module.guards = trace.guards();
+  lowered.pinned = trace.pinned();
+  describe_interface(source, lowered.primitives, lowered);
+  return lowered;
+}
+
+void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::Module& module,
+                       runtime::Signature& signature) {
+  for (const Dim& dim : shape) {
+    if (!dim.constant() && !contains(module.sizes, dim)) {
+      module.sizes.push_back(dim);
+      signature.sizes.push_back(dim.str());
+    }
+    const int64_t number = std::ranges::find(module.sizes, dim) - module.sizes.begin();
+    parameter.shape.push_back({dim.constant().value_or(number), !dim.constant()});
+  }
+  signature.parameters.push_back(std::move(parameter));
+}
+
+backends::CodegenOptions codegen_options(const Options& options) {
+  return {.target = runtime::Target::of(options.isa), .profile = options.profile};
+}
+
+std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module, runtime::Signature signature,
+                                                           const Options& options) {
+  backends::ObjectCode object = backends::generate_object(module, codegen_options(options));
+  signature.checks = std::move(object.checks);
+  signature.guards = transformed(module.guards, [](const lang::Guard& guard) { return guard.complaint; });
+  if (options.profile) signature.steps = transformed(module.calls, [](const lang::Call& call) { return call.label; });
+  return std::make_shared<runtime::Executable>(
+      runtime::Executable{std::move(signature), module.constants, backends::load_object(object.bytes)});
+}
+
+Tensors interpret(const Source& source, const Tensors& inputs) {
+  hlir::Trace trace(inputs);
+  const hlir::Trace::Scope scope(trace);
+  return hlir::interpret(build_graph(source, trace), inputs);
+}
+
+}  // namespace cinter::frontend

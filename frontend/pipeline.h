@@ -1,0 +1,41 @@
+// The road from a source to an executable.
+#pragma once
+
+#include "backends/llvm/codegen.h"
+#include "frontend/source.h"
+#include "hlir/passes/patterns.h"
+#include "runtime/executable.h"
+
+namespace cinter::frontend {
+
+/// Every form that a program takes before code generation.
+struct Lowered {
+  hlir::Graph imported;
+  /// After the pattern passes.
+  hlir::Graph fused;
+  hlir::Graph primitives;
+  std::vector<hlir::PassEvent> events;
+  /// The inputs whose values the graph was specialised for.
+  Tensors pinned;
+  lang::Module module;
+  /// All of it but the checks, which code generation numbers.
+  runtime::Signature signature;
+};
+
+/// Throws `hlir::NeedsSample` if `sample` is empty and the graph depends on one.
+Lowered lower(const Source& source, const Options& options, const Tensors& sample = {});
+
+/// Adds a parameter to the signature, and the open sizes in `shape` to both.
+void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::Module& module,
+                       runtime::Signature& signature);
+
+backends::CodegenOptions codegen_options(const Options& options);
+
+/// Generates the code and links it into this process.
+std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module, runtime::Signature signature,
+                                                           const Options& options);
+
+/// What the reference interpreter computes for the graph as it was built, before any pass.
+Tensors interpret(const Source& source, const Tensors& inputs);
+
+}  // namespace cinter::frontend

@@ -1,0 +1,32 @@
+#include "cinter/model.h"
+#include "frontend/formats/files.h"
+#include "frontend/onnx/import.h"
+#include "frontend/paddle/import.h"
+
+namespace cinter {
+namespace {
+
+namespace fs = std::filesystem;
+
+frontend::Source read_source(const fs::path& path, const ReadOptions& options) {
+  if (paddle::is_model(path)) return paddle::import(paddle::read_model(path, options.params), options.outputs);
+  if (!options.params.empty()) throw InputError("only a Paddle model has a parameter file");
+  return onnx::import(formats::parse_onnx(formats::read_file(path), path.parent_path()), options.outputs);
+}
+
+}  // namespace
+
+Program read_program(const fs::path& path, const ReadOptions& options) {
+  try {
+    frontend::Source source = read_source(path, options);
+    if (source.outputs.empty()) throw FileError("the model has no outputs");
+    source.name = path.string();
+    return Program(std::make_shared<frontend::Source>(std::move(source)));
+  } catch (const Error&) {
+    rethrow_in(path.string());
+  } catch (const fs::filesystem_error& error) {
+    fail<FileError>("{}: {}", path.string(), error.code().message());
+  }
+}
+
+}  // namespace cinter

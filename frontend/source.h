@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+
+#include "cinter/model.h"
+#include "hlir/trace.h"
+
+namespace cinter::frontend {
+
+/// What stands behind a `Program`.
+struct Source {
+  /// The file or the builder, for messages.
+  std::string name;
+  std::vector<TensorInfo> inputs;
+  std::vector<std::string> outputs;
+  /// Builds the graph in the current trace, and returns its outputs.
+  std::function<std::vector<hlir::Output>()> trace;
+  /// Whether tracing again, with a sample of the inputs, may give a graph that serves them.
+  bool adapts;
+};
+
+}  // namespace cinter::frontend

@@ -1,0 +1,33 @@
+// The reference meaning of the primitives: one node at a time, in plain loops, with sums in float64.
+// It folds constants and checks generated code. A compiled model never calls it.
+#pragma once
+
+#include "hlir/graph.h"
+
+namespace cinter::hlir {
+
+class Interpreter {
+ public:
+  /// Gives a value its elements, and the open sizes in its shape theirs.
+  void bind(const Value& value, Tensor tensor);
+  void bind(const Index& size, int64_t value);
+  /// Binds each of a graph's inputs, their offsets included.
+  void bind(const Graph& graph, const Tensors& inputs);
+
+  /// Evaluates whatever `values` need that is not yet known.
+  std::vector<Tensor> evaluate(const Values& values);
+
+ private:
+  std::vector<Tensor> run(const NodePtr& node);
+  std::vector<Tensor> run_scan(const Scan& scan, const std::vector<Tensor>& operands,
+                               std::vector<Tensor> results);
+  int64_t resolve(const Index& size);
+
+  lang::Substitution sizes_;
+  std::unordered_map<Value, Tensor> known_;
+};
+
+/// The graph's outputs, by name.
+Tensors interpret(const Graph& graph, const Tensors& inputs);
+
+}  // namespace cinter::hlir

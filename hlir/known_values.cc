@@ -1,0 +1,169 @@
+#include "hlir/known_values.h"
+
+#include "hlir/interpreter.h"
+#include "hlir/trace.h"
+
+namespace cinter::hlir {
+namespace {
+
+constexpr int64_t kMaxElements = 256;
+constexpr int kMaxDepth = 200;
+
+/// Runs shape arithmetic on indices. The interpreter moves the elements, as numbers in a table.
+class SymbolicEvaluator {
+ public:
+  std::optional<Indices> evaluate(const Value& x, int depth = 0) {
+    if (const auto found = known_.find(x); found != known_.end()) return found->second;
+    const auto count = element_count(x).constant();
+    if (is_float(x.dtype()) || !constant_shape(x.shape()) || count > kMaxElements || depth > kMaxDepth) {
+      return std::nullopt;
+    }
+    if (const auto* op = as<Named>(x)) return evaluate(op->op->expand(x.node()->operands)[x.result()], depth + 1);
+    std::vector<Indices> operands;
+    for (const Value& each : x.node()->operands) {
+      auto elements = evaluate(each, depth + 1);
+      if (!elements) return known_[x] = std::nullopt;
+      operands.push_back(std::move(*elements));
+    }
+    return known_[x] = compute(x, operands);
+  }
+
+ private:
+  static std::optional<Ints> constants(const Indices& elements) { return constant_shape(elements); }
+
+  static Indices elements_of(const Tensor& tensor) {
+    Indices elements;
+    for (int64_t n = 0; n < tensor.size(); ++n) elements.emplace_back(tensor.at(n).integer());
+    return elements;
+  }
+
+  /// Runs the node of `x` alone, on these integers.
+  static Tensor run(const Value& x, const std::vector<Ints>& operands, size_t as_int64 = 0) {
+    Values leaves;
+    for (const Ints& elements : operands) {
+      const Value& original = operand(x, leaves.size());
+      const Tensor tensor = Tensor::from(constant_shape(original.shape()).value(), elements);
+      leaves.push_back(make(Constant{leaves.size() < as_int64 ? tensor : tensor.cast(original.dtype())}, {}));
+    }
+    return Interpreter().evaluate({make(x.node()->op, leaves)})[0];
+  }
+
+  static std::optional<Indices> compute(const Value& x, const std::vector<Indices>& operands) {
+    if (as<Input>(x) != nullptr || x.node()->types.size() > 1) return std::nullopt;
+    if (const auto* op = as<Iota>(x)) return iota(op->map);
+    const auto has_sizes = [](const Index& index) {
+      return std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; });
+    };
+    if (std::ranges::any_of(indices_in(x.node()->op), has_sizes)) return std::nullopt;
+    if (std::ranges::all_of(operands, [](const Indices& each) { return constants(each).has_value(); })) {
+      return elements_of(run(x, transformed(operands, [](const Indices& each) { return *constants(each); })));
+    }
+    if (const auto* op = as<Map>(x)) return map(*op, operands);
+    if (const auto* op = as<Reduce>(x)) return reduce(op->combine, x, operands[0]);
+    if (as<Concat>(x) != nullptr) return move(x, operands, operands.size());
+    if (as<Reindex>(x) != nullptr || as<Gather>(x) != nullptr) return move(x, operands, 1);
+    return std::nullopt;
+  }
+
+  static Indices iota(const IndexMap& map) {
+    const Ints shape = constant_shape(map.domain).value();
+    Indices elements;
+    for (int64_t n = 0; n < lang::offset_of(lang::product(map.domain)); ++n) {
+      Indices at(shape.size());
+      int64_t rest = n;
+      for (size_t d = shape.size(); d-- > 0; rest /= shape[d]) at[d] = rest % shape[d];
+      elements.push_back(map.apply(at)[0]);
+    }
+    return elements;
+  }
+
+  /// For ops that only move the elements of their first `moved` operands.
+  static std::optional<Indices> move(const Value& x, const std::vector<Indices>& operands, size_t moved) {
+    Indices table;
+    std::vector<Ints> numbers;
+    for (const Indices& elements : operands) {
+      const bool is_moved = numbers.size() < moved;
+      if (!is_moved && !constants(elements)) return std::nullopt;
+      Ints& own = numbers.emplace_back();
+      for (const Index& element : elements) {
+        own.push_back(is_moved ? std::ssize(table) : lang::offset_of(element));
+        table.push_back(element);
+      }
+    }
+    const Tensor picks = run(x, numbers, moved);
+    return transformed(picks.values<int64_t>(), [&](int64_t n) { return table[n]; });
+  }
+
+  static std::optional<Indices> reduce(Combine combine, const Value& x, const Indices& elements) {
+    if (element_count(x) != 1) return std::nullopt;
+    std::optional<Index> total = elements[0];
+    for (size_t n = 1; n < elements.size() && total; ++n) total = apply({op_of(combine), x.dtype()}, {*total, elements[n]});
+    return total ? std::optional(Indices{*total}) : std::nullopt;
+  }
+
+  static std::optional<Indices> map(const Map& op, const std::vector<Indices>& operands) {
+    Indices elements;
+    for (size_t n = 0; n < operands[0].size(); ++n) {
+      const auto element = apply(op, transformed(operands, [&](const Indices& each) { return each[n]; }));
+      if (!element) return std::nullopt;
+      elements.push_back(*element);
+    }
+    return elements;
+  }
+
+  static std::optional<Index> apply(const Map& op, const Indices& operands) {
+    const Index& a = operands.front();
+    const Index& b = operands.back();
+    switch (op.op) {
+      case ScalarOp::add: return a + b;
+      case ScalarOp::sub: return a - b;
+      case ScalarOp::mul: return a * b;
+      case ScalarOp::neg: return -a;
+      case ScalarOp::abs: return max(a, -a);
+      case ScalarOp::min: return min(a, b);
+      case ScalarOp::max: return max(a, b);
+      case ScalarOp::div:
+      case ScalarOp::rem:
+        if (!decide_at_most(0, a, true) || !decide_at_most(1, b, true)) return std::nullopt;
+        return op.op == ScalarOp::div ? a / b : a % b;
+      case ScalarOp::eq: return decide_equal(a, b, false);
+      case ScalarOp::ne: return !decide_equal(a, b, false);
+      case ScalarOp::le: return decide_at_most(a, b, !b.constant());
+      case ScalarOp::lt: return decide_at_most(a + 1, b, !b.constant());
+      case ScalarOp::select: return a != 0 ? operands[1] : b;
+      case ScalarOp::cast:
+        if (op.dtype == DType::boolean) return !decide_equal(a, 0, false);
+        if (a.constant()) return Scalar(lang::offset_of(a)).cast(op.dtype).integer();
+        if (op.dtype == DType::i32 && decide_at_most(a, INT32_MAX, true)) return a;
+        return op.dtype == DType::i64 ? std::optional(a) : std::nullopt;
+      default: return std::nullopt;
+    }
+  }
+
+  std::unordered_map<Value, std::optional<Indices>> known_;
+};
+
+}  // namespace
+
+std::optional<Indices> symbolic_elements(const Value& x) { return SymbolicEvaluator().evaluate(x); }
+
+Tensor known_tensor(const Value& x) {
+  if (const auto* constant = as<Constant>(x)) return constant->tensor;
+  if (const auto elements = symbolic_elements(x)) {
+    return Tensor::from(constant_shape(x.shape()).value(), transformed(*elements, specialise)).cast(x.dtype());
+  }
+  return Interpreter().evaluate({x})[0];
+}
+
+Ints known_integers(const Value& x) {
+  const Tensor tensor = known_tensor(x).cast(DType::i64);
+  return {tensor.values<int64_t>().begin(), tensor.values<int64_t>().end()};
+}
+
+Indices known_sizes(const Value& x) {
+  if (auto elements = symbolic_elements(x)) return std::move(*elements);
+  const Ints values = known_integers(x);
+  return {values.begin(), values.end()};
+}
+
+}  // namespace cinter::hlir

@@ -1,0 +1,19 @@
+// Reading a value while the graph is still being built, for operands that are really attributes.
+#pragma once
+
+#include "hlir/graph.h"
+
+namespace cinter::hlir {
+
+/// The elements of a small integer or boolean tensor, if they follow from constants and sizes alone.
+/// A comparison of sizes is decided, and so may leave a guard.
+std::optional<Indices> symbolic_elements(const Value& x);
+
+/// The elements. Whatever inputs and sizes they depend on are specialised to the trace's sample.
+Tensor known_tensor(const Value& x);
+Ints known_integers(const Value& x);
+
+/// The elements as sizes: symbolic if they can be, and specialised otherwise.
+Indices known_sizes(const Value& x);
+
+}  // namespace cinter::hlir

@@ -1,0 +1,210 @@
+#include "hlir/lower/cost_model.h"
+
+#include <bit>
+#include <cmath>
+
+#include "hlir/lower/iteration.h"
+
+namespace cinter::hlir {
+namespace {
+
+using lang::Axis;
+using lang::Expr;
+using lang::ScalarOp;
+using lang::Stage;
+
+constexpr int kMaxRows = 8;
+constexpr int kMaxVectors = 8;
+
+double typical(const Index& size) { return std::max(lang::estimate(size, kTypicalSize), 1.0); }
+
+int op_cost(const Expr& expr) {
+  const auto* op = lang::as<ScalarOp>(expr);
+  if (op == nullptr) return lang::as<lang::Check>(expr) != nullptr ? 4 : 0;
+  const bool is_function = *op >= ScalarOp::sqrt && *op < ScalarOp::select;
+  return is_function ? 12 : *op == ScalarOp::div ? 6 : 1;
+}
+
+/// The mean number of lanes that are in use along an extent.
+double lanes_used(const Index& extent, int width) {
+  if (!extent.constant()) return 0.85 * width;
+  return typical(extent) / std::ceil(typical(extent) / width);
+}
+
+/// The cost of a vector whose elements lie `stride` apart.
+double strided_cost(const std::optional<Index>& stride, int width, bool is_store) {
+  const int64_t step = stride ? std::abs(stride->constant().value_or(INT32_MAX)) : INT32_MAX;
+  if (stride == 1 || step == 0) return 1;
+  return step <= 4 && !is_store ? 3 : (is_store ? 3.0 : 2.0) * width;
+}
+
+/// Iterations that write the same element cannot share a vector.
+bool may_fill_lanes(const Stage& stage, const Axis& axis) {
+  return stage.order.empty() || contains(stage.stores[0].indices, axis);
+}
+
+/// The cycles of one step of a reduction, over `rows` by `columns` vectors in such tiles. Each tile
+/// is bound by its multiply-adds or by its loads, of which a vector from L2 takes three cycles.
+double step_cost(int reductions, int tile_rows, int tile_vectors, int64_t rows, int64_t columns) {
+  const auto tile = [&](int64_t r, int64_t v) {
+    const auto loads = static_cast<double>(reductions * v);
+    const auto height = static_cast<double>(r);
+    return v == 0 ? 0 : std::max(loads * height, 3 * loads + height) + (loads + height) / 4 + 1;
+  };
+  const auto strip = [&](int64_t r) {
+    const int64_t whole = columns / tile_vectors;
+    return static_cast<double>(whole) * tile(r, tile_vectors) + tile(r, columns % tile_vectors);
+  };
+  const int64_t whole = rows / tile_rows;
+  double cost = static_cast<double>(whole) * strip(tile_rows);
+  for (int bit = 1; bit < tile_rows; bit *= 2) cost += ((rows % tile_rows) & bit) != 0 ? strip(bit) : 0;
+  return cost;
+}
+
+/// The loop that the vector operands do not depend on: a constant one of some length if there is
+/// one, since an open size is often a batch of one.
+std::optional<size_t> choose_rows(const Stage& stage, size_t fixed, const Axis& lanes) {
+  std::optional<size_t> best;
+  double best_length = 1;
+  const std::vector<lang::Read> reads = reads_of(stage);
+  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
+    const Axis& axis = stage.loops[depth].axis;
+    const bool shares = std::ranges::any_of(reads, [&](const lang::Read& read) {
+      const Index address = read.load.address();
+      return !read.around.empty() && mentions(address, lanes) && !mentions(address, axis);
+    });
+    const double length = axis.extent().constant() ? std::min(typical(axis.extent()), 16.0) : 3.5;
+    if (shares && length >= best_length) {
+      best = depth;
+      best_length = length;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+double reuse_of(const Stage& stage, const lang::Load& load) {
+  const Index address = load.address();
+  double reuse = 1;
+  for (const lang::Loop& loop : stage.loops) {
+    if (!loop.is_time && !mentions(address, loop.axis)) reuse *= typical(loop.axis.extent());
+  }
+  return reuse;
+}
+
+double CostModel::load_cost(const Stage& stage, const lang::Load& load, const Axis& lanes, int width,
+                            bool in_reduction) const {
+  const auto stride = lang::stride_along(load.address(), lanes);
+  const double cost = strided_cost(stride, width, false);
+  if (stride && module_.constant_in(load.buffer) != nullptr) return 1;  // It will be packed.
+  const double reuse = reuse_of(stage, load);
+  if (!in_reduction || reuse < kReuseWorthACopy || stride == 0) return cost;
+  // A constant is packed once, aligned and in the order of its use, so it is the better vector.
+  return 1.25 + (cost - 1) / reuse;
+}
+
+/// With no `lanes`, each innermost reduction has its last axis in the lanes.
+double CostModel::cost_per_point(const Stage& stage, const Axis* lanes, int width, bool any_layout) const {
+  double total = 0;
+  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
+    const Axis* axis = lanes != nullptr || around.empty() ? lanes : &around.back();
+    double cost = op_cost(expr);
+    if (const auto* load = lang::as<lang::Load>(expr)) {
+      cost = axis != nullptr ? load_cost(stage, *load, *axis, width, !around.empty()) : 1;
+    } else if (lanes == nullptr && lang::as<lang::Reduction>(expr) != nullptr) {
+      cost = 8;  // Combining the lanes.
+    }
+    for (const Axis& k : around) cost *= typical(k.extent());
+    total += axis != nullptr ? cost / lanes_used(axis->extent(), width) : cost;
+  });
+  for (const lang::Store& store : stage.stores) {
+    if (lanes == nullptr) {
+      total += 1;
+      continue;
+    }
+    const double cost = strided_cost(lang::stride_along(store.address(), *lanes), width, true);
+    const bool can_be_inner = any_layout && std::ranges::any_of(store.indices, [&](const Index& index) {
+                                return lang::stride_along(index, *lanes) == 1;
+                              });
+    // Row-major wins a tie, since readers are likelier to want it.
+    total += (can_be_inner ? std::min(cost, 1.5) : cost) / lanes_used(lanes->extent(), width);
+  }
+  return total;
+}
+
+Tiling CostModel::choose(const Stage& stage, size_t fixed, bool any_layout) const {
+  Tiling tiling{.width = lanes_of(stage, target_.vector_bytes)};
+  bool reduces = false;
+  for (const lang::Read& read : reads_of(stage)) reduces = reduces || !read.around.empty();
+  double best = cost_per_point(stage, nullptr, 1, any_layout);
+  if (reduces) {
+    // Without a register tile, a contraction loads both operands of every product.
+    const double cost = cost_per_point(stage, nullptr, tiling.width, any_layout) * (has_contraction(stage) ? 2 : 1);
+    tiling.vector_reductions = cost < best;
+    best = std::min(best, cost);
+  }
+  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
+    const Axis& axis = stage.loops[depth].axis;
+    if (axis.extent() == 1 || !may_fill_lanes(stage, axis)) continue;
+    if (const double cost = cost_per_point(stage, &axis, tiling.width, any_layout); cost <= best) {
+      best = cost;
+      tiling.lanes = depth;
+      tiling.vector_reductions = false;
+    }
+  }
+  if (tiling.lanes && reduces && stage.order.empty()) shape_tile(stage, fixed, tiling);
+  return tiling;
+}
+
+void CostModel::shape_tile(const Stage& stage, size_t fixed, Tiling& tiling) const {
+  const Axis& lanes = stage.loops[tiling.lanes.value()].axis;
+  int reductions = 0;
+  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
+    reductions += lang::as<lang::Reduction>(expr) != nullptr ? 1 : 0;
+  });
+  tiling.rows = choose_rows(stage, fixed, lanes);
+  const Index height = tiling.rows ? stage.loops[*tiling.rows].axis.extent() : 1;
+  const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tiling.width));
+  double best = INFINITY;
+  for (int vectors = 1; vectors <= std::min<int64_t>(columns, kMaxVectors); ++vectors) {
+    for (int rows = 1; rows <= std::min<double>(typical(height), kMaxRows); ++rows) {
+      // The accumulators, the vectors that the rows share, and one broadcast.
+      const int registers = reductions * vectors * (rows > 1 ? rows + 1 : 1) + 1;
+      if (registers > target_.vector_registers || (rows == 1 && reductions * vectors > 12)) continue;
+      const auto per_row = [&](int64_t count) {
+        return step_cost(reductions, rows, vectors, count, columns) / static_cast<double>(count);
+      };
+      const double cost = height.constant() ? per_row(std::max<int64_t>(lang::offset_of(height), 1))
+                                            : per_row(1) / 4 + per_row(840);
+      if (cost < best) {
+        best = cost;
+        tiling.vectors = vectors;
+        tiling.row_count = rows;
+      }
+    }
+  }
+  if (tiling.row_count == 1) tiling.rows.reset();
+}
+
+Index CostModel::cycles(const Stage& stage, size_t fixed, const Tiling& tiling) const {
+  Index per_point = 2 * std::ssize(stage.stores);
+  const bool contracts = has_contraction(stage);
+  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
+    const bool is_load = lang::as<lang::Load>(expr) != nullptr;
+    Index cost = is_load ? (contracts && !around.empty() ? 0 : 2) : op_cost(expr);
+    for (const Axis& k : around) cost = cost * lang::upper_bound(k.extent());
+    per_point = per_point + cost;
+  });
+  Index points = 1;
+  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
+    Index extent = lang::upper_bound(stage.loops[depth].axis.extent());
+    if (depth == tiling.lanes) extent = lang::ceil_div(extent, tiling.width);
+    if (depth == tiling.rows) extent = extent + 1;  // Loading the weights.
+    points = points * extent;
+  }
+  if (contracts && !tiling.rows) points = points * 2;
+  return tiling.vector_reductions ? points * (per_point / tiling.width + 8) : points * per_point;
+}
+
+}  // namespace cinter::hlir

@@ -1,0 +1,59 @@
+// Estimates that decide vector axes, register tiles and threads. Costs are in cycles of one core.
+#pragma once
+
+#include "lang/module.h"
+#include "runtime/cpu.h"
+
+namespace cinter::hlir {
+
+/// What an open size is taken to be, where a choice must be made at compile time.
+constexpr double kTypicalSize = 64;
+
+/// The work that pays for one more thread: several times what a fork and a join cost.
+constexpr int64_t kCyclesPerThread = 12000;
+/// The same for each step of a scan, where threads meet at a spinning barrier.
+constexpr int64_t kStepCyclesPerThread = 1500;
+
+/// How a stage's innermost work uses the registers. Loops are named by their depth.
+struct Tiling {
+  /// The loop in the vector lanes.
+  std::optional<size_t> lanes;
+  /// Without one: whether the reductions run in the lanes instead.
+  bool vector_reductions = false;
+  /// Lanes per vector, and vectors side by side.
+  int width = 1;
+  int vectors = 1;
+  /// The loop whose iterations share the tile's vector loads, and how many of them do.
+  std::optional<size_t> rows;
+  int row_count = 1;
+
+  int64_t columns() const { return int64_t{width} * vectors; }
+};
+
+class CostModel {
+ public:
+  CostModel(const runtime::Target& target, const lang::ModuleBuilder& module) : target_(target), module_(module) {}
+
+  /// Among the loops after the first `fixed`. With `any_layout`, the result's memory will be laid
+  /// out to suit.
+  Tiling choose(const lang::Stage& stage, size_t fixed, bool any_layout = false) const;
+
+  /// For one pass over the loops after the first `fixed`. It mentions only sizes.
+  Index cycles(const lang::Stage& stage, size_t fixed, const Tiling& tiling) const;
+
+ private:
+  double cost_per_point(const lang::Stage& stage, const lang::Axis* lanes, int width, bool any_layout) const;
+  double load_cost(const lang::Stage& stage, const lang::Load& load, const lang::Axis& lanes, int width,
+                   bool in_reduction) const;
+  void shape_tile(const lang::Stage& stage, size_t fixed, Tiling& tiling) const;
+
+  runtime::Target target_;
+  const lang::ModuleBuilder& module_;
+};
+
+/// How many iterations of the stage's loops read the same element.
+double reuse_of(const lang::Stage& stage, const lang::Load& load);
+/// From this much reuse on, it pays to copy a strided operand into panels in each run.
+constexpr double kReuseWorthACopy = 8;
+
+}  // namespace cinter::hlir

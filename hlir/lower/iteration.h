@@ -1,0 +1,23 @@
+// Choosing the axes that a stage iterates over, before it is tiled.
+#pragma once
+
+#include "lang/stage.h"
+
+namespace cinter::hlir {
+
+/// Rewrites the loops after the first `fixed`, and the reductions, so that addresses are as simple
+/// as they can be: an axis that a reshape divides is split, and axes that lie end to end in every
+/// buffer are merged. The loops end up in the order of the result's memory.
+void simplify_iteration(lang::Stage& stage, size_t fixed);
+
+/// Only splits, for a stage whose result has no layout yet.
+void split_divided_loops(lang::Stage& stage, size_t fixed);
+
+/// Only the reductions. Long float sums are also cut into blocks, so that they do not stall.
+void simplify_reductions(lang::Stage& stage);
+
+/// Whether `expr` is a sum of products in which each factor has an axis of its own.
+bool is_contraction(const lang::Expr& expr);
+bool has_contraction(const lang::Stage& stage);
+
+}  // namespace cinter::hlir

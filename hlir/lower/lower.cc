@@ -1,0 +1,160 @@
+#include "hlir/lower/lower.h"
+
+#include "hlir/lower/fusion.h"
+#include "hlir/lower/tasks.h"
+
+namespace cinter::hlir {
+namespace {
+
+using lang::Buffer;
+using lang::Place;
+using lang::Stage;
+
+bool calls_routine(const Value& x) { return as<Sort>(x) || as<Range>(x) || as<Extern>(x); }
+bool is_given(const Value& x) { return as<Input>(x) || as<Constant>(x); }
+
+/// The value whose memory can serve as that of `x`.
+const Value& behind_reshapes(const Value& x) { return keeps_order(x) ? behind_reshapes(operand(x, 0)) : x; }
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const runtime::Target& target)
+      : graph_(graph), module_(target.vector_bytes), elements_(module_), scheduler_(target, module_) {}
+
+  lang::Module run() && {
+    const std::vector<NodePtr> nodes = graph_.nodes();
+    for (size_t n = 0; n < graph_.inputs.size(); ++n) {
+      const Value& x = graph_.inputs[n];
+      const Buffer buffer = lang::make_buffer(as<Input>(x)->name, x.dtype(), x.shape());
+      module_.place(buffer, Place{Place::Kind::input, n});
+      elements_.provide(x, buffer);
+    }
+    for (const Output& output : graph_.outputs) row_major_.insert(behind_reshapes(output.value));
+    for (const NodePtr& node : nodes) {
+      for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{}) row_major_.insert(behind_reshapes(x));
+    }
+    const auto stored = choose_stored(nodes, row_major_);
+    for (const NodePtr& node : nodes) {
+      if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
+    }
+    place_outputs();
+    group_rows(tasks_, module_, scheduler_);
+    update_in_place(tasks_, module_);
+    for (Task& task : tasks_) emit(std::move(task));
+    lang::Module module = std::move(module_).finish();
+    for (const Output& output : graph_.outputs) module.output_shapes.push_back(output.value.shape());
+    return module;
+  }
+
+ private:
+  Buffer new_buffer(const Value& x, std::vector<int> order = {}) const {
+    return lang::make_buffer(buffer_name(x, tasks_.size()), x.dtype(), x.shape(), std::move(order));
+  }
+
+  void add_task(const NodePtr& node) {
+    const Value x(node);
+    if (as<Scan>(x) != nullptr) return add_scan(node);
+    if (calls_routine(x)) return add_routine(node);
+    Buffer buffer = new_buffer(x);
+    std::vector<Stage> stages = elements_.stages(x, buffer);
+    if (!row_major_.contains(x) && x.rank() > 1) {
+      // The costliest part decides the layout, and the readers adapt.
+      buffer = new_buffer(x, scheduler_.layout_for(*std::ranges::max_element(stages, {}, weight_of)));
+      for (Stage& stage : stages) stage.stores[0].buffer = buffer;
+    }
+    elements_.provide(x, buffer);
+    tasks_.push_back({std::move(stages), elements_.take_label()});
+  }
+
+  static double weight_of(const Stage& stage) {
+    double points = 1;
+    for (const lang::Loop& loop : stage.loops) points *= lang::estimate(loop.axis.extent(), kTypicalSize);
+    double work = 0;
+    for (const lang::Read& read : reads_of(stage)) work += read.around.empty() ? 1 : kTypicalSize;
+    return points * work;
+  }
+
+  void add_scan(const NodePtr& node) {
+    std::vector<std::optional<Buffer>> results;
+    for (const Value& x : results_of(node)) {
+      results.push_back(uses_.contains(x) ? std::optional(new_buffer(x)) : std::nullopt);
+    }
+    ScanKernel kernel = lower_scan(node, results, elements_, module_, scheduler_);
+    for (size_t n = 0; n < results.size(); ++n) {
+      if (const auto& buffer = results[n]) elements_.provide(Value(node, n), *buffer);
+    }
+    elements_.note_origin(Value(node));
+    tasks_.push_back({std::move(kernel), "scan of " + elements_.take_label()});
+  }
+
+  void add_routine(const NodePtr& node) {
+    const Value x(node);
+    RoutineCall routine{{}, transformed(node->operands, [&](const Value& each) {
+                          return elements_.buffer_of(behind_reshapes(each));
+                        })};
+    if (const auto* range = as<Range>(x)) {
+      routine.call.what = lang::DefineSize{range->size};
+      elements_.provide(x, [](const Indices& at) { return lang::Expr(at[0]); });
+    } else {
+      for (const Value& result : results_of(node)) elements_.provide(result, routine.buffers.emplace_back(new_buffer(result)));
+    }
+    if (const auto* sort = as<Sort>(x)) {
+      routine.call.what = lang::CallRoutine{"cinter_argsort"};
+      routine.call.integers = {lang::product(std::span(x.shape()).first(x.rank() - 1)), x.dim(-1),
+                               static_cast<int>(operand(x, 0).dtype()), sort->descending};
+    } else if (const auto* call = as<Extern>(x)) {
+      routine.call.what = lang::CallRoutine{call->symbol};
+      routine.call.integers = call->integers;
+    }
+    elements_.note_origin(x);
+    tasks_.push_back({std::move(routine), fmt::format("{} for {}", describe(node->op), elements_.take_label())});
+    if (as<Range>(x) != nullptr && row_major_.contains(x)) add_copy(x);
+  }
+
+  /// Gives `x` a new row-major buffer.
+  void add_copy(const Value& x) {
+    const Buffer buffer = new_buffer(x);
+    tasks_.push_back({std::vector{elements_.copy(x, buffer)}, "copy"});
+    elements_.provide(x, buffer);
+  }
+
+  /// An output is computed in the caller's memory, unless it already has some.
+  void place_outputs() {
+    for (size_t n = 0; n < graph_.outputs.size(); ++n) {
+      const Value& x = behind_reshapes(graph_.outputs[n].value);
+      if (module_.is_placed(elements_.buffer_of(x))) add_copy(x);
+      module_.place(elements_.buffer_of(x), Place{Place::Kind::output, n});
+    }
+  }
+
+  void emit(Task task) {
+    const auto add = [&](Work work) { module_.add_kernel(task.label, std::move(work.nest), threads_for(work.cycles)); };
+    std::visit(Overloaded{[&](std::vector<Stage>& stages) {
+                            Work work;
+                            for (Stage& stage : stages) work.add(scheduler_.schedule(std::move(stage)));
+                            add(std::move(work));
+                          },
+                          [&](RowGroup& group) { add(scheduler_.schedule_by_rows(std::move(group.stages), group.row_dims)); },
+                          [&](ScanKernel& scan) { module_.add_kernel(task.label, std::move(scan.nest), scan.threads); },
+                          [&](RoutineCall& routine) {
+                            routine.call.label = task.label;
+                            module_.add_call(std::move(routine.call), std::move(routine.buffers));
+                          }},
+               task.work);
+  }
+
+  const Graph& graph_;
+  const std::unordered_map<Value, int> uses_ = count_uses(graph_);
+  lang::ModuleBuilder module_;
+  Elements elements_;
+  Scheduler scheduler_;
+  /// What a caller or a routine reads.
+  std::unordered_set<Value> row_major_;
+  std::vector<Task> tasks_;
+};
+
+}  // namespace
+
+lang::Module lower(const Graph& graph, const runtime::Target& target) { return Lowering(graph, target).run(); }
+
+}  // namespace cinter::hlir

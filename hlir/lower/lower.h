@@ -1,0 +1,13 @@
+#pragma once
+
+#include "hlir/graph.h"
+#include "lang/module.h"
+#include "runtime/cpu.h"
+
+namespace cinter::hlir {
+
+/// The kernels and calls for a graph of primitives. The module's inputs and outputs are numbered as
+/// the graph's. Its sizes and guards are left to the caller.
+lang::Module lower(const Graph& graph, const runtime::Target& target);
+
+}  // namespace cinter::hlir

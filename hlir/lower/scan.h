@@ -1,0 +1,18 @@
+#pragma once
+
+#include "hlir/lower/elements.h"
+#include "hlir/lower/scheduler.h"
+
+namespace cinter::hlir {
+
+struct ScanKernel {
+  lang::Nest nest;
+  Index threads;
+};
+
+/// One kernel for a whole scan: it sets the states, runs the body's stages in a time loop, and
+/// copies out the final states. `results` has a buffer for each result that is wanted.
+ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<lang::Buffer>>& results,
+                      Elements& outside, lang::ModuleBuilder& module, const Scheduler& scheduler);
+
+}  // namespace cinter::hlir

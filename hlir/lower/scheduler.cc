@@ -1,0 +1,153 @@
+#include "hlir/lower/scheduler.h"
+
+#include <numeric>
+
+#include "hlir/lower/iteration.h"
+#include "hlir/lower/packing.h"
+#include "lang/definitions.h"
+
+namespace cinter::hlir {
+namespace {
+
+using lang::Axis;
+using lang::Buffer;
+using lang::Schedule;
+using lang::Stage;
+
+/// A parallel loop of this many iterations divides evenly enough, so no more are fused into it.
+constexpr int64_t kEnoughIterations = 64;
+/// A long elementwise loop is shared among threads in pieces of this many elements.
+constexpr int64_t kElementsPerPiece = 2048;
+
+bool worth_threads(const Index& cycles, int64_t cycles_per_thread) {
+  return threads_for(cycles, cycles_per_thread) != 1;
+}
+
+void run_in_parallel(Schedule& schedule, const Buffer& stage, std::span<const Axis> loops) {
+  if (loops.empty()) return;
+  Axis fused = loops[0];
+  for (const Axis& next : loops.subspan(1)) {
+    if (fused.extent().constant().value_or(0) >= kEnoughIterations) break;
+    fused = schedule.fuse(stage, fused, next);
+  }
+  schedule.parallel(stage, fused);
+}
+
+void vectorize_reductions(Schedule& schedule, const Buffer& stage) {
+  const lang::Definitions& definitions = schedule.definitions();
+  for (const lang::Read& read : reads_of(definitions.nest.stages[definitions.stage_of(stage)])) {
+    if (!read.around.empty()) return schedule.vectorize(stage, read.around.back());
+  }
+}
+
+/// Builds the tile, and returns the loops around it, outermost first.
+std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed, const Tiling& tiling, bool in_pieces) {
+  const Stage stage = schedule.definitions().nest.stages[schedule.definitions().stage_of(buffer)];
+  const std::vector<Axis> loops = schedule.loops(buffer);
+  const std::vector<lang::Read> reads = reads_of(stage);
+  std::vector<Axis> outer, shared;
+  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
+    if (depth == tiling.lanes || depth == tiling.rows) continue;
+    // Loops that reuse the weights go inside the loop over their panels, which then stay in cache.
+    const bool reuses = tiling.lanes && std::ranges::any_of(reads, [&](const lang::Read& read) {
+      const Index address = read.load.address();
+      return has_contraction(stage) && !read.around.empty() &&
+             mentions(address, stage.loops[*tiling.lanes].axis) && !mentions(address, stage.loops[depth].axis);
+    });
+    (reuses ? shared : outer).push_back(loops[depth]);
+  }
+  if (tiling.vector_reductions) vectorize_reductions(schedule, buffer);
+  if (!tiling.lanes) return outer;
+
+  Axis lanes = loops[*tiling.lanes];
+  const bool reduces = std::ranges::any_of(reads, [](const lang::Read& read) { return !read.around.empty(); });
+  const int64_t piece = reduces ? tiling.columns() : kElementsPerPiece;
+  if ((reduces || in_pieces) && !lang::provably_nonnegative(piece - lanes.extent())) {
+    const auto [pieces, within] = schedule.split(buffer, lanes, piece);
+    outer.push_back(pieces);
+    lanes = within;
+  }
+  append(outer, shared);
+  std::vector<Axis> tile = {lanes};
+  if (tiling.rows) {
+    const auto [strips, rows] = schedule.split(buffer, loops[*tiling.rows], tiling.row_count);
+    outer.push_back(strips);
+    tile.insert(tile.begin(), rows);
+  }
+  std::vector<Axis> order = outer;
+  append(order, tile);
+  schedule.reorder(buffer, order);
+  tiling.rows ? schedule.tensorize(buffer, tile[0], lanes) : schedule.vectorize(buffer, lanes);
+  return outer;
+}
+
+}  // namespace
+
+void Work::add(Work more) {
+  append(nest.stages, more.nest.stages);
+  append(nest.locals, more.nest.locals);
+  cycles = cycles + more.cycles;
+}
+
+Index threads_for(const Index& cycles, int64_t cycles_per_thread) { return max(cycles / cycles_per_thread, 1); }
+
+std::vector<int> Scheduler::layout_for(Stage stage) const {
+  split_divided_loops(stage, 0);
+  const std::vector<Index>& subscripts = stage.stores[0].indices;
+  std::vector<int> order(subscripts.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (const auto lanes = costs_.choose(stage, 0, true).lanes) {
+    std::ranges::stable_partition(order, [&](int dim) {
+      return lang::stride_along(subscripts[dim], stage.loops[*lanes].axis) != 1;
+    });
+  }
+  return order;
+}
+
+Work Scheduler::schedule(Stage stage, size_t fixed, int64_t cycles_per_thread) const {
+  simplify_iteration(stage, fixed);
+  const Tiling tiling = costs_.choose(stage, fixed);
+  const Index cycles = costs_.cycles(stage, fixed, tiling);
+  const bool parallel = stage.order.empty() && worth_threads(cycles, cycles_per_thread);
+  const Buffer buffer = stage.stores[0].buffer;
+  lang::Nest nest{pack_operands(stage, tiling, module_, fixed == 0)};
+  const auto copies = transformed(nest.stages, [](const Stage& copy) { return copy.stores[0].buffer; });
+  nest.stages.push_back(std::move(stage));
+
+  Schedule schedule({buffer.name(), std::move(nest)});
+  const std::vector<Axis> outer = apply(schedule, buffer, fixed, tiling, parallel);
+  if (parallel) {
+    run_in_parallel(schedule, buffer, outer);
+    for (const Buffer& copy : copies) {
+      const std::vector<Axis> loops = schedule.loops(copy);
+      run_in_parallel(schedule, copy, std::span(loops).first(std::min<size_t>(loops.size() - 1, 2)));
+    }
+  }
+  return {schedule.definitions().nest, cycles};
+}
+
+bool Scheduler::reduces_rows(Stage stage) const {
+  simplify_reductions(stage);
+  return costs_.choose(stage, 0).vector_reductions;
+}
+
+Work Scheduler::schedule_by_rows(std::vector<Stage> stages, size_t row_dims) const {
+  std::ranges::for_each(stages, simplify_reductions);
+  const auto buffers = transformed(stages, [](const Stage& stage) { return stage.stores[0].buffer; });
+  const Buffer& result = buffers.back();
+  Schedule schedule({result.name(), {std::move(stages)}});
+  std::vector<Axis> rows = schedule.loops(result);
+  while (rows.size() > row_dims) rows.pop_back();
+  for (size_t n = buffers.size() - 1; n-- > 0;) schedule.compute_at(buffers[n], result, rows.back());
+  Index cycles;
+  for (const Buffer& buffer : buffers) {
+    const Stage& placed = schedule.definitions().nest.stages[schedule.definitions().stage_of(buffer)];
+    const Tiling tiling = costs_.choose(placed, row_dims);
+    cycles = cycles + costs_.cycles(placed, 0, tiling);
+    apply(schedule, buffer, row_dims, tiling, false);
+  }
+  if (worth_threads(cycles, kCyclesPerThread)) run_in_parallel(schedule, result, rows);
+  return {schedule.definitions().nest, cycles};
+}
+
+}  // namespace cinter::hlir

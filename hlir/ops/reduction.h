@@ -1,0 +1,21 @@
+// Reductions and ordering. f16 and bf16 accumulate in float32.
+#pragma once
+
+#include "hlir/graph.h"
+
+namespace cinter::hlir {
+
+/// Over exactly these axes, so none leaves x as it is.
+Value reduce(Combine combine, const Value& x, const Ints& axes, bool keep_dims = false);
+Value mean(const Value& x, const Ints& axes, bool keep_dims = false);
+/// 0 to rank - 1.
+Ints all_axes(const Value& x);
+
+/// The int64 position of the largest or smallest element, which is a NaN if there is one.
+Value arg_extreme(Combine min_or_max, const Value& x, int64_t axis, bool keep_dims = false,
+                  bool last_of_ties = false);
+
+/// The int64 positions that sort `axis`, stably and with NaN as the largest.
+Value argsort(const Value& x, int64_t axis, bool descending);
+
+}  // namespace cinter::hlir

@@ -1,0 +1,205 @@
+#include "hlir/ops/scan.h"
+
+#include <unordered_set>
+#include <utility>
+
+#include "hlir/ops/elementwise.h"
+#include "hlir/ops/indexing.h"
+#include "hlir/ops/reduction.h"
+#include "hlir/ops/shape.h"
+#include "hlir/rewrite.h"
+#include "hlir/trace.h"
+
+namespace cinter::hlir {
+namespace {
+
+Shape with_rows(Shape shape, const Dim& rows) {
+  if (shape.empty()) fail<ShapeError>("the inputs, states and outputs of a scan need a dim of rows");
+  shape[0] = rows;
+  return shape;
+}
+
+Value parameter(const std::string& name, Type type) { return make(Input{name, std::move(type)}, {}); }
+
+bool mentions(const Indices& indices, const Dim& running) {
+  return std::ranges::any_of(indices, [&](const Index& index) { return lang::mentions(index, running); });
+}
+
+/// Whether row `b` of the node's result comes from row `b` of its operands, and from nothing else.
+bool keeps_rows_apart(const NodePtr& node, const Dim& running) {
+  const Value result(node);
+  const auto has_rows = [&](const Value& x) { return mentions(x.shape(), running); };
+  if (!has_rows(result)) return std::ranges::none_of(node->operands, has_rows);
+  if (result.dim(0) != running || mentions(with_rows(result.shape(), 1), running)) return false;
+  const Index row = coordinates({running})[0];
+  return std::visit(
+      [&]<class Primitive>(const Primitive& op) {
+        if constexpr (requires { op.map; }) {
+          Indices others = op.map.indices;
+          if (!node->operands.empty() && has_rows(node->operands[0])) {
+            if (std::exchange(others[0], 0) != row) return false;
+          }
+          return !mentions(others, running) && !mentions(others, row);
+        } else if constexpr (std::is_same_v<Primitive, Contraction>) {
+          const auto leads = [&](size_t n, const std::string& labels) {
+            return !has_rows(node->operands[n]) || labels[0] == op.result[0];
+          };
+          return leads(0, op.left) && leads(1, op.right);
+        } else {
+          return true;
+        }
+      },
+      node->op);
+}
+
+bool is_in_step(const NodePtr& node, const Dim& running, const std::function<bool(const Value&)>& varies) {
+  return mentions(node->types[0].shape, running) || std::ranges::any_of(node->operands, varies);
+}
+
+/// Expands the named ops of a step, and leaves those before the scan for the pattern passes.
+Values expand_step(const Values& results, const Values& parameters, const Dim& running) {
+  std::unordered_set<Value> varying(parameters.begin(), parameters.end());
+  return expand_named(results, [&](const NodePtr& node) {
+    if (!is_in_step(node, running, [&](const Value& x) { return varying.contains(x); })) return false;
+    for (const Value& result : results_of(node)) varying.insert(result);
+    return true;
+  });
+}
+
+}  // namespace
+
+Sequences Sequences::of(const Value& x) { return ragged(Trace::current().offsets_of(x), x.dim(0)); }
+
+Value Sequences::starts() const { return narrow(offsets, 0, 0, batch); }
+Value Sequences::lengths() const { return narrow(offsets, 0, 1, batch) - starts(); }
+
+StepResults scan(const Sequences& sequences, const std::vector<Direction>& directions,
+                 const Values& inputs, const Values& initial_states,
+                 const std::function<StepResults(const StepInputs&)>& step) {
+  // A size of its own keeps the rows apart from everything else that happens to be as long.
+  const Dim running = lang::variable("running");
+  StepInputs given{parameter("step", {DType::i64, {}}), {}, {}};
+  Values operands;
+  for (const Value& x : inputs) {
+    operands.push_back(conform(x, with_rows(x.shape(), sequences.rows), "an input of the scan"));
+    given.inputs.push_back(parameter("input", {x.dtype(), with_rows(x.shape(), running)}));
+  }
+  for (const Value& x : initial_states) {
+    operands.push_back(conform(x, with_rows(x.shape(), sequences.batch), "the initial state"));
+    given.states.push_back(parameter("state", {x.dtype(), with_rows(x.shape(), running)}));
+  }
+  auto [results, outputs] = step(given);
+  if (results.size() != given.states.size()) {
+    fail<ShapeError>("the step returns {} states, not {}", results.size(), given.states.size());
+  }
+  for (size_t n = 0; n < results.size(); ++n) {
+    if (results[n].dtype() != given.states[n].dtype()) {
+      fail<ShapeError>("the step turns a state of {} into {}", given.states[n], results[n]);
+    }
+    results[n] = conform(results[n], given.states[n].shape(), "the next state");
+  }
+  for (const Value& output : outputs) {
+    if (output.rank() == 0 || output.dim(0) != running) {
+      fail<ShapeError>("an output of the step must have a row for each sequence, but is {}", output);
+    }
+  }
+  append(results, outputs);
+  if (results.empty()) fail<ShapeError>("the step returns nothing");
+
+  Values layout;
+  if (sequences.offsets) {
+    // Longest first, so that the sequences still running are always the first few.
+    const Value lengths = sequences.lengths();
+    const Value steps = iota({sequences.steps, 1}, [](const Indices& at) { return at[0]; });
+    layout = {sequences.offsets, argsort(lengths, 0, true),
+              reduce(Combine::sum, cast(lengths > steps, DType::i64), {1})};
+  }
+  Values parameters = {given.number};
+  append(parameters, given.inputs);
+  append(parameters, given.states);
+  const Values all = close_scan({nullptr, directions, inputs.size(), initial_states.size(), running,
+                                 sequences.batch, sequences.steps, sequences.rows, !layout.empty()},
+                                parameters, results, operands, layout);
+  const auto first_output = all.begin() + std::ssize(initial_states);
+  return {{all.begin(), first_output}, {first_output, all.end()}};
+}
+
+Values close_scan(Scan how, const Values& parameters, const Values& results, Values operands,
+                  const Values& layout) {
+  Graph body{parameters, {}};
+  std::unordered_map<Value, Value> inside, captured;
+  for (const Value& each : parameters) inside[each] = each;
+  const auto varies = [&](const Value& x) { return inside.contains(x); };
+  const auto capture = [&](const Value& x) {
+    if (varies(x)) return inside[x];
+    if (!captured.contains(x)) {
+      operands.push_back(x);
+      captured[x] = body.inputs.emplace_back(parameter("invariant", type_of(x)));
+    }
+    return captured[x];
+  };
+  // Named ops expand first, so that what they do to their weights stays outside too.
+  const Values expanded = expand_step(results, parameters, how.running);
+  for (const NodePtr& node : nodes_behind(expanded)) {
+    if (varies(Value(node)) || !is_in_step(node, how.running, varies)) continue;
+    const Value first(node);
+    if (as<Scan>(first) || as<Sort>(first) || as<Range>(first) || as<Extern>(first)) {
+      fail<UnsupportedError>("the step of a scan cannot hold a {}", describe(node->op));
+    }
+    if (!keeps_rows_apart(node, how.running)) {
+      fail<ShapeError>("the step of a scan must keep each sequence in its own row, but {} gives {}",
+                       describe(node->op), first);
+    }
+    inside[first] = with_operands(node, transformed(node->operands, capture))[0];
+  }
+  for (const Value& result : expanded) {
+    body.outputs.push_back({body.outputs.size() < how.states ? "state" : "output", capture(result)});
+  }
+  how.body = std::make_shared<Graph>(std::move(body));
+  append(operands, layout);
+  return make_all(std::move(how), std::move(operands));
+}
+
+Value running_sum(const Value& x, Direction direction) {
+  return in_full_precision(x, [&](const Value& wide) {
+    const auto add = [](const StepInputs& step) {
+      const Value total = step.states[0] + step.inputs[0];
+      return StepResults{{total}, {total}};
+    };
+    const Value start = zeros(with_rows(x.shape(), 1), wide.dtype());
+    return scan(Sequences::dense(x.dim(0), 1), {direction}, {wide}, {start}, add).outputs[0];
+  });
+}
+
+Packing::Packing(const Dim& steps, const Dim& batch, const Value& lengths)
+    : sequences_(Sequences::dense(steps, batch)) {
+  if (!lengths) return;
+  const Value valid = checked(conform(lengths, {batch}, "the sequence lengths"), 0, steps,
+                              fmt::format("the sequence length {{}} is outside [0, {}]", steps));
+  const Value offsets = concat({zeros({1}, DType::i64), running_sum(valid)}, 0);
+  const Dim padded = steps * batch;
+  const Value packed = make(Range{lang::variable("rows", padded + 1)}, {pick(offsets, 0, batch)});
+  sequences_ = Sequences::ragged(offsets, packed.dim(0), steps);
+  // Every step writes its number to its packed row. The padding goes to a spare one at the end.
+  const Value step = iota({steps, batch}, [](const Indices& at) { return at[0]; });
+  const Value target = select(step < valid, sequences_.starts() + step, size_value(padded));
+  const Value number = iota({steps, batch}, [&](const Indices& at) { return at[0] * batch + at[1]; });
+  source_ = take(put(zeros({padded + 1}, DType::i64), number, target, 0), packed, 0);
+}
+
+Value Packing::pack(const Value& padded) const {
+  Shape shape(padded.shape().begin() + 1, padded.shape().end());
+  shape[0] = sequences_.steps * sequences_.batch;
+  const Value rows = reshape(padded, shape);
+  return source_ ? take(rows, source_, 0) : rows;
+}
+
+Value Packing::unpack(const Value& rows) const {
+  Shape shape = with_rows(rows.shape(), sequences_.steps * sequences_.batch);
+  const Value all = source_ ? put(zeros(shape, rows.dtype()), rows, source_, 0, std::nullopt, true) : rows;
+  shape[0] = sequences_.batch;
+  shape.insert(shape.begin(), sequences_.steps);
+  return reshape(all, shape);
+}
+
+}  // namespace cinter::hlir

@@ -1,0 +1,269 @@
+#include "hlir/ops/shape.h"
+
+#include <numeric>
+
+#include "hlir/trace.h"
+
+namespace cinter::hlir {
+namespace {
+
+std::string text_of(const Shape& shape) { return "[" + join(shape, ",") + "]"; }
+
+/// Splits a row-major position into coordinates.
+Indices unflatten(const Shape& shape, Index position) {
+  Indices at(shape.size());
+  for (size_t d = shape.size(); d-- > 1;) {
+    at[d] = position % shape[d];
+    position = position / shape[d];
+  }
+  if (!shape.empty() && shape[0] != 1) at[0] = position;
+  return at;
+}
+
+/// A target whose entries are open sizes may hold its 0 and -1 only at run time.
+Index is_below(const Index& entry, int64_t bound) { return min(max(bound - entry, 0), 1); }
+
+}  // namespace
+
+int normalise_axis(int64_t axis, int rank) {
+  if (axis < -rank || axis >= rank) fail<ShapeError>("axis {} is out of range for rank {}", axis, rank);
+  return static_cast<int>(axis < 0 ? axis + rank : axis);
+}
+
+std::vector<int> normalise_axes(const Ints& axes, int rank) {
+  std::vector<int> result;
+  for (const int64_t axis : axes) {
+    if (contains(result, normalise_axis(axis, rank))) fail<ShapeError>("axes [{}] repeat one", join(axes, ","));
+    result.push_back(normalise_axis(axis, rank));
+  }
+  return result;
+}
+
+void require_rank(const Value& x, int rank, std::string_view what) {
+  if (x.rank() != rank) fail<ShapeError>("{} must have rank {}, but is {}", what, rank, x);
+}
+
+Value constant(Tensor tensor) { return make(Constant{std::move(tensor)}, {}); }
+
+Value full(Shape shape, Scalar value) {
+  return reindex(constant(Tensor::scalar(value)), std::move(shape), [](const Indices&) { return Indices{}; });
+}
+
+Value zeros(Shape shape, DType dtype) { return full(std::move(shape), Scalar(0).cast(dtype)); }
+
+Value iota(Shape shape, const std::function<Index(const Indices&)>& function) {
+  return make(Iota{{std::move(shape), [&](const Indices& at) { return Indices{function(at)}; }}}, {});
+}
+
+Value size_value(const Dim& size) {
+  if (const auto known = size.constant()) return full({}, *known);
+  return iota({}, [&](const Indices&) { return size; });
+}
+
+Value sizes_tensor(const Indices& sizes) {
+  if (const auto known = constant_shape(sizes)) return constant(Tensor::from({std::ssize(sizes)}, *known));
+  return stack(transformed(sizes, size_value), 0);
+}
+
+Value reindex(const Value& x, Shape shape, const std::function<Indices(Indices)>& function) {
+  IndexMap map(std::move(shape), function);
+  if (map.domain == x.shape() && map.indices == coordinates(x.shape())) return x;
+  if (const auto* inner = as<Reindex>(x); inner != nullptr && !is_intricate(inner->map.indices)) {
+    return reindex(operand(x, 0), map.domain, [&](const Indices&) { return inner->map.apply(map.indices); });
+  }
+  return make(Reindex{std::move(map)}, {x});
+}
+
+Value conform(const Value& x, const Shape& shape, std::string_view what) {
+  const auto equal = [](const Dim& a, const Dim& b) { return decide_equal(a, b, true); };
+  if (!std::ranges::equal(x.shape(), shape, equal)) {
+    fail<ShapeError>("{} must have shape {}, but is {}", what, text_of(shape), x);
+  }
+  return reindex(x, shape, [](Indices at) { return at; });
+}
+
+Value reshape(const Value& x, const Shape& shape) {
+  if (!decide_equal(element_count(x), lang::product(shape), true)) {
+    fail<ShapeError>("cannot reshape {} to {}: the element counts differ", x, text_of(shape));
+  }
+  // Dims that both shapes start or end with stay out of the arithmetic.
+  const Shape& from = x.shape();
+  const auto head = std::ranges::mismatch(from, shape).in1 - from.begin();
+  const auto tail = std::mismatch(from.rbegin(), from.rend() - head, shape.rbegin(), shape.rend() - head).first - from.rbegin();
+  const auto middle = [&](const Indices& all) { return Indices(all.begin() + head, all.end() - tail); };
+  return reindex(x, shape, [&](const Indices& at) {
+    Indices source(at.begin(), at.begin() + head);
+    append(source, unflatten(middle(from), flatten(middle(shape), middle(at))));
+    source.insert(source.end(), at.end() - tail, at.end());
+    return source;
+  });
+}
+
+Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
+  const auto refuse = [&](std::string_view reason) {
+    fail<ShapeError>("cannot reshape {} to {}: {}", x, text_of(target), reason);
+  };
+  Shape shape;
+  Indices is_rest;
+  for (const Index& entry : target) {
+    const size_t d = shape.size();
+    if (!decide_at_most(-1, entry, true)) refuse("a size is below -1");
+    is_rest.push_back(is_below(entry, 0));
+    Dim dim = entry + 2 * is_rest.back();  // The rest counts as 1 for now.
+    if (zero_copies && (d >= x.shape().size() || entry != x.shape()[d])) {
+      if (d < x.shape().size() && is_rest.back() != 0) {
+        dim = dim + (is_below(entry, 1) - is_rest.back()) * x.shape()[d];
+      } else if (decide_equal(dim, 0, false)) {
+        if (d >= x.shape().size()) refuse("0 copies a dim that the input lacks");
+        dim = x.shape()[d];
+      }
+    }
+    shape.push_back(dim);
+  }
+  const Index rests = std::accumulate(is_rest.begin(), is_rest.end(), Index(0));
+  if (!decide_at_most(rests, 1, true)) refuse("only one size may be -1");
+  if (rests == 0) return shape;
+  const Dim others = lang::product(shape);
+  if (others == 0) refuse("-1 is ambiguous beside a size of 0");
+  const Dim rest = element_count(x) / others;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    shape[d] = shape[d] + is_rest[d] * (rest - 1);
+    if (!rests.constant()) shape[d] = max(shape[d], 0);
+  }
+  return shape;
+}
+
+Value flatten_at(const Value& x, int axis) {
+  const std::span dims(x.shape());
+  return reshape(x, {lang::product(dims.first(axis)), lang::product(dims.subspan(axis))});
+}
+
+Value transpose(const Value& x, const Ints& order) {
+  if (std::ssize(order) != x.rank()) fail<ShapeError>("[{}] is no order for the axes of {}", join(order, ","), x);
+  const std::vector<int> axes = normalise_axes(order, x.rank());
+  return reindex(x, transformed(axes, [&](int axis) { return x.dim(axis); }), [&](const Indices& at) {
+    Indices source(at.size());
+    for (size_t d = 0; d < at.size(); ++d) source[axes[d]] = at[d];
+    return source;
+  });
+}
+
+Value move_axis(const Value& x, int64_t from, int64_t to) {
+  Ints order(x.rank());
+  std::iota(order.begin(), order.end(), 0);
+  order.erase(order.begin() + normalise_axis(from, x.rank()));
+  order.insert(order.begin() + normalise_axis(to, x.rank()), from);
+  return transpose(x, order);
+}
+
+Value unsqueeze(const Value& x, const Ints& axes) {
+  std::vector<int> added = normalise_axes(axes, x.rank() + static_cast<int>(axes.size()));
+  std::ranges::sort(added);
+  Shape shape = x.shape();
+  for (const int axis : added) shape.insert(shape.begin() + axis, 1);
+  return reindex(x, shape, [&](Indices at) {
+    for (auto axis = added.rbegin(); axis != added.rend(); ++axis) at.erase(at.begin() + *axis);
+    return at;
+  });
+}
+
+Value squeeze(const Value& x, const Ints& axes) {
+  std::vector<int> dropped = normalise_axes(axes, x.rank());
+  std::ranges::sort(dropped, std::greater());
+  Value result = x;
+  for (const int axis : dropped) {
+    if (!decide_equal(x.dim(axis), 1, true)) fail<ShapeError>("cannot squeeze axis {} of {}", axis, x);
+    result = pick(result, axis, 0);
+  }
+  return result;
+}
+
+Value narrow(const Value& x, int64_t axis, const Index& start, const Dim& length, int64_t step) {
+  const int d = normalise_axis(axis, x.rank());
+  Shape shape = x.shape();
+  shape[d] = length;
+  return reindex(x, shape, [&](Indices at) {
+    at[d] = start + at[d] * step;
+    return at;
+  });
+}
+
+Value pick(const Value& x, int64_t axis, const Index& position) {
+  const int d = normalise_axis(axis, x.rank());
+  Shape shape = x.shape();
+  shape.erase(shape.begin() + d);
+  return reindex(x, shape, [&](Indices at) {
+    at.insert(at.begin() + d, position);
+    return at;
+  });
+}
+
+Values split(const Value& x, int64_t axis, int64_t parts) {
+  if (parts < 1 || !decide_equal(x.dim(axis) % parts, 0, true)) {
+    fail<ShapeError>("axis {} of {} does not divide into {} equal parts", axis, x, parts);
+  }
+  const Dim length = x.dim(axis) / parts;
+  Values result;
+  for (int64_t n = 0; n < parts; ++n) result.push_back(narrow(x, axis, length * n, length));
+  return result;
+}
+
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  for (size_t back = 1; back <= std::min(a.size(), b.size()); ++back) {
+    const Dim& x = a[a.size() - back];
+    const Dim& y = b[b.size() - back];
+    Dim& both = result[result.size() - back];
+    if (x == 1 || y == 1) {
+      both = x == 1 ? y : x;
+    } else if (decide_equal(x, y, true)) {
+      both = y.constant() ? y : x;
+    } else if (decide_equal(x, 1, false)) {
+      both = y;
+    } else if (decide_equal(y, 1, false)) {
+      both = x;
+    } else {
+      fail<ShapeError>("shapes {} and {} do not broadcast", text_of(a), text_of(b));
+    }
+  }
+  return result;
+}
+
+Value broadcast_to(const Value& x, const Shape& shape) {
+  const auto refuse = [&] { fail<ShapeError>("{} does not broadcast to {}", x, text_of(shape)); };
+  if (x.shape().size() > shape.size()) refuse();
+  const size_t added = shape.size() - x.shape().size();
+  return reindex(x, shape, [&](const Indices& at) {
+    Indices source;
+    for (size_t d = added; d < shape.size(); ++d) {
+      const Dim& dim = x.shape()[d - added];
+      const bool follows = dim != 1 && decide_equal(dim, shape[d], true);
+      if (!follows && !decide_equal(dim, 1, false)) refuse();
+      source.push_back(follows ? at[d] : 0);
+    }
+    return source;
+  });
+}
+
+Value concat(const Values& parts, int64_t axis) {
+  if (parts.empty()) fail<ShapeError>("concat needs at least one tensor");
+  const int d = normalise_axis(axis, parts[0].rank());
+  Values pieces;
+  for (const Value& part : parts) {
+    if (part.dtype() != parts[0].dtype() || part.rank() != parts[0].rank()) {
+      fail<ShapeError>("cannot join {} and {}", parts[0], part);
+    }
+    Shape shape = parts[0].shape();
+    shape[d] = part.dim(d);
+    const Value piece = conform(part, shape, "a part of a concat");
+    if (shape[d] != 0) pieces.push_back(piece);
+  }
+  if (pieces.size() < 2) return pieces.empty() ? parts[0] : pieces[0];
+  return make(Concat{d}, pieces);
+}
+
+Value stack(const Values& parts, int64_t axis) {
+  return concat(transformed(parts, [&](const Value& part) { return unsqueeze(part, {axis}); }), axis);
+}
+
+}  // namespace cinter::hlir

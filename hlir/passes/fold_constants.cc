@@ -1,0 +1,55 @@
+#include "hlir/interpreter.h"
+#include "hlir/ops/shape.h"
+#include "hlir/passes/simplify.h"
+#include "hlir/rewrite.h"
+
+namespace cinter::hlir {
+namespace {
+
+/// A result of up to this many elements is always worth storing.
+constexpr int64_t kSmall = 4096;
+
+bool has_open_size(const NodePtr& node) {
+  const auto is_open = [](const Index& index) {
+    return std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; });
+  };
+  return std::ranges::any_of(indices_in(node->op), is_open) ||
+         std::ranges::any_of(node->types, [](const Type& type) { return !constant_shape(type.shape); });
+}
+
+/// How many elements stand behind a constant, a view of one or an iota. Nothing for other values.
+std::optional<int64_t> stored_elements(const Value& x) {
+  if (has_open_size(x.node())) return std::nullopt;
+  if (as<Reindex>(x) != nullptr) return stored_elements(operand(x, 0));
+  if (const auto* source = as<Constant>(x)) return source->tensor.size();
+  return as<Iota>(x) != nullptr ? std::optional<int64_t>(0) : std::nullopt;
+}
+
+Values fold(const NodePtr& node) {
+  const Value first(node);
+  if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first)) return {};
+  if (const auto* map = as<Map>(first); map != nullptr && std::ranges::all_of(node->operands, [](const Value& x) {
+        return uniform_value(x).has_value();
+      })) {
+    const auto operands = transformed(node->operands, [](const Value& x) { return *uniform_value(x); });
+    return {full(first.shape(), lang::evaluate(map->op, operands, first.dtype()))};
+  }
+  int64_t budget = kSmall;
+  for (const Value& x : node->operands) {
+    const auto elements = stored_elements(x);
+    if (!elements) return {};
+    budget += 2 * *elements;
+  }
+  const auto too_large = [&](const Value& x) { return lang::offset_of(element_count(x)) > budget; };
+  if (has_open_size(node) || std::ranges::any_of(results_of(node), too_large) ||
+      std::ranges::any_of(node->operands, too_large)) {
+    return {};
+  }
+  return transformed(Interpreter().evaluate(results_of(node)), constant);
+}
+
+}  // namespace
+
+Graph fold_constants(Graph graph) { return rewrite(std::move(graph), fold); }
+
+}  // namespace cinter::hlir

@@ -1,0 +1,25 @@
+// Passes that hold for any graph. None changes a result: there is no algebra on floats here.
+#pragma once
+
+#include "hlir/graph.h"
+
+namespace cinter::hlir {
+
+/// Computes what depends on constants alone, unless the result would be much larger than they are.
+/// Views of constants stay views, because lowering packs weights straight through them.
+Graph fold_constants(Graph graph);
+
+/// Composes views, and turns gathers and scatters at evenly spaced constant positions into index maps.
+Graph simplify_index_maps(Graph graph);
+
+/// Makes equal primitives of equal operands one node.
+Graph share_common_subexpressions(Graph graph);
+
+/// Computes for all rows at once, before a scan, the products that depend on no state. This turns a
+/// recurrent layer's input projection into one matrix product.
+Graph hoist_from_scans(Graph graph);
+
+/// Replaces a scan of one step, as in a streaming model, by its body.
+Graph inline_single_steps(Graph graph);
+
+}  // namespace cinter::hlir

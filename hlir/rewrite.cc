@@ -1,0 +1,69 @@
+#include "hlir/rewrite.h"
+
+#include "hlir/trace.h"
+
+namespace cinter::hlir {
+namespace {
+
+Graph with_outputs(Graph graph, const Values& values) {
+  for (size_t n = 0; n < values.size(); ++n) graph.outputs[n].value = values[n];
+  return graph;
+}
+
+/// Rewrites what lies between `roots` and the values in `done`.
+Values rewrite_down_to(std::unordered_map<Value, Value> done, const Values& roots, const Rule& rule,
+                       const Witness& witness) {
+  done[Value()] = Value();
+  const auto current = [&](const Value& value) { return done.at(value); };
+  for (const NodePtr& node : nodes_behind(roots, [&](const Value& x) { return done.contains(x); })) {
+    const OriginScope origin(node->origin);
+    Values results = with_operands(node, transformed(node->operands, current));
+    if (Values replacement = rule(results[0].node()); !replacement.empty()) results = std::move(replacement);
+    for (size_t n = 0; n < results.size(); ++n) {
+      if (done.emplace(Value(node, n), results[n]).second && witness) witness(Value(node, n), results[n]);
+    }
+  }
+  return transformed(roots, current);
+}
+
+}  // namespace
+
+Values rewrite(const Values& roots, const Rule& rule, const Witness& witness) {
+  return rewrite_down_to({}, roots, rule, witness);
+}
+
+Graph rewrite(Graph graph, const Rule& rule, const Witness& witness) {
+  const Values values = rewrite(graph.output_values(), rule, witness);
+  return with_outputs(std::move(graph), values);
+}
+
+Values replace(const Values& roots, std::unordered_map<Value, Value> replacements) {
+  return rewrite_down_to(std::move(replacements), roots, [](const NodePtr&) { return Values{}; }, nullptr);
+}
+
+Values with_operands(const NodePtr& node, Values operands) {
+  if (operands == node->operands) return results_of(node);
+  return results_of(std::make_shared<Node>(node->op, std::move(operands), node->types, node->origin));
+}
+
+Values expand_named(const Values& roots, const std::function<bool(const NodePtr&)>& wanted) {
+  Rule expand = [&](const NodePtr& node) -> Values {
+    const auto* named = std::get_if<Named>(&node->op);
+    if (!wanted(node) || named == nullptr) return {};
+    std::unordered_map<Value, Value> operands;
+    for (const Value& each : node->operands) {
+      // A view of a view is composed, so an expansion may reach past its operand.
+      operands[each] = each;
+      for (Value view = each; as<Reindex>(view) != nullptr; operands[view] = view) view = Value(operand(view, 0));
+    }
+    return rewrite_down_to(std::move(operands), named->op->expand(node->operands), expand, nullptr);
+  };
+  return rewrite(roots, expand);
+}
+
+Graph expand_named(Graph graph) {
+  const Values values = expand_named(graph.output_values(), [](const NodePtr&) { return true; });
+  return with_outputs(std::move(graph), values);
+}
+
+}  // namespace cinter::hlir

@@ -1,0 +1,6 @@
+// Everything for building, loading and running models. `cinter/lang.h` adds tensor expressions.
+#pragma once
+
+#include "cinter/error.h"
+#include "cinter/model.h"
+#include "cinter/net_builder.h"

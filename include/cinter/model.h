@@ -1,0 +1,114 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cinter/index.h"
+#include "cinter/options.h"
+#include "cinter/tensor.h"
+
+namespace cinter {
+
+namespace frontend {
+struct Source;
+class Variants;
+class Runner;
+}  // namespace frontend
+
+/// The name and type of an input or an output. Its open sizes are symbols.
+struct TensorInfo {
+  std::string name;
+  DType dtype;
+  Shape shape;
+};
+
+/// A graph that is ready to compile, from `NetBuilder::build` or `read_program`. It never changes.
+class Program {
+ public:
+  explicit Program(std::shared_ptr<const frontend::Source> source) : source_(std::move(source)) {}
+
+  /// As declared. A model file's declared sizes are hints, and a run may bring others.
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<std::string>& output_names() const;
+
+  const frontend::Source& source() const { return *source_; }
+
+ private:
+  std::shared_ptr<const frontend::Source> source_;
+};
+
+struct ReadOptions {
+  /// Paddle's combined parameter file, when it is not the obvious one beside the program.
+  std::filesystem::path params;
+  /// The tensors to compute, which may be inner ones. By default, the model's outputs.
+  std::vector<std::string> outputs;
+};
+
+/// Reads an `.onnx` file, or a Paddle folder, `__model__`, `.pdmodel` or `.json`. Throws `FileError`
+/// for a damaged file, and `UnsupportedError` with a list of all that cinter lacks for it.
+Program read_program(const std::filesystem::path& path, const ReadOptions& options = {});
+
+/// What one step of a run took, over all runs of a context.
+struct StepTime {
+  std::string kernel;
+  double seconds;
+};
+
+/// A compiled program. Copies share the code and the weights, and any threads may use them at once.
+///
+/// New batch sizes and lengths reuse the code. Where an input's value decides a shape or a branch,
+/// or a size cannot stay open, the first run that needs it compiles another variant.
+class Model {
+ public:
+  explicit Model(std::shared_ptr<frontend::Variants> variants) : variants_(std::move(variants)) {}
+
+  const std::vector<TensorInfo>& inputs() const;
+  const std::vector<std::string>& output_names() const;
+
+  /// Returns new tensors. Throws `InputError` if the inputs do not fit.
+  Tensors run(const Tensors& inputs) const;
+
+  /// The operators that are left after the pattern passes, in order, in the newest variant.
+  std::vector<std::string> ops() const;
+  /// How many times code has been generated for this model.
+  int compilations() const;
+
+ private:
+  friend class Context;
+  std::shared_ptr<frontend::Variants> variants_;
+};
+
+/// The workspace for running a model, which serves one thread at a time.
+class Context {
+ public:
+  explicit Context(const Model& model);
+  Context(Context&& other) noexcept;
+  Context& operator=(Context&& other) noexcept;
+  ~Context();
+
+  /// Writes into the tensors that `outputs` already holds, which may be views of the caller's memory,
+  /// and adds the missing ones. A run at sizes no larger than an earlier one allocates nothing.
+  void run(const Tensors& inputs, Tensors& outputs);
+
+  /// The most threads that a run uses. It starts as in the model's options.
+  int threads() const;
+  void set_threads(int threads);
+
+  /// Empty unless the model was compiled with `Options::profile`.
+  std::vector<StepTime> profile() const;
+  int64_t workspace_bytes() const;
+
+ private:
+  std::unique_ptr<frontend::Runner> runner_;
+};
+
+Model compile(const Program& program, const Options& options = {});
+
+/// Reads and compiles a model file.
+inline Model load(const std::filesystem::path& path, const Options& options = {}) {
+  return compile(read_program(path), options);
+}
+
+}  // namespace cinter

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace cinter {
+
+/// The instructions that generated code may use. `portable` is the architecture's baseline.
+enum class Isa { native, portable, avx2, avx512, avx512_bf16 };
+
+/// How a program is compiled and run.
+struct Options {
+  /// The most threads that one run uses. 0 stands for the CPUs that the process may use.
+  int threads = 0;
+  Isa isa = Isa::native;
+  /// The pattern passes to run, by name. Unset runs them all, and an empty list runs none.
+  std::optional<std::vector<std::string>> passes;
+  /// Times every kernel, for `Context::profile`.
+  bool profile = false;
+};
+
+}  // namespace cinter

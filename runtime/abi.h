@@ -1,0 +1,70 @@
+// The contract between generated code and its host.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace cinter::runtime {
+
+/// Everything that one call sees. Generated code reads the fields by their offsets.
+struct Frame {
+  const void* const* inputs;
+  void* const* outputs;
+  const void* const* constants;
+  std::byte* workspace;
+  /// The open sizes.
+  const int64_t* sizes;
+  /// The dims of all outputs, end to end. `PlanFunction` writes their upper bounds, and
+  /// `RunFunction` corrects those that data decides.
+  int64_t* output_dims;
+  int64_t threads;
+  /// Nanoseconds per step, in code compiled for profiling.
+  int64_t* profile;
+  int64_t last_tick;
+  /// 0, or one more than the number of the first check that failed, and the value that failed it.
+  int64_t fault;
+  int64_t fault_value;
+};
+
+/// Returns the bytes of workspace that a run needs, or `-1 - i` if guard `i` refuses the sizes.
+using PlanFunction = int64_t (*)(Frame*);
+using RunFunction = void (*)(Frame*);
+
+constexpr int64_t kMaxThreads = 256;
+
+/// A parallel loop inside another divides its team of threads. Deeper ones run serially.
+constexpr int kTeamLevels = 2;
+
+struct alignas(64) Barrier {
+  std::atomic<int32_t> arrived;
+  std::atomic<int32_t> round;
+};
+
+/// One thread's share of a kernel. The team at level `l` whose first thread is `t` waits at
+/// `barriers[t * kTeamLevels + l]`.
+using Task = void (*)(const void* arguments, int64_t thread, int64_t threads, Barrier* barriers);
+
+/// What generated code calls. It refers to these by name, so it holds no host address.
+extern "C" {
+
+/// Runs `task` on up to `threads` threads. It tells each how many were granted.
+void cinter_parallel(Task task, const void* arguments, int64_t threads);
+
+void cinter_barrier(Barrier* barrier, int64_t threads);
+
+/// Records a failed check, unless one has failed before.
+void cinter_fault(Frame* frame, int64_t check, int64_t value);
+
+/// Adds the time since the last tick to the profile of `step`. A negative step starts the clock.
+void cinter_tick(Frame* frame, int64_t step);
+
+/// Routines that a module calls between its kernels take their buffers and their integers.
+using Routine = void (*)(Frame* frame, void* const* buffers, const int64_t* integers);
+
+/// Buffers: keys, positions. Integers: rows, length, the keys' dtype, whether descending.
+/// Each row of positions gets the stable order of its keys, with NaN as the largest.
+void cinter_argsort(Frame* frame, void* const* buffers, const int64_t* integers);
+}
+
+}  // namespace cinter::runtime

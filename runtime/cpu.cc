@@ -1,0 +1,79 @@
+#include "runtime/cpu.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <optional>
+#include <thread>
+
+#include "runtime/support.h"
+
+namespace cinter::runtime {
+namespace {
+
+int64_t cache_bytes(int level, int64_t when_unknown) {
+  const int64_t bytes = sysconf(level);
+  return bytes > 0 ? bytes : when_unknown;
+}
+
+/// From cgroup v2 or v1. Without a quota they hold "max" and -1.
+std::optional<int64_t> container_quota() {
+  int64_t quota = 0;
+  int64_t period = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return ceil_div(quota, period);
+}
+
+}  // namespace
+
+Isa host_isa() {
+#ifdef __x86_64__
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi2");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl");
+  if (avx512) return __builtin_cpu_supports("avx512bf16") ? Isa::avx512_bf16 : Isa::avx512;
+  if (avx2) return Isa::avx2;
+#endif
+  return Isa::portable;
+}
+
+bool host_supports(Isa isa) { return isa <= host_isa(); }
+
+std::string_view name_of(Isa isa) {
+  switch (isa) {
+    case Isa::native: return "native";
+    case Isa::portable: return "portable";
+    case Isa::avx2: return "avx2";
+    case Isa::avx512: return "avx512";
+    case Isa::avx512_bf16: return "avx512_bf16";
+  }
+  return "unknown";
+}
+
+int available_cpus() {
+  cpu_set_t mask;
+  const int64_t cpus = sched_getaffinity(0, sizeof mask, &mask) == 0
+                           ? CPU_COUNT(&mask)
+                           : static_cast<int>(std::thread::hardware_concurrency());
+  return static_cast<int>(std::max<int64_t>(1, std::min(cpus, container_quota().value_or(cpus))));
+}
+
+Target Target::of(Isa isa) {
+  if (isa == Isa::native) isa = host_isa();
+  const int vector_bytes = isa == Isa::portable ? 16 : isa == Isa::avx2 ? 32 : 64;
+  return {.isa = isa,
+          .vector_bytes = vector_bytes,
+          .vector_registers = isa >= Isa::avx512 ? 32 : 16,
+          .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
+          .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
+}
+
+}  // namespace cinter::runtime

@@ -1,0 +1,110 @@
+// A compiled model as plain data and two function pointers, and the call into it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cinter/tensor.h"
+#include "runtime/abi.h"
+
+namespace cinter::runtime {
+
+struct Code {
+  PlanFunction plan = nullptr;
+  RunFunction run = nullptr;
+  std::shared_ptr<void> owner;
+};
+
+/// A constant, or the open size with this number.
+struct Extent {
+  int64_t value;
+  bool is_open;
+};
+
+/// One buffer of `Frame::inputs`.
+struct Parameter {
+  enum class Part {
+    values,
+    /// The tensor's offsets, as int64. A dense tensor counts as one sequence.
+    offsets,
+    /// No buffer. Each element, plus one, is an open size, so that -1 can be among them.
+    sizes,
+  };
+
+  /// Which of the tensors that a run is given.
+  size_t input;
+  Part part;
+  DType dtype;
+  /// For `Part::sizes`, one entry for each element.
+  std::vector<Extent> shape;
+};
+
+struct Result {
+  std::string name;
+  DType dtype;
+  size_t rank;
+  /// The input whose rows, and so whose offsets, this output has.
+  std::optional<size_t> rows_of;
+};
+
+struct Signature {
+  std::vector<std::string> inputs;
+  std::vector<Parameter> parameters;
+  std::vector<Result> results;
+  std::vector<std::string> sizes;
+  /// What to say when a guard or a check fails, and what each step of a profile is.
+  std::vector<std::string> guards, checks, steps;
+};
+
+struct Executable {
+  Signature signature;
+  std::vector<Tensor> constants;
+  Code code;
+};
+
+/// The routines that generated code may call, by symbol.
+const std::map<std::string, Routine>& routines();
+
+/// A check's message, with the value that failed it in place of "{}".
+std::string fault_message(std::string message, int64_t value);
+
+/// The memory that runs of one executable reuse. It serves one thread at a time.
+class Invocation {
+ public:
+  explicit Invocation(std::shared_ptr<const Executable> executable);
+
+  const Executable& executable() const { return *executable_; }
+
+  /// Takes the inputs in the signature's order, and returns what is wrong if this code does not
+  /// serve their sizes. Throws `InputError` for a wrong dtype or rank.
+  std::optional<std::string> bind(std::span<const Tensor* const> inputs, int threads);
+
+  /// Runs on the inputs that were last bound. Throws `InputError` if their values fail a check.
+  /// Once the outputs and the workspace are large enough, it allocates nothing.
+  void run(std::span<Tensor* const> outputs);
+
+  /// Nanoseconds per step over all runs, if the code was compiled for profiling.
+  const std::vector<int64_t>& profile() const { return profile_; }
+  int64_t workspace_bytes() const { return capacity_; }
+
+ private:
+  std::optional<std::string> bind_parameter(size_t number, const Tensor& tensor);
+  std::string describe_sizes() const;
+  void shape_outputs(std::span<Tensor* const> outputs);
+  void require_disjoint(std::span<Tensor* const> outputs) const;
+
+  std::shared_ptr<const Executable> executable_;
+  std::vector<const Tensor*> inputs_;
+  std::vector<const void*> input_data_, constant_data_;
+  std::vector<void*> output_data_;
+  std::vector<int64_t> sizes_, output_dims_, profile_, whole_offsets_;
+  std::shared_ptr<std::byte> workspace_;
+  int64_t capacity_ = 0;
+  int64_t needed_ = 0;
+  Frame frame_{};
+};
+
+}  // namespace cinter::runtime

@@ -47,3 +47,10 @@ target_compile_definitions(cinter_frontend PRIVATE CINTER_VERSION="${PROJECT_VER
 add_executable(cinter_cli frontend/cli/main.cc)
 target_link_libraries(cinter_cli PRIVATE cinter_frontend)
 set_target_properties(cinter_cli PROPERTIES OUTPUT_NAME cinter)
+
+if(CINTER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+  add_subdirectory(benchmarks)
+endif()

@@ -10,19 +10,23 @@ Model compile(const Schedule& schedule, const Options& options) {
   const auto inputs = transformed(definitions.inputs, [](const Buffer& buffer) {
     return TensorInfo{buffer.name(), buffer.dtype(), buffer.shape()};
   });
-  const auto outputs = transformed(definitions.outputs, [](const Buffer& buffer) { return buffer.name(); });
+  const auto outputs =
+      transformed(definitions.outputs, [](const Buffer& buffer) { return buffer.name(); });
   const auto variants = std::make_shared<frontend::Variants>(inputs, outputs, options, nullptr);
 
   ModuleBuilder builder(runtime::Target::of(options.isa).vector_bytes);
-  for (size_t n = 0; n < inputs.size(); ++n) builder.place(definitions.inputs[n], Place{Place::Kind::input, n});
-  for (size_t n = 0; n < outputs.size(); ++n) builder.place(definitions.outputs[n], Place{Place::Kind::output, n});
+  for (size_t n = 0; n < inputs.size(); ++n)
+    builder.place(definitions.inputs[n], Place{Place::Kind::input, n});
+  for (size_t n = 0; n < outputs.size(); ++n)
+    builder.place(definitions.outputs[n], Place{Place::Kind::output, n});
   builder.add_kernel(definitions.name, definitions.nest, thread_limit());
   Module module = std::move(builder).finish();
 
   runtime::Signature signature;
   for (const TensorInfo& input : inputs) {
-    frontend::declare_parameter({signature.inputs.size(), runtime::Parameter::Part::values, input.dtype},
-                                input.shape, module, signature);
+    frontend::declare_parameter(
+        {signature.inputs.size(), runtime::Parameter::Part::values, input.dtype}, input.shape,
+        module, signature);
     signature.inputs.push_back(input.name);
   }
   for (const Buffer& output : definitions.outputs) {
@@ -32,7 +36,8 @@ Model compile(const Schedule& schedule, const Options& options) {
   for (const Stage& stage : definitions.nest.stages) {
     for (const Dim& dim : stage.stores[0].buffer.shape()) {
       if (provably_nonnegative(dim)) continue;
-      module.guards.push_back({dim, Guard::Test::nonnegative, fmt::format("{} has the negative size {}", stage.name(), dim)});
+      module.guards.push_back({dim, Guard::Test::nonnegative,
+                               fmt::format("{} has the negative size {}", stage.name(), dim)});
     }
   }
   variants->add({frontend::make_executable(module, std::move(signature), options)});

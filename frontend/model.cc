@@ -6,7 +6,8 @@
 namespace cinter {
 namespace {
 
-frontend::Variant compile_variant(const Program& program, const Options& options, const Tensors& sample) {
+frontend::Variant compile_variant(const Program& program, const Options& options,
+                                  const Tensors& sample) {
   try {
     frontend::Lowered lowered = frontend::lower(program.source(), options, sample);
     return {frontend::make_executable(lowered.module, std::move(lowered.signature), options),
@@ -24,10 +25,13 @@ const std::vector<TensorInfo>& Program::inputs() const { return source_->inputs;
 const std::vector<std::string>& Program::output_names() const { return source_->outputs; }
 
 Model compile(const Program& program, const Options& options) {
-  const auto compiler = [program, options](const Tensors& sample) { return compile_variant(program, options, sample); };
+  const auto compiler = [program, options](const Tensors& sample) {
+    return compile_variant(program, options, sample);
+  };
   const bool adapts = program.source().adapts;
-  const auto variants = std::make_shared<frontend::Variants>(program.inputs(), program.output_names(), options,
-                                                             adapts ? frontend::Variants::Compiler(compiler) : nullptr);
+  const auto variants = std::make_shared<frontend::Variants>(
+      program.inputs(), program.output_names(), options,
+      adapts ? frontend::Variants::Compiler(compiler) : nullptr);
   try {
     variants->add(compiler({}));
   } catch (const hlir::NeedsSample&) {
@@ -49,7 +53,8 @@ std::vector<std::string> Model::ops() const {
   return all.empty() ? std::vector<std::string>{} : all.front()->ops;
 }
 
-Context::Context(const Model& model) : runner_(std::make_unique<frontend::Runner>(*model.variants_, model.variants_)) {}
+Context::Context(const Model& model)
+    : runner_(std::make_unique<frontend::Runner>(*model.variants_, model.variants_)) {}
 Context::Context(Context&& other) noexcept = default;
 Context& Context::operator=(Context&& other) noexcept = default;
 Context::~Context() = default;

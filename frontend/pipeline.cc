@@ -21,8 +21,9 @@ Graph build_graph(const Source& source, const hlir::Trace& trace) {
 
 Graph to_primitives(Graph graph) {
   graph = hlir::expand_named(std::move(graph));
-  for (const auto pass : {hlir::fold_constants, hlir::hoist_from_scans, hlir::inline_single_steps,
-                          hlir::simplify_index_maps, hlir::fold_constants, hlir::share_common_subexpressions}) {
+  for (const auto pass :
+       {hlir::fold_constants, hlir::hoist_from_scans, hlir::inline_single_steps,
+        hlir::simplify_index_maps, hlir::fold_constants, hlir::share_common_subexpressions}) {
     graph = pass(std::move(graph));
     verify(graph);
   }
@@ -33,21 +34,24 @@ void describe_interface(const Source& source, const Graph& graph, Lowered& lower
   runtime::Signature& signature = lowered.signature;
   signature.inputs = transformed(source.inputs, [](const TensorInfo& info) { return info.name; });
   const auto number_of = [&](const Value& input) -> size_t {
-    return std::ranges::find(signature.inputs, hlir::as<Input>(input)->name) - signature.inputs.begin();
+    return std::ranges::find(signature.inputs, hlir::as<Input>(input)->name) -
+           signature.inputs.begin();
   };
   for (const Value& input : graph.inputs) {
     const Input::Part part = hlir::as<Input>(input)->part;
     declare_parameter({number_of(input), part, input.dtype()},
-                      part == Input::Part::offsets ? Shape{input.dim(0) - 1} : input.shape(), lowered.module, signature);
+                      part == Input::Part::offsets ? Shape{input.dim(0) - 1} : input.shape(),
+                      lowered.module, signature);
   }
   for (const hlir::Output& output : graph.outputs) {
     const Value& x = output.value;
     const auto owner = std::ranges::find_if(graph.inputs, [&](const Value& input) {
-      return hlir::as<Input>(input)->part == Input::Part::values && x.rank() > 0 && input.rank() > 0 &&
-             !x.dim(0).constant() && input.dim(0) == x.dim(0);
+      return hlir::as<Input>(input)->part == Input::Part::values && x.rank() > 0 &&
+             input.rank() > 0 && !x.dim(0).constant() && input.dim(0) == x.dim(0);
     });
-    signature.results.push_back({output.name, x.dtype(), x.shape().size(),
-                                 owner != graph.inputs.end() ? std::optional(number_of(*owner)) : std::nullopt});
+    signature.results.push_back(
+        {output.name, x.dtype(), x.shape().size(),
+         owner != graph.inputs.end() ? std::optional(number_of(*owner)) : std::nullopt});
   }
 }
 
@@ -58,7 +62,8 @@ Lowered lower(const Source& source, const Options& options, const Tensors& sampl
   const hlir::Trace::Scope scope(trace);
   Lowered lowered;
   lowered.imported = build_graph(source, trace);
-  lowered.fused = hlir::run_pattern_passes(hlir::fold_constants(lowered.imported), options.passes, lowered.events);
+  lowered.fused = hlir::fold_constants(hlir::run_pattern_passes(
+      hlir::fold_constants(lowered.imported), options.passes, lowered.events));
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused);
   lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options.isa));
@@ -85,14 +90,17 @@ backends::CodegenOptions codegen_options(const Options& options) {
   return {.target = runtime::Target::of(options.isa), .profile = options.profile};
 }
 
-std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module, runtime::Signature signature,
+std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module,
+                                                           runtime::Signature signature,
                                                            const Options& options) {
   backends::ObjectCode object = backends::generate_object(module, codegen_options(options));
   signature.checks = std::move(object.checks);
-  signature.guards = transformed(module.guards, [](const lang::Guard& guard) { return guard.complaint; });
-  if (options.profile) signature.steps = transformed(module.calls, [](const lang::Call& call) { return call.label; });
-  return std::make_shared<runtime::Executable>(
-      runtime::Executable{std::move(signature), module.constants, backends::load_object(object.bytes)});
+  signature.guards =
+      transformed(module.guards, [](const lang::Guard& guard) { return guard.complaint; });
+  if (options.profile)
+    signature.steps = transformed(module.calls, [](const lang::Call& call) { return call.label; });
+  return std::make_shared<runtime::Executable>(runtime::Executable{
+      std::move(signature), module.constants, backends::load_object(object.bytes)});
 }
 
 Tensors interpret(const Source& source, const Tensors& inputs) {

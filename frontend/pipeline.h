@@ -32,7 +32,8 @@ void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::M
 backends::CodegenOptions codegen_options(const Options& options);
 
 /// Generates the code and links it into this process.
-std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module, runtime::Signature signature,
+std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module,
+                                                           runtime::Signature signature,
                                                            const Options& options);
 
 /// What the reference interpreter computes for the graph as it was built, before any pass.

@@ -9,9 +9,11 @@ namespace {
 namespace fs = std::filesystem;
 
 frontend::Source read_source(const fs::path& path, const ReadOptions& options) {
-  if (paddle::is_model(path)) return paddle::import(paddle::read_model(path, options.params), options.outputs);
+  if (paddle::is_model(path))
+    return paddle::import(paddle::read_model(path, options.params), options.outputs);
   if (!options.params.empty()) throw InputError("only a Paddle model has a parameter file");
-  return onnx::import(formats::parse_onnx(formats::read_file(path), path.parent_path()), options.outputs);
+  return onnx::import(formats::parse_onnx(formats::read_file(path), path.parent_path()),
+                      options.outputs);
 }
 
 }  // namespace

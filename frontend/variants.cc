@@ -18,16 +18,16 @@ bool same_bits(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Variants::Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs, const Options& options,
-                   Compiler compiler)
+Variants::Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs,
+                   const Options& options, Compiler compiler)
     : inputs_(std::move(inputs)),
       outputs_(std::move(outputs)),
       threads_(options.threads > 0 ? options.threads : runtime::available_cpus()),
       compiler_(std::move(compiler)) {
   if (options.threads < 0) fail<InputError>("cannot run on {} threads", options.threads);
   if (!runtime::host_supports(options.isa)) {
-    fail<UnsupportedError>("this CPU lacks {}; the best that it has is {}", runtime::name_of(options.isa),
-                           runtime::name_of(runtime::host_isa()));
+    fail<UnsupportedError>("this CPU lacks {}; the best that it has is {}",
+                           runtime::name_of(options.isa), runtime::name_of(runtime::host_isa()));
   }
 }
 
@@ -50,7 +50,8 @@ int Variants::compilations() const {
   return compilations_;
 }
 
-VariantPtr Variants::find(const Tensors& sample, const std::function<bool(const VariantPtr&)>& serves) {
+VariantPtr Variants::find(const Tensors& sample,
+                          const std::function<bool(const VariantPtr&)>& serves) {
   const auto search = [&]() -> VariantPtr {
     const std::vector<VariantPtr> known = all();
     const auto found = std::ranges::find_if(known, serves);
@@ -88,11 +89,13 @@ void Runner::run(const Tensors& inputs, Tensors& outputs) {
 void Runner::collect(const Tensors& inputs) {
   const std::vector<TensorInfo>& declared = variants_.inputs();
   const auto names = [&] {
-    return join(transformed(declared, [](const TensorInfo& info) { return '"' + info.name + '"'; }));
+    return join(
+        transformed(declared, [](const TensorInfo& info) { return '"' + info.name + '"'; }));
   };
   inputs_.clear();
   for (const TensorInfo& info : declared) {
-    if (const auto found = inputs.find(info.name); found != inputs.end()) inputs_.push_back(&found->second);
+    if (const auto found = inputs.find(info.name); found != inputs.end())
+      inputs_.push_back(&found->second);
   }
   if (inputs_.size() != declared.size() || inputs.size() != declared.size()) {
     for (const auto& [name, tensor] : inputs) {
@@ -108,7 +111,8 @@ void Runner::collect(const Tensors& inputs) {
       fail<InputError>("input \"{}\" is missing; the model's inputs are {}", info.name, names());
     }
     if (inputs_[n]->dtype() != info.dtype) {
-      fail<InputError>("input \"{}\" is {}, but the model takes {}", info.name, *inputs_[n], info.dtype);
+      fail<InputError>("input \"{}\" is {}, but the model takes {}", info.name, *inputs_[n],
+                       info.dtype);
     }
   }
 }

@@ -22,7 +22,8 @@ class Variants {
   /// Compiles for a sample of the inputs. Empty if there can be no other variant.
   using Compiler = std::function<Variant(const Tensors& sample)>;
 
-  Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs, const Options& options, Compiler compiler);
+  Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs, const Options& options,
+           Compiler compiler);
   ~Variants();
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }

@@ -48,10 +48,15 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
 
 }  // namespace
 
-std::string Origin::str() const { return name.empty() ? op : fmt::format("node \"{}\" ({})", name, op); }
+std::string Origin::str() const {
+  return name.empty() ? op : fmt::format("node \"{}\" ({})", name, op);
+}
 
 Node::Node(Op op, Values operands, std::vector<Type> types, std::shared_ptr<const Origin> origin)
-    : op(std::move(op)), operands(std::move(operands)), types(std::move(types)), origin(std::move(origin)) {}
+    : op(std::move(op)),
+      operands(std::move(operands)),
+      types(std::move(types)),
+      origin(std::move(origin)) {}
 
 // Frees a chain link by link, since recursion would exhaust the stack on a long one.
 Node::~Node() {
@@ -131,7 +136,8 @@ std::string Graph::str() const {
   return text;
 }
 
-std::vector<NodePtr> nodes_behind(const Values& roots, const std::function<bool(const Value&)>& known) {
+std::vector<NodePtr> nodes_behind(const Values& roots,
+                                  const std::function<bool(const Value&)>& known) {
   std::vector<NodePtr> order;
   std::unordered_set<const Node*> seen;
   std::vector<std::pair<NodePtr, size_t>> path;

@@ -77,7 +77,8 @@ struct NamedOpOf final : NamedOp {
 
 template <class Attributes>
 Value make_named(Attributes attributes, Values operands) {
-  return make(Named{std::make_shared<NamedOpOf<Attributes>>(std::move(attributes))}, std::move(operands));
+  return make(Named{std::make_shared<NamedOpOf<Attributes>>(std::move(attributes))},
+              std::move(operands));
 }
 
 /// The attributes, if `value` comes from that named op.
@@ -103,7 +104,8 @@ struct Graph {
   std::string str() const;
 };
 
-/// The nodes that `roots` need, each after its operands, without going past a value that is `known`.
+/// The nodes that `roots` need, each after its operands, without going past a value that is
+/// `known`.
 std::vector<NodePtr> nodes_behind(const Values& roots,
                                   const std::function<bool(const Value&)>& known = nullptr);
 

@@ -44,7 +44,8 @@ void contract(const Contraction& op, const Tensor& a, const Tensor& b, Tensor& r
   const auto offsets = [&](const std::string& over, const std::string& labels, const Tensor& x) {
     const Shape domain = transformed(over, [&](char label) { return Dim(sizes[label]); });
     const auto pick = [&](const Indices& at) {
-      return transformed(labels, [&](char l) { return contains(over, l) ? at[over.find(l)] : Index(0); });
+      return transformed(labels,
+                         [&](char l) { return contains(over, l) ? at[over.find(l)] : Index(0); });
     };
     return positions(IndexMap(domain, pick), x);
   };
@@ -56,7 +57,8 @@ void contract(const Contraction& op, const Tensor& a, const Tensor& b, Tensor& r
   const Ints y_start = offsets(op.result, op.right, b), y_step = offsets(summed, op.right, b);
   for (int64_t n = 0; n < result.size(); ++n) {
     Number sum = 0;
-    for (size_t k = 0; k < x_step.size(); ++k) sum += x[x_start[n] + x_step[k]] * y[y_start[n] + y_step[k]];
+    for (size_t k = 0; k < x_step.size(); ++k)
+      sum += x[x_start[n] + x_step[k]] * y[y_start[n] + y_step[k]];
     result.set(n, sum);
   }
 }
@@ -67,7 +69,8 @@ struct Kernels {
   Tensor& out;
 
   void operator()(const Iota& op) const {
-    std::ranges::copy(grid_over(op.map.domain).tabulate(op.map.indices[0]), out.values<int64_t>().begin());
+    std::ranges::copy(grid_over(op.map.domain).tabulate(op.map.indices[0]),
+                      out.values<int64_t>().begin());
   }
 
   void operator()(const Map& op) const {
@@ -108,7 +111,8 @@ struct Kernels {
   void operator()(const Reduce& op) const {
     const DType wide = is_float(out.dtype()) ? DType::f64 : out.dtype();
     const IndexMap kept(shape_of(in[0]), [&](Indices at) {
-      for (auto axis = op.axes.rbegin(); axis != op.axes.rend(); ++axis) at.erase(at.begin() + *axis);
+      for (auto axis = op.axes.rbegin(); axis != op.axes.rend(); ++axis)
+        at.erase(at.begin() + *axis);
       return at;
     });
     std::vector<Scalar> totals(out.size(), identity_of(op.combine, wide));
@@ -164,7 +168,8 @@ void copy_row(const Tensor& from, int64_t from_row, Tensor& to, int64_t to_row, 
   if (from.size() == 0) return;
   const int64_t bytes = from.bytes() / from.shape()[0] / directions;
   std::memcpy(static_cast<std::byte*>(to.data()) + (to_row * directions + d) * bytes,
-              static_cast<const std::byte*>(from.data()) + (from_row * directions + d) * bytes, bytes);
+              static_cast<const std::byte*>(from.data()) + (from_row * directions + d) * bytes,
+              bytes);
 }
 
 Tensor one_row_like(const Tensor& tensor) {
@@ -212,9 +217,11 @@ void Interpreter::bind(const Graph& graph, const Tensors& inputs) {
 int64_t Interpreter::resolve(const Index& size) { return specialise(sizes_(size)); }
 
 std::vector<Tensor> Interpreter::evaluate(const Values& values) {
-  for (const NodePtr& node : nodes_behind(values, [&](const Value& x) { return known_.contains(x); })) {
+  for (const NodePtr& node :
+       nodes_behind(values, [&](const Value& x) { return known_.contains(x); })) {
     std::vector<Tensor> results = run(node);
-    for (size_t n = 0; n < results.size(); ++n) known_.emplace(Value(node, n), std::move(results[n]));
+    for (size_t n = 0; n < results.size(); ++n)
+      known_.emplace(Value(node, n), std::move(results[n]));
   }
   return transformed(values, [&](const Value& value) { return known_.at(value); });
 }
@@ -231,7 +238,8 @@ std::vector<Tensor> Interpreter::run(const NodePtr& node) {
   if (const auto* range = as<Range>(first)) bind(range->size, operands[0].at(0).integer());
   std::vector<Tensor> results;
   for (const Type& type : node->types) {
-    results.emplace_back(type.dtype, transformed(type.shape, [&](const Dim& dim) { return resolve(dim); }));
+    results.emplace_back(type.dtype,
+                         transformed(type.shape, [&](const Dim& dim) { return resolve(dim); }));
   }
   if (const auto* scan = as<Scan>(first)) return run_scan(*scan, operands, std::move(results));
   if (const auto* call = as<Extern>(first)) {
@@ -261,11 +269,13 @@ std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const std::vector<Te
   for (int64_t b = 0; b < batch; ++b) {
     const Tensor* offsets = scan.ragged ? &operands[parameters.size() - 1] : nullptr;
     const int64_t start = offsets != nullptr ? offsets->at(b).integer() : b;
-    const int64_t length = offsets != nullptr ? offsets->at(b + 1).integer() - start : resolve(scan.steps);
+    const int64_t length =
+        offsets != nullptr ? offsets->at(b + 1).integer() - start : resolve(scan.steps);
     std::vector<Tensor> given(operands.begin(), operands.begin() + std::ssize(parameters) - 1);
     const auto states = std::span(given).subspan(scan.sequences, scan.states);
     for (size_t n = 0; n < scan.sequences + scan.states; ++n) given[n] = one_row_like(operands[n]);
-    for (size_t n = 0; n < scan.states; ++n) copy_row(operands[scan.sequences + n], b, states[n], 0, 0, 1);
+    for (size_t n = 0; n < scan.states; ++n)
+      copy_row(operands[scan.sequences + n], b, states[n], 0, 0, 1);
     for (int64_t t = 0; t < length; ++t) {
       const auto row = [&](int64_t d) {
         const int64_t position = scan.directions[d] == Direction::forward ? t : length - 1 - t;
@@ -284,7 +294,8 @@ std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const std::vector<Te
       const std::vector<Tensor> next = step.evaluate(scan.body->output_values());
       std::copy_n(next.begin(), scan.states, states.begin());
       for (size_t n = scan.states; n < next.size(); ++n) {
-        for (int64_t d = 0; d < directions; ++d) copy_row(next[n], 0, results[n], row(d), d, directions);
+        for (int64_t d = 0; d < directions; ++d)
+          copy_row(next[n], 0, results[n], row(d), d, directions);
       }
     }
     for (size_t n = 0; n < scan.states; ++n) copy_row(states[n], 0, results[n], b, 0, 1);

@@ -1,5 +1,5 @@
-// The reference meaning of the primitives: one node at a time, in plain loops, with sums in float64.
-// It folds constants and checks generated code. A compiled model never calls it.
+// The reference meaning of the primitives: one node at a time, in plain loops, with sums in
+// float64. It folds constants and checks generated code. A compiled model never calls it.
 #pragma once
 
 #include "hlir/graph.h"

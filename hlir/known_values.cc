@@ -15,10 +15,12 @@ class SymbolicEvaluator {
   std::optional<Indices> evaluate(const Value& x, int depth = 0) {
     if (const auto found = known_.find(x); found != known_.end()) return found->second;
     const auto count = element_count(x).constant();
-    if (is_float(x.dtype()) || !constant_shape(x.shape()) || count > kMaxElements || depth > kMaxDepth) {
+    if (is_float(x.dtype()) || !constant_shape(x.shape()) || count > kMaxElements ||
+        depth > kMaxDepth) {
       return std::nullopt;
     }
-    if (const auto* op = as<Named>(x)) return evaluate(op->op->expand(x.node()->operands)[x.result()], depth + 1);
+    if (const auto* op = as<Named>(x))
+      return evaluate(op->op->expand(x.node()->operands)[x.result()], depth + 1);
     std::vector<Indices> operands;
     for (const Value& each : x.node()->operands) {
       auto elements = evaluate(each, depth + 1);
@@ -43,7 +45,8 @@ class SymbolicEvaluator {
     for (const Ints& elements : operands) {
       const Value& original = operand(x, leaves.size());
       const Tensor tensor = Tensor::from(constant_shape(original.shape()).value(), elements);
-      leaves.push_back(make(Constant{leaves.size() < as_int64 ? tensor : tensor.cast(original.dtype())}, {}));
+      leaves.push_back(
+          make(Constant{leaves.size() < as_int64 ? tensor : tensor.cast(original.dtype())}, {}));
     }
     return Interpreter().evaluate({make(x.node()->op, leaves)})[0];
   }
@@ -55,8 +58,10 @@ class SymbolicEvaluator {
       return std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; });
     };
     if (std::ranges::any_of(indices_in(x.node()->op), has_sizes)) return std::nullopt;
-    if (std::ranges::all_of(operands, [](const Indices& each) { return constants(each).has_value(); })) {
-      return elements_of(run(x, transformed(operands, [](const Indices& each) { return *constants(each); })));
+    if (std::ranges::all_of(operands,
+                            [](const Indices& each) { return constants(each).has_value(); })) {
+      return elements_of(
+          run(x, transformed(operands, [](const Indices& each) { return *constants(each); })));
     }
     if (const auto* op = as<Map>(x)) return map(*op, operands);
     if (const auto* op = as<Reduce>(x)) return reduce(op->combine, x, operands[0]);
@@ -78,7 +83,8 @@ class SymbolicEvaluator {
   }
 
   /// For ops that only move the elements of their first `moved` operands.
-  static std::optional<Indices> move(const Value& x, const std::vector<Indices>& operands, size_t moved) {
+  static std::optional<Indices> move(const Value& x, const std::vector<Indices>& operands,
+                                     size_t moved) {
     Indices table;
     std::vector<Ints> numbers;
     for (const Indices& elements : operands) {
@@ -97,14 +103,16 @@ class SymbolicEvaluator {
   static std::optional<Indices> reduce(Combine combine, const Value& x, const Indices& elements) {
     if (element_count(x) != 1) return std::nullopt;
     std::optional<Index> total = elements[0];
-    for (size_t n = 1; n < elements.size() && total; ++n) total = apply({op_of(combine), x.dtype()}, {*total, elements[n]});
+    for (size_t n = 1; n < elements.size() && total; ++n)
+      total = apply({op_of(combine), x.dtype()}, {*total, elements[n]});
     return total ? std::optional(Indices{*total}) : std::nullopt;
   }
 
   static std::optional<Indices> map(const Map& op, const std::vector<Indices>& operands) {
     Indices elements;
     for (size_t n = 0; n < operands[0].size(); ++n) {
-      const auto element = apply(op, transformed(operands, [&](const Indices& each) { return each[n]; }));
+      const auto element =
+          apply(op, transformed(operands, [&](const Indices& each) { return each[n]; }));
       if (!element) return std::nullopt;
       elements.push_back(*element);
     }
@@ -150,7 +158,8 @@ std::optional<Indices> symbolic_elements(const Value& x) { return SymbolicEvalua
 Tensor known_tensor(const Value& x) {
   if (const auto* constant = as<Constant>(x)) return constant->tensor;
   if (const auto elements = symbolic_elements(x)) {
-    return Tensor::from(constant_shape(x.shape()).value(), transformed(*elements, specialise)).cast(x.dtype());
+    return Tensor::from(constant_shape(x.shape()).value(), transformed(*elements, specialise))
+        .cast(x.dtype());
   }
   return Interpreter().evaluate({x})[0];
 }

@@ -5,8 +5,8 @@
 
 namespace cinter::hlir {
 
-/// The elements of a small integer or boolean tensor, if they follow from constants and sizes alone.
-/// A comparison of sizes is decided, and so may leave a guard.
+/// The elements of a small integer or boolean tensor, if they follow from constants and sizes
+/// alone. A comparison of sizes is decided, and so may leave a guard.
 std::optional<Indices> symbolic_elements(const Value& x);
 
 /// The elements. Whatever inputs and sizes they depend on are specialised to the trace's sample.

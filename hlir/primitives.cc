@@ -11,7 +11,8 @@ namespace {
 using Types = std::vector<Type>;
 
 void require_index_operands(std::span<const Value> operands, const Shape& shape) {
-  for (const Value& index : operands) CINTER_ASSERT(index.dtype() == DType::i64 && index.shape() == shape);
+  for (const Value& index : operands)
+    CINTER_ASSERT(index.dtype() == DType::i64 && index.shape() == shape);
 }
 
 Shape with_rows(Shape shape, const Dim& rows) {
@@ -84,7 +85,8 @@ struct ShapeRules {
         CINTER_ASSERT(first_seen == x.shape()[d]);
       }
     }
-    const auto dtypes = transformed(in, [](const Value& x) { return is_half(x.dtype()) ? DType::f32 : x.dtype(); });
+    const auto dtypes =
+        transformed(in, [](const Value& x) { return is_half(x.dtype()) ? DType::f32 : x.dtype(); });
     return {{result_of(ScalarOp::mul, dtypes, DType::f32),
              transformed(op.result, [&](char label) { return sizes.at(label); })}};
   }
@@ -137,7 +139,8 @@ Index flatten(const Shape& shape, const Indices& at) {
 
 Index lookup(size_t n) {
   constexpr int64_t kFirstId = -1000;  // Below every coordinate.
-  return lang::variable(kFirstId - static_cast<int64_t>(n), fmt::format("index{}", n), std::nullopt);
+  return lang::variable(kFirstId - static_cast<int64_t>(n), fmt::format("index{}", n),
+                        std::nullopt);
 }
 
 IndexMap::IndexMap(Shape domain, const std::function<Indices(Indices)>& function)
@@ -164,7 +167,8 @@ std::vector<Type> infer(const Op& op, const Values& operands) {
 bool is_intricate(const Indices& indices) {
   constexpr int kMaxAtoms = 100;
   int atoms = 0;
-  for (const Index& index : indices) lang::for_each_atom(index, [&](const lang::Atom&) { ++atoms; });
+  for (const Index& index : indices)
+    lang::for_each_atom(index, [&](const lang::Atom&) { ++atoms; });
   return atoms > kMaxAtoms;
 }
 
@@ -203,7 +207,8 @@ std::string describe(const Op& op) {
   return std::visit(
       Overloaded{
           [](const Input& x) {
-            return fmt::format("{} \"{}\"", x.part == Input::Part::offsets ? "offsets of" : "input", x.name);
+            return fmt::format("{} \"{}\"", x.part == Input::Part::offsets ? "offsets of" : "input",
+                               x.name);
           },
           [](const Constant& x) {
             return x.tensor.size() == 1 ? fmt::format("constant {}", x.tensor.at(0)) : "constant";
@@ -217,16 +222,24 @@ std::string describe(const Op& op) {
             return fmt::format("scatter {}{} [{}]", x.combine ? name_of(*x.combine) : "set",
                                x.unique ? " once" : "", join(x.map.indices));
           },
-          [](const Reduce& x) { return fmt::format("reduce {} over {}", name_of(x.combine), join(x.axes)); },
-          [](const Contraction& x) { return fmt::format("contraction {},{}->{}", x.left, x.right, x.result); },
+          [](const Reduce& x) {
+            return fmt::format("reduce {} over {}", name_of(x.combine), join(x.axes));
+          },
+          [](const Contraction& x) {
+            return fmt::format("contraction {},{}->{}", x.left, x.right, x.result);
+          },
           [](const Scan& x) {
             const auto names = transformed(x.directions, [](Direction d) {
               return d == Direction::forward ? "forward" : "reverse";
             });
             return fmt::format("scan {}{}", x.ragged ? "ragged " : "", join(names, "+"));
           },
-          [](const Sort& x) { return fmt::format("sort {}", x.descending ? "descending" : "ascending"); },
-          [](const Check& x) { return fmt::format("check in [{}, {}]", x.bounds.low, x.bounds.high); },
+          [](const Sort& x) {
+            return fmt::format("sort {}", x.descending ? "descending" : "ascending");
+          },
+          [](const Check& x) {
+            return fmt::format("check in [{}, {}]", x.bounds.low, x.bounds.high);
+          },
           [](const Range& x) { return fmt::format("range {}", x.size); },
           [](const Extern& x) { return fmt::format("extern {} [{}]", x.symbol, join(x.integers)); },
           [](const Named& x) { return x.op->name(); }},

@@ -1,5 +1,7 @@
 #include "hlir/rewrite.h"
 
+#include <utility>
+
 #include "hlir/trace.h"
 
 namespace cinter::hlir {
@@ -15,12 +17,15 @@ Values rewrite_down_to(std::unordered_map<Value, Value> done, const Values& root
                        const Witness& witness) {
   done[Value()] = Value();
   const auto current = [&](const Value& value) { return done.at(value); };
-  for (const NodePtr& node : nodes_behind(roots, [&](const Value& x) { return done.contains(x); })) {
+  for (const NodePtr& node :
+       nodes_behind(roots, [&](const Value& x) { return done.contains(x); })) {
     const OriginScope origin(node->origin);
     Values results = with_operands(node, transformed(node->operands, current));
-    if (Values replacement = rule(results[0].node()); !replacement.empty()) results = std::move(replacement);
+    if (Values replacement = rule(results[0].node()); !replacement.empty())
+      results = std::move(replacement);
     for (size_t n = 0; n < results.size(); ++n) {
-      if (done.emplace(Value(node, n), results[n]).second && witness) witness(Value(node, n), results[n]);
+      if (done.emplace(Value(node, n), results[n]).second && witness)
+        witness(Value(node, n), results[n]);
     }
   }
   return transformed(roots, current);
@@ -38,25 +43,38 @@ Graph rewrite(Graph graph, const Rule& rule, const Witness& witness) {
 }
 
 Values replace(const Values& roots, std::unordered_map<Value, Value> replacements) {
-  return rewrite_down_to(std::move(replacements), roots, [](const NodePtr&) { return Values{}; }, nullptr);
+  return rewrite_down_to(
+      std::move(replacements), roots, [](const NodePtr&) { return Values{}; }, nullptr);
 }
 
 Values with_operands(const NodePtr& node, Values operands) {
   if (operands == node->operands) return results_of(node);
-  return results_of(std::make_shared<Node>(node->op, std::move(operands), node->types, node->origin));
+  return results_of(
+      std::make_shared<Node>(node->op, std::move(operands), node->types, node->origin));
 }
 
 Values expand_named(const Values& roots, const std::function<bool(const NodePtr&)>& wanted) {
-  Rule expand = [&](const NodePtr& node) -> Values {
+  bool expanding = false;
+  const Rule expand = [&](const NodePtr& node) -> Values {
     const auto* named = std::get_if<Named>(&node->op);
     if (!wanted(node) || named == nullptr) return {};
+    // A fused op goes by its own name, and keeps that of the model's node.
+    const bool is_nested = std::exchange(expanding, true);
+    const OriginScope origin(
+        is_nested || !node->origin
+            ? node->origin
+            : std::make_shared<Origin>(Origin{named->op->name(), node->origin->name}));
     std::unordered_map<Value, Value> operands;
     for (const Value& each : node->operands) {
       // A view of a view is composed, so an expansion may reach past its operand.
       operands[each] = each;
-      for (Value view = each; as<Reindex>(view) != nullptr; operands[view] = view) view = Value(operand(view, 0));
+      for (Value view = each; as<Reindex>(view) != nullptr; operands[view] = view)
+        view = Value(operand(view, 0));
     }
-    return rewrite_down_to(std::move(operands), named->op->expand(node->operands), expand, nullptr);
+    Values results =
+        rewrite_down_to(std::move(operands), named->op->expand(node->operands), expand, nullptr);
+    expanding = is_nested;
+    return results;
   };
   return rewrite(roots, expand);
 }

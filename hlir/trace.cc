@@ -38,7 +38,8 @@ const Tensor* Trace::sample_of(const std::string& input) const {
 
 Value Trace::input(const std::string& name, Type declared) {
   for (const Value& other : inputs_) {
-    if (as<Input>(other)->name == name) fail<ShapeError>("there is already an input named \"{}\"", name);
+    if (as<Input>(other)->name == name)
+      fail<ShapeError>("there is already an input named \"{}\"", name);
   }
   for (const Dim& dim : declared.shape) {
     const lang::Atom atom = lang::atom_of(dim);
@@ -64,19 +65,22 @@ Value Trace::input(const std::string& name, Type declared) {
 Value Trace::offsets_of(const Value& x) {
   const Dim& rows = x.dim(0);
   const auto owner = std::ranges::find_if(inputs_, [&](const Value& input) {
-    return as<Input>(input)->part == Input::Part::values && input.rank() > 0 && input.dim(0) == rows;
+    return as<Input>(input)->part == Input::Part::values && input.rank() > 0 &&
+           input.dim(0) == rows;
   });
   if (owner == inputs_.end()) return sizes_tensor({0, rows});
   const std::string name = as<Input>(*owner)->name;
   for (const Value& input : inputs_) {
-    if (as<Input>(input)->part == Input::Part::offsets && as<Input>(input)->name == name) return input;
+    if (as<Input>(input)->part == Input::Part::offsets && as<Input>(input)->name == name)
+      return input;
   }
   const Dim count = name + ".sequences";
   if (const Tensor* sample = sample_of(name)) {
     sampled_sizes_.bind(count, std::max<int64_t>(std::ssize(sample->offsets()) - 1, 1));
   }
   const OriginScope none(nullptr);
-  return inputs_.emplace_back(make(Input{name, {DType::i64, {count + 1}}, Input::Part::offsets}, {}));
+  return inputs_.emplace_back(
+      make(Input{name, {DType::i64, {count + 1}}, Input::Part::offsets}, {}));
 }
 
 Indices Trace::sizes_in(const Value& input) {
@@ -84,7 +88,8 @@ Indices Trace::sizes_in(const Value& input) {
   Shape symbols;
   for (int64_t n = 0; n < specialise(element_count(input)); ++n) {
     symbols.emplace_back(fmt::format("({}[{}] + 1)", name, n));
-    if (const Tensor* sample = sample_of(name)) sampled_sizes_.bind(symbols.back(), sample->at(n).integer() + 1);
+    if (const Tensor* sample = sample_of(name))
+      sampled_sizes_.bind(symbols.back(), sample->at(n).integer() + 1);
   }
   // The node only records the symbols. Its own shape would not fit any tensor.
   const Input record{name, {input.dtype(), symbols}, Input::Part::sizes};
@@ -96,10 +101,12 @@ Indices Trace::sizes_in(const Value& input) {
 Tensor Trace::pin(const Value& input) {
   const Input& op = *as<Input>(input);
   if (!contains(inputs_, input) || op.part != Input::Part::values) {
-    fail<UnsupportedError>("a shape or a branch depends on a step of a scan or on sequence offsets");
+    fail<UnsupportedError>(
+        "a shape or a branch depends on a step of a scan or on sequence offsets");
   }
   const Tensor* sample = sample_of(op.name);
-  if (sample == nullptr) fail<NeedsSample>("the value of input \"{}\" decides a shape or a branch", op.name);
+  if (sample == nullptr)
+    fail<NeedsSample>("the value of input \"{}\" decides a shape or a branch", op.name);
   return pinned_.emplace(op.name, sample->clone()).first->second;
 }
 
@@ -107,7 +114,9 @@ std::optional<int64_t> Trace::sampled(const Index& size) { return sampled_sizes_
 
 void Trace::add_guard(Guard guard) {
   require_known_early(guard.value);
-  const auto same = [&](const Guard& other) { return other.test == guard.test && other.value == guard.value; };
+  const auto same = [&](const Guard& other) {
+    return other.test == guard.test && other.value == guard.value;
+  };
   if (std::ranges::none_of(guards_, same)) guards_.push_back(std::move(guard));
 }
 

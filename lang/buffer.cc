@@ -18,7 +18,9 @@ Buffer make_buffer(std::string name, DType dtype, Shape shape, std::vector<int> 
   return make_buffer({std::move(name), dtype, std::move(shape), std::move(strides), elements});
 }
 
-Buffer make_buffer(BufferNode node) { return Buffer(std::make_shared<BufferNode>(std::move(node))); }
+Buffer make_buffer(BufferNode node) {
+  return Buffer(std::make_shared<BufferNode>(std::move(node)));
+}
 
 Index address_of(const Buffer& buffer, std::span<const Index> indices) {
   const BufferNode& node = *buffer.node();

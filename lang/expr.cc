@@ -207,15 +207,15 @@ bool mentions(const Expr& expr, const Index& symbol) {
 
 std::vector<Index> indices_in(const Expr& expr) {
   using Indices = std::vector<Index>;
-  return std::visit(
-      Overloaded{[](const Index& index) { return Indices{index}; },
-                 [](const Load& load) { return load.indices; },
-                 [](const Reduction& reduction) {
-                   return transformed(reduction.axes, [](const Axis& k) { return k.extent(); });
-                 },
-                 [](const Check& bounds) { return Indices{bounds.low, bounds.high}; },
-                 [](const auto&) { return Indices{}; }},
-      expr.node()->what);
+  return std::visit(Overloaded{[](const Index& index) { return Indices{index}; },
+                               [](const Load& load) { return load.indices; },
+                               [](const Reduction& reduction) {
+                                 return transformed(reduction.axes,
+                                                    [](const Axis& k) { return k.extent(); });
+                               },
+                               [](const Check& bounds) { return Indices{bounds.low, bounds.high}; },
+                               [](const auto&) { return Indices{}; }},
+                    expr.node()->what);
 }
 
 void for_each_node(std::span<const Expr> roots, const ExprVisitor& visit) {

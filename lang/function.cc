@@ -16,7 +16,8 @@ Shape extents_of(const std::vector<Axis>& axes) {
 class ReadGuard {
  public:
   Expr operator()(const Expr& expr) {
-    if (const auto found = done_.find(expr.node().get()); found != done_.end()) return found->second;
+    if (const auto found = done_.find(expr.node().get()); found != done_.end())
+      return found->second;
     std::vector<Expr> operands;
     for (const Expr& operand : operands_of(expr)) {
       const bool is_branch = is_op(expr, ScalarOp::select) && !operands.empty();
@@ -28,7 +29,8 @@ class ReadGuard {
  private:
   Expr rebuild(const Expr& expr, std::vector<Expr> operands) {
     if (const auto* op = as<ScalarOp>(expr)) return apply(*op, std::move(operands), expr.dtype());
-    if (const auto* over = as<Reduction>(expr)) return reduce(over->combine, over->axes, operands[0]);
+    if (const auto* over = as<Reduction>(expr))
+      return reduce(over->combine, over->axes, operands[0]);
     return check_(expr);
   }
 
@@ -77,14 +79,16 @@ void add_stage(Definitions& definitions, Stage stage, size_t position) {
   std::vector<Stage>& stages = definitions.nest.stages;
   for (const Read& read : reads_of(stage)) {
     const Buffer& source = read.load.buffer;
-    const auto writer = std::ranges::find_if(stages, [&](const Stage& s) { return s.writes(source); });
+    const auto writer =
+        std::ranges::find_if(stages, [&](const Stage& s) { return s.writes(source); });
     if (writer == stages.end() && !contains(definitions.inputs, source)) {
       fail<ShapeError>("{} reads {}, which is not part of {}", stage.name(), source.name(),
                        definitions.name);
     }
     const bool same_scan = writer != stages.end() && !writer->loops.empty() &&
                            writer->loops[0].is_time && stage.depth_of(writer->loops[0].axis);
-    const bool too_early = writer != stages.end() && std::cmp_greater_equal(writer - stages.begin(), position);
+    const bool too_early =
+        writer != stages.end() && std::cmp_greater_equal(writer - stages.begin(), position);
     if ((same_scan && source.node()->window == 0) || too_early) {
       fail<ShapeError>("{} reads {} before its scan has ended", stage.name(), source.name());
     }
@@ -140,7 +144,8 @@ Buffer Function::scan(const Axis& time, Direction direction,
                       const std::function<Buffer(Step&)>& define) {
   Definitions extended = *definitions_;
   const auto first = static_cast<ptrdiff_t>(extended.nest.stages.size());
-  Step step(extended, time, direction == Direction::forward ? Index(time) : time.extent() - 1 - time);
+  Step step(extended, time,
+            direction == Direction::forward ? Index(time) : time.extent() - 1 - time);
   Buffer result = define(step);
   std::vector<Stage>& stages = extended.nest.stages;
   if (std::ssize(definitions_->nest.stages) != first) {
@@ -187,7 +192,8 @@ Buffer Step::compute(std::string name, const std::vector<Axis>& axes, const Expr
 
 Buffer Step::update(const Buffer& state, const std::vector<Axis>& axes, const Expr& value) {
   const auto& stages = definitions_.nest.stages;
-  const auto writers = std::ranges::count_if(stages, [&](const Stage& s) { return s.writes(state); });
+  const auto writers =
+      std::ranges::count_if(stages, [&](const Stage& s) { return s.writes(state); });
   if (state.node()->window != 2 || writers != 1) {
     fail<ShapeError>("{} is not a state that awaits its update", state.name());
   }

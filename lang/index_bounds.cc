@@ -246,7 +246,7 @@ Index min(const Index& a, const Index& b) {
   if (provably_nonnegative(b - a)) return a;
   if (provably_nonnegative(a - b)) return b;
   return lang::compound(lang::AtomNode::Kind::min, a, b,
-                  provably_nonnegative(a) && provably_nonnegative(b));
+                        provably_nonnegative(a) && provably_nonnegative(b));
 }
 
 Index max(const Index& a, const Index& b) {
@@ -254,7 +254,7 @@ Index max(const Index& a, const Index& b) {
   if (provably_nonnegative(a - b)) return a;
   if (provably_nonnegative(b - a)) return b;
   return lang::compound(lang::AtomNode::Kind::max, a, b,
-                  provably_nonnegative(a) || provably_nonnegative(b));
+                        provably_nonnegative(a) || provably_nonnegative(b));
 }
 
 }  // namespace cinter

@@ -14,7 +14,8 @@ void ModuleBuilder::place(const Buffer& buffer, Tensor constant) {
 }
 
 void ModuleBuilder::share(const Buffer& buffer, const Buffer& owner) {
-  if (const auto own = places_.extract(buffer.node())) places_.emplace(owner_of(owner), own.mapped());
+  if (const auto own = places_.extract(buffer.node()))
+    places_.emplace(owner_of(owner), own.mapped());
   owners_.emplace(buffer.node(), owner_of(owner));
 }
 
@@ -35,7 +36,8 @@ ModuleBuilder::Key ModuleBuilder::owner_of(const Buffer& buffer) const {
 void ModuleBuilder::add_kernel(std::string label, Nest nest, const Index& threads,
                                const Index& condition) {
   const PreparedNest prepared(std::move(nest));
-  const auto [entry, is_new] = kernel_numbers_.emplace(fingerprint(prepared), module_.kernels.size());
+  const auto [entry, is_new] =
+      kernel_numbers_.emplace(fingerprint(prepared), module_.kernels.size());
   const size_t number = entry->second;
   if (is_new) {
     const auto word_end = std::ranges::find_if_not(
@@ -43,8 +45,9 @@ void ModuleBuilder::add_kernel(std::string label, Nest nest, const Index& thread
     const std::string name = fmt::format("k{}_{}", number, std::string(label.begin(), word_end));
     module_.kernels.push_back(generate_loops(name, prepared, vector_bytes_));
   }
-  add_call({CallKernel{number, threads}, {}, prepared.parameters.sizes, condition, std::move(label)},
-           prepared.parameters.buffers);
+  add_call(
+      {CallKernel{number, threads}, {}, prepared.parameters.sizes, condition, std::move(label)},
+      prepared.parameters.buffers);
 }
 
 void ModuleBuilder::add_call(Call call, std::vector<Buffer> buffers) {

@@ -10,11 +10,13 @@ size_t unscheduled_stage(const Definitions& definitions, const Buffer& buffer) {
   const auto& stages = definitions.nest.stages;
   const size_t s = definitions.stage_of(buffer);
   const Stage& stage = stages[s];
-  const auto subscripts = transformed(stage.loops, [](const Loop& loop) -> Index { return loop.axis; });
-  const bool plain =
-      stage.stores.size() == 1 && stage.order.empty() && stage.stores[0].indices == subscripts &&
-      buffer.node()->window == 0 && stage.writes(buffer) &&
-      std::ranges::all_of(stage.loops, [](const Loop& loop) { return loop.kind == LoopKind::serial; });
+  const auto subscripts =
+      transformed(stage.loops, [](const Loop& loop) -> Index { return loop.axis; });
+  const bool plain = stage.stores.size() == 1 && stage.order.empty() &&
+                     stage.stores[0].indices == subscripts && buffer.node()->window == 0 &&
+                     stage.writes(buffer) && std::ranges::all_of(stage.loops, [](const Loop& loop) {
+                       return loop.kind == LoopKind::serial;
+                     });
   if (!plain || (s > 0 && shared_loops(stages, s - 1, s) > 0)) {
     refuse(buffer, "this command needs a stage outside scans whose loops are not yet scheduled");
   }
@@ -62,7 +64,8 @@ Window window_of(const std::vector<Read>& reads, size_t dim, std::span<const Loo
   const Index extent = all.value().high - all.value().low + 1;
   const bool moves =
       std::ranges::any_of(outer, [&](const Loop& loop) { return mentions(extent, loop.axis); });
-  if (moves || !provably_nonnegative(extent) || provably_nonnegative(extent - size)) return {0, size};
+  if (moves || !provably_nonnegative(extent) || provably_nonnegative(extent - size))
+    return {0, size};
   return {all.value().low, extent};
 }
 
@@ -87,7 +90,8 @@ void Schedule::compute_at(const Buffer& producer, const Buffer& consumer, const 
     for (Read& read : reads_of(stages[s])) {
       if (read.load.buffer != producer) continue;
       if (!inside) refuse(producer, "{} reads it outside loop {}", stages[s].name(), loop);
-      for (const Loop& each : std::span(stages[s].loops).subspan(depth + 1)) inner.push_back(each.axis);
+      for (const Loop& each : std::span(stages[s].loops).subspan(depth + 1))
+        inner.push_back(each.axis);
       wanted.push_back(std::move(read));
     }
   }
@@ -172,8 +176,10 @@ Buffer Schedule::rfactor(const Buffer& stage, const Axis& axis, int64_t factor) 
   std::vector<Stage>& stages = definitions_->nest.stages;
   const size_t s = unscheduled_stage(*definitions_, stage);
   const Reduction* found = whole_reduction(stages[s]);
-  if (found == nullptr || !contains(found->axes, axis)) refuse(stage, "it does not reduce over {}", axis);
-  if (factor < 1 || factor > INT32_MAX) refuse(stage, "cannot cut {} into chunks of {}", axis, factor);
+  if (found == nullptr || !contains(found->axes, axis))
+    refuse(stage, "it does not reduce over {}", axis);
+  if (factor < 1 || factor > INT32_MAX)
+    refuse(stage, "cannot cut {} into chunks of {}", axis, factor);
   Reduction reduction = *found;
   const Index extent = std::ranges::find(reduction.axes, axis)->extent();
   if (upper_bound(extent) != extent) refuse(stage, "the extent of {} is not fixed", axis);

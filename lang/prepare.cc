@@ -61,7 +61,8 @@ Parameters parameters_of(const std::vector<Stage>& stages) {
     const auto add_sizes = [&](const Index& index) {
       for_each_atom(index, [&](const Atom& atom) {
         const bool is_size = atom->kind == AtomNode::Kind::symbol && !contains(bound, atom->id);
-        if (is_size && !contains(found.sizes, index_of(atom))) found.sizes.push_back(index_of(atom));
+        if (is_size && !contains(found.sizes, index_of(atom)))
+          found.sizes.push_back(index_of(atom));
       });
     };
     const auto add_buffer = [&](const Buffer& buffer) {
@@ -100,14 +101,13 @@ PreparedNest::PreparedNest(Nest nest) : stages(std::move(nest.stages)) {
 
 bool has_parallel_loop(const Statement& statement) {
   return std::visit(
-      Overloaded{
-          [](const For& loop) {
-            return loop.kind == LoopKind::parallel || has_parallel_loop(loop.body);
-          },
-          [](const If& branch) {
-            return has_parallel_loop(branch.then) || has_parallel_loop(branch.otherwise);
-          },
-          [](const Tile&) { return false; }},
+      Overloaded{[](const For& loop) {
+                   return loop.kind == LoopKind::parallel || has_parallel_loop(loop.body);
+                 },
+                 [](const If& branch) {
+                   return has_parallel_loop(branch.then) || has_parallel_loop(branch.otherwise);
+                 },
+                 [](const Tile&) { return false; }},
       statement.what);
 }
 

@@ -71,14 +71,18 @@ class Printer {
   }
 
   void stage(const Stage& value) {
-    for (const Loop& loop : value.loops) line(fmt::format("{} {}", name_of(loop.kind), range(loop.axis)));
+    for (const Loop& loop : value.loops)
+      line(fmt::format("{} {}", name_of(loop.kind), range(loop.axis)));
     for (const Index& guard : value.guards) line("if " + index(guard));
     for (const Index& position : value.order) line("order " + index(position));
-    line(fmt::format("{} {}", value.combine ? name_of(*value.combine) : "set", value.vector_reductions));
+    line(fmt::format("{} {}", value.combine ? name_of(*value.combine) : "set",
+                     value.vector_reductions));
     stores(value.stores);
   }
 
-  void line(std::string_view content) { text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, content); }
+  void line(std::string_view content) {
+    text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, content);
+  }
   const std::string& text() const { return text_; }
 
  private:
@@ -98,7 +102,8 @@ class Printer {
       return fmt::format("{}[{}]", buffer.name(),
                          join(transformed(indices, [&](const Index& i) { return index(i); })));
     }
-    const auto number = std::ranges::find(anonymous_->buffers, buffer) - anonymous_->buffers.begin();
+    const auto number =
+        std::ranges::find(anonymous_->buffers, buffer) - anonymous_->buffers.begin();
     return fmt::format("{}{}#{}[{}]", buffer.dtype(), buffer.node()->padded ? "+" : "", number,
                        index(address_of(buffer, indices)));
   }
@@ -116,8 +121,10 @@ class Printer {
 
   std::string node(ScalarOp op, const Expr& value) {
     const auto operands = transformed(operands_of(value), [&](const Expr& x) { return expr(x); });
-    if (!infix_of(op).empty()) return fmt::format("({} {} {})", operands[0], infix_of(op), operands[1]);
-    if (op >= ScalarOp::cast) return fmt::format("{}<{}>({})", name_of(op), value.dtype(), operands[0]);
+    if (!infix_of(op).empty())
+      return fmt::format("({} {} {})", operands[0], infix_of(op), operands[1]);
+    if (op >= ScalarOp::cast)
+      return fmt::format("{}<{}>({})", name_of(op), value.dtype(), operands[0]);
     return fmt::format("{}({})", name_of(op), join(operands));
   }
 
@@ -134,8 +141,8 @@ class Printer {
 
   void statement(const For& loop) {
     const std::string step = loop.step == 1 ? "" : fmt::format(" step {}", loop.step);
-    line(fmt::format("{} {} in [{}, {}){}:", name_of(loop.kind), loop.variable, loop.begin, loop.end,
-                     step));
+    line(fmt::format("{} {} in [{}, {}){}:", name_of(loop.kind), loop.variable, loop.begin,
+                     loop.end, step));
     block(loop.body);
   }
 

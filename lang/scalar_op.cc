@@ -171,7 +171,8 @@ DType result_of(ScalarOp op, std::span<const DType> operands, DType cast_to) {
   if ((description.takes & class_of(dtype)) == 0) {
     fail<ShapeError>("{} does not take {}", description.name, dtype);
   }
-  if (op == ScalarOp::bitcast && (size_of(cast_to) != size_of(dtype) || cast_to == DType::boolean)) {
+  if (op == ScalarOp::bitcast &&
+      (size_of(cast_to) != size_of(dtype) || cast_to == DType::boolean)) {
     fail<ShapeError>("bitcast: {} cannot be read as {}", dtype, cast_to);
   }
   if (op == ScalarOp::cast || op == ScalarOp::bitcast) return cast_to;

@@ -104,7 +104,9 @@ class Edit {
       refuse(buffer_, "schedule the reduction's loops before vectorize or tensorize");
     }
     size_t shared = 0;
-    while (shared < stage().loops.size() && (sharing(shared).size() > 1 || stage().loops[shared].is_time)) ++shared;
+    while (shared < stage().loops.size() &&
+           (sharing(shared).size() > 1 || stage().loops[shared].is_time))
+      ++shared;
     Stage clear = stage();
     clear.stores[0].value = Expr(identity_of(reduction.combine, buffer_.dtype()));
     unshare_loops(clear, shared);
@@ -177,8 +179,9 @@ std::pair<Axis, Axis> Schedule::split(const Buffer& stage, const Axis& loop, int
   Substitution parts;
   parts.bind(whole.axis, outer * factor + inner);
   for (Stage& each : edit.sharing(depth)) {
-    replace_loops(each, depth, 1, {{.axis = outer, .is_time = whole.is_time},
-                                   {.axis = inner, .is_time = whole.is_time}});
+    replace_loops(
+        each, depth, 1,
+        {{.axis = outer, .is_time = whole.is_time}, {.axis = inner, .is_time = whole.is_time}});
     each.guards.push_back(extent - 1 - whole.axis);
     each.substitute(parts);
   }
@@ -248,7 +251,8 @@ void Schedule::unroll(const Buffer& stage, const Axis& loop) {
       if (other.kind == LoopKind::unrolled) copies = copies * other.axis.extent();
     }
     if (copies.constant().value_or(kMaxUnroll + 1) > kMaxUnroll) {
-      refuse(stage, "unrolling {} makes {} copies, not a constant up to {}", loop, copies, kMaxUnroll);
+      refuse(stage, "unrolling {} makes {} copies, not a constant up to {}", loop, copies,
+             kMaxUnroll);
     }
   }
   edit.commit();

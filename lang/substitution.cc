@@ -51,7 +51,8 @@ Expr Substitution::rebuild(const Expr& expr) {
                  [&](ScalarOp op) { return apply(op, std::move(operands), expr.dtype()); },
                  [&](const Reduction& reduction) {
                    std::vector<Axis> axes = reduction.axes;
-                   for (size_t i = 0; i < axes.size(); ++i) axes[i] = axes[i].with_extent(indices[i]);
+                   for (size_t i = 0; i < axes.size(); ++i)
+                     axes[i] = axes[i].with_extent(indices[i]);
                    return reduce(reduction.combine, std::move(axes), operands[0]);
                  },
                  [&](const Check& bounds) {

@@ -37,7 +37,8 @@ std::vector<int64_t> Grid::linear(int64_t offset, std::span<const int64_t> strid
   // From the last dim outward, each dim repeats the block so far with a shift.
   int64_t block = 1;
   for (size_t d = extents_.size(); d-- > 0 && size > 0; block *= extents_[d]) {
-    for (int64_t n = block; n < block * extents_[d]; ++n) values[n] = values[n - block] + strides[d];
+    for (int64_t n = block; n < block * extents_[d]; ++n)
+      values[n] = values[n - block] + strides[d];
   }
   return values;
 }
@@ -75,7 +76,8 @@ std::vector<int64_t> Grid::tabulate(const Index& index) const {
   }
   std::vector<int64_t> sum = linear(offset_of(index), strides);
   for (const Term& term : others) {
-    const auto factors = transformed(term.factors, [&](const Atom& atom) { return tabulate(atom); });
+    const auto factors =
+        transformed(term.factors, [&](const Atom& atom) { return tabulate(atom); });
     for (size_t n = 0; n < sum.size(); ++n) {
       int64_t value = term.coefficient;
       for (const auto& factor : factors) value *= factor[n];

@@ -43,7 +43,8 @@ Invocation::Invocation(std::shared_ptr<const Executable> executable)
   output_data_.resize(signature.results.size());
   sizes_.resize(signature.sizes.size());
   profile_.resize(signature.steps.size());
-  for (const Result& result : signature.results) output_dims_.resize(output_dims_.size() + result.rank);
+  for (const Result& result : signature.results)
+    output_dims_.resize(output_dims_.size() + result.rank);
 }
 
 std::optional<std::string> Invocation::bind(std::span<const Tensor* const> inputs, int threads) {
@@ -76,7 +77,8 @@ std::optional<std::string> Invocation::bind_parameter(size_t number, const Tenso
   if (parameter.part == Parameter::Part::sizes) {
     for (int64_t n = 0; n < std::ssize(parameter.shape); ++n) {
       const int64_t value = tensor.at(n).integer();
-      if (value < -1 || value > kMaxBytes) fail<InputError>("input \"{}\" holds the size {}", name, value);
+      if (value < -1 || value > kMaxBytes)
+        fail<InputError>("input \"{}\" holds the size {}", name, value);
       sizes_[parameter.shape[n].value] = value + 1;
     }
     return std::nullopt;
@@ -106,7 +108,8 @@ std::optional<std::string> Invocation::bind_parameter(size_t number, const Tenso
     } else if (sizes_[value] == kUnknown) {
       sizes_[value] = shape[d] - excess;
     } else if (sizes_[value] != shape[d] - excess) {
-      return fmt::format("{}, and {} is {} elsewhere", mismatch(), signature.sizes[value], sizes_[value]);
+      return fmt::format("{}, and {} is {} elsewhere", mismatch(), signature.sizes[value],
+                         sizes_[value]);
     }
   }
   return std::nullopt;
@@ -138,7 +141,8 @@ void Invocation::run(std::span<Tensor* const> outputs) {
   }
   shape_outputs(outputs);
   for (size_t n = 0; n < outputs.size(); ++n) {
-    if (const auto input = signature.results[n].rows_of) outputs[n]->set_offsets(inputs_[*input]->offsets());
+    if (const auto input = signature.results[n].rows_of)
+      outputs[n]->set_offsets(inputs_[*input]->offsets());
   }
 }
 

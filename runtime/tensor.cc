@@ -72,8 +72,9 @@ void Tensor::set(int64_t position, Scalar value) {
   require_position(*this, position);
   value = is_half(dtype_) ? runtime::to_half(value.real(), dtype_) : value.cast(dtype_);
   with_storage_type(dtype_, [&]<class T>(T) {
-    static_cast<T*>(data())[position] =
-        std::is_floating_point_v<T> ? static_cast<T>(value.real()) : static_cast<T>(value.integer());
+    static_cast<T*>(data())[position] = std::is_floating_point_v<T>
+                                            ? static_cast<T>(value.real())
+                                            : static_cast<T>(value.integer());
   });
 }
 

@@ -64,7 +64,8 @@ void cinter_fault(Frame* frame, int64_t check, int64_t value) {
 }
 
 void cinter_tick(Frame* frame, int64_t step) {
-  const int64_t now = std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  const int64_t now =
+      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
   if (step >= 0) frame->profile[step] += now - frame->last_tick;
   frame->last_tick = now;
 }

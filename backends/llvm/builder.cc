@@ -37,7 +37,8 @@ Value* Builder::constant(const Scalar& value) {
 
 Value* Builder::ramp(int lanes, Type* element, int64_t step) {
   std::vector<llvm::Constant*> values(lanes);
-  for (int lane = 0; lane < lanes; ++lane) values[lane] = llvm::ConstantInt::get(element, lane * step);
+  for (int lane = 0; lane < lanes; ++lane)
+    values[lane] = llvm::ConstantInt::get(element, lane * step);
   return llvm::ConstantVector::get(values);
 }
 
@@ -51,8 +52,12 @@ void Builder::align_lanes(std::span<Value*> values) {
   for (Value*& value : values) value = spread(value, lanes);
 }
 
-Value* Builder::smin(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b); }
-Value* Builder::smax(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b); }
+Value* Builder::smin(Value* a, Value* b) {
+  return CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
+}
+Value* Builder::smax(Value* a, Value* b) {
+  return CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b);
+}
 
 Value* Builder::multiply_add(Value* a, Value* b, Value* c) {
   std::array operands = {a, b, c};
@@ -75,8 +80,8 @@ llvm::Function* Builder::begin_function(const std::string& name, Type* result,
 llvm::CallInst* Builder::call_external(const std::string& name, Type* result,
                                        const IrValues& arguments) {
   const auto types = transformed(arguments, [](Value* argument) { return argument->getType(); });
-  return CreateCall(module_.getOrInsertFunction(name, llvm::FunctionType::get(result, types, false)),
-                    arguments);
+  return CreateCall(
+      module_.getOrInsertFunction(name, llvm::FunctionType::get(result, types, false)), arguments);
 }
 
 Value* Builder::stack_array(Type* element, size_t count) {
@@ -96,7 +101,8 @@ IrValues Builder::loop(Value* begin, Value* end, int64_t step, const IrValues& c
                        const std::function<IrValues(Value*, IrValues)>& body) {
   const auto* first = llvm::dyn_cast<llvm::ConstantInt>(begin);
   const auto* limit = llvm::dyn_cast<llvm::ConstantInt>(end);
-  if (first != nullptr && limit != nullptr && first->getSExtValue() + step >= limit->getSExtValue()) {
+  if (first != nullptr && limit != nullptr &&
+      first->getSExtValue() + step >= limit->getSExtValue()) {
     return first->getSExtValue() < limit->getSExtValue() ? body(begin, carried) : carried;
   }
   // Tested at the bottom, which is the form that LLVM hoists invariants out of.
@@ -124,7 +130,8 @@ IrValues Builder::loop(Value* begin, Value* end, int64_t step, const IrValues& c
   return choose(CreateICmpSLT(begin, end), run, [&] { return carried; });
 }
 
-void Builder::loop(Value* begin, Value* end, int64_t step, const std::function<void(Value*)>& body) {
+void Builder::loop(Value* begin, Value* end, int64_t step,
+                   const std::function<void(Value*)>& body) {
   loop(begin, end, step, {}, [&](Value* counter, IrValues none) {
     body(counter);
     return none;

@@ -27,8 +27,10 @@ class Converter {
     }
     if (is_float(from) && is_float(to)) return b_.CreateFPCast(x, type(to));
     if (is_float(from)) {
-      const auto saturating = to == DType::u64 ? llvm::Intrinsic::fptoui_sat : llvm::Intrinsic::fptosi_sat;
-      return b_.CreateTrunc(b_.CreateIntrinsic(saturating, {type(DType::i64), x->getType()}, {x}), type(to));
+      const auto saturating =
+          to == DType::u64 ? llvm::Intrinsic::fptoui_sat : llvm::Intrinsic::fptosi_sat;
+      return b_.CreateTrunc(b_.CreateIntrinsic(saturating, {type(DType::i64), x->getType()}, {x}),
+                            type(to));
     }
     if (!is_float(to)) return b_.CreateIntCast(x, type(to), is_signed_integer(from));
     return is_signed_integer(from) ? b_.CreateSIToFP(x, type(to)) : b_.CreateUIToFP(x, type(to));
@@ -44,20 +46,27 @@ class Converter {
   /// Drops the low `count` bits, rounding to nearest even.
   Value* round_off(Value* bits, int count) {
     Value* is_odd = b_.CreateAnd(b_.CreateLShr(bits, count), 1);
-    return b_.CreateLShr(b_.CreateAdd(b_.CreateAdd(bits, word((1 << (count - 1)) - 1)), is_odd), count);
+    return b_.CreateLShr(b_.CreateAdd(b_.CreateAdd(bits, word((1 << (count - 1)) - 1)), is_odd),
+                         count);
   }
 
-  /// An f64 as an f32 whose last bit is set if anything was lost, so that a second rounding is right.
+  /// An f64 as an f32 whose last bit is set if anything was lost, so that a second rounding is
+  /// right.
   Value* round_to_odd(Value* x) {
     Value* near = b_.CreateFPTrunc(x, type(DType::f32));
     Value* back = b_.CreateFPExt(near, x->getType());
-    const auto magnitude = [&](Value* v) { return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, v); };
+    const auto magnitude = [&](Value* v) {
+      return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, v);
+    };
     const auto as_word = [&](Value* flag) { return b_.CreateZExt(flag, type(DType::u32)); };
-    Value* truncated = b_.CreateSub(bits_of(near), as_word(b_.CreateFCmpOGT(magnitude(back), magnitude(x))));
+    Value* truncated =
+        b_.CreateSub(bits_of(near), as_word(b_.CreateFCmpOGT(magnitude(back), magnitude(x))));
     return float_of(b_.CreateOr(truncated, as_word(b_.CreateFCmpONE(back, x))));
   }
 
-  Value* from_bf16(Value* x) { return float_of(b_.CreateShl(b_.CreateZExt(x, type(DType::u32)), 16)); }
+  Value* from_bf16(Value* x) {
+    return float_of(b_.CreateShl(b_.CreateZExt(x, type(DType::u32)), 16));
+  }
 
   Value* to_bf16(Value* x) {
     Value* quiet_nan = b_.CreateOr(b_.CreateLShr(bits_of(x), 16), 0x40);
@@ -70,7 +79,8 @@ class Converter {
     Value* special = b_.CreateICmpUGE(magnitude, word(0x7c00));
     Value* rebias = b_.CreateSelect(special, word((255 - 31) << 23), word((127 - 15) << 23));
     Value* normal = b_.CreateAdd(b_.CreateShl(magnitude, 13), rebias);
-    Value* denormal = bits_of(b_.CreateFMul(b_.CreateSIToFP(magnitude, type(DType::f32)), real(0x1p-24)));
+    Value* denormal =
+        bits_of(b_.CreateFMul(b_.CreateSIToFP(magnitude, type(DType::f32)), real(0x1p-24)));
     Value* result = b_.CreateSelect(b_.CreateICmpULT(magnitude, word(0x400)), denormal, normal);
     return float_of(b_.CreateOr(result, b_.CreateShl(b_.CreateAnd(wide, 0x8000), 16)));
   }
@@ -79,7 +89,8 @@ class Converter {
     Value* magnitude = b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
     Value* normal = round_off(b_.CreateSub(bits_of(magnitude), word((127 - 15) << 23)), 13);
     // Next to 0.5, floats are as far apart as f16's denormals, so the addition does the rounding.
-    Value* denormal = b_.CreateSub(bits_of(b_.CreateFAdd(magnitude, real(0.5))), bits_of(real(0.5)));
+    Value* denormal =
+        b_.CreateSub(bits_of(b_.CreateFAdd(magnitude, real(0.5))), bits_of(real(0.5)));
     Value* result = b_.CreateSelect(b_.CreateFCmpOLT(magnitude, real(0x1p-14)), denormal, normal);
     result = b_.CreateSelect(b_.CreateFCmpOGE(magnitude, real(0x1p16)), word(0x7c00), result);
     result = b_.CreateSelect(b_.CreateFCmpUNO(x, x), word(0x7e00), result);

@@ -22,7 +22,8 @@ class EntryEmitter {
         evaluator_(b, frame_) {
     evaluator_.bind(lang::thread_limit(), field(offsetof(Frame, threads)));
     for (size_t n = 0; n < module.sizes.size(); ++n) {
-      evaluator_.bind(module.sizes[n], b_.CreateLoad(b_.getInt64Ty(), entry(offsetof(Frame, sizes), n)));
+      evaluator_.bind(module.sizes[n],
+                      b_.CreateLoad(b_.getInt64Ty(), entry(offsetof(Frame, sizes), n)));
     }
   }
 
@@ -44,7 +45,9 @@ class EntryEmitter {
     for (size_t n = 0; n < module_.calls.size(); ++n) {
       const lang::Call& call = module_.calls[n];
       b_.when(evaluator_.evaluate(lang::Expr(call.condition) >= 0), [&] {
-        std::visit(Overloaded{[&](const lang::CallKernel& what) { emit(call, what, kernels[what.kernel]); },
+        std::visit(Overloaded{[&](const lang::CallKernel& what) {
+                                emit(call, what, kernels[what.kernel]);
+                              },
                               [&](const auto& what) { emit(call, what); }},
                    call.what);
       });
@@ -56,14 +59,17 @@ class EntryEmitter {
 
  private:
   Value* field(size_t offset) { return b_.CreateLoad(b_.getInt64Ty(), b_.at_byte(frame_, offset)); }
-  Value* pointer_field(size_t offset) { return b_.CreateLoad(b_.getPtrTy(), b_.at_byte(frame_, offset)); }
+  Value* pointer_field(size_t offset) {
+    return b_.CreateLoad(b_.getPtrTy(), b_.at_byte(frame_, offset));
+  }
   /// The address of word `n` of the array that a field points to.
   Value* entry(size_t offset, size_t n) { return b_.at_byte(pointer_field(offset), 8 * n); }
 
   Value* fails(const lang::Guard& guard) {
     Value* value = evaluator_.evaluate(guard.value);
     if (guard.test == lang::Guard::Test::nonnegative) return b_.CreateIsNeg(value);
-    return guard.test == lang::Guard::Test::zero ? b_.CreateIsNotNull(value) : b_.CreateIsNull(value);
+    return guard.test == lang::Guard::Test::zero ? b_.CreateIsNotNull(value)
+                                                 : b_.CreateIsNull(value);
   }
 
   /// Multiplies in float64, which cannot wrap.
@@ -71,7 +77,8 @@ class EntryEmitter {
     lang::Expr most = 0.0;
     for (const lang::Term& term : lang::terms_of(bytes)) {
       lang::Expr product = static_cast<double>(term.coefficient);
-      for (const lang::Atom& atom : term.factors) product = product * lang::cast(lang::index_of(atom), DType::f64);
+      for (const lang::Atom& atom : term.factors)
+        product = product * lang::cast(lang::index_of(atom), DType::f64);
       most = most + abs(product);
     }
     return evaluator_.evaluate(most > 0x1p52);
@@ -83,7 +90,8 @@ class EntryEmitter {
     for (const auto& slot : module_.slots) {
       Value* bytes = b_.integer(0);
       for (const Index& tenant : slot) bytes = b_.smax(bytes, evaluator_.evaluate(tenant));
-      Value* end = b_.CreateAdd(offsets.back(), b_.CreateAdd(bytes, b_.integer(runtime::kAlignment - 1)));
+      Value* end =
+          b_.CreateAdd(offsets.back(), b_.CreateAdd(bytes, b_.integer(runtime::kAlignment - 1)));
       offsets.push_back(b_.CreateAnd(end, b_.integer(-runtime::kAlignment)));
     }
     return offsets;
@@ -95,7 +103,8 @@ class EntryEmitter {
       for (const Dim& dim : shape) {
         const Index bound = lang::upper_bound(dim);
         if (as_bounds || bound != dim) {
-          b_.CreateStore(evaluator_.evaluate(as_bounds ? bound : dim), entry(offsetof(Frame, output_dims), n));
+          b_.CreateStore(evaluator_.evaluate(as_bounds ? bound : dim),
+                         entry(offsetof(Frame, output_dims), n));
         }
         ++n;
       }
@@ -116,7 +125,8 @@ class EntryEmitter {
     return transformed(call.buffers, [&](const Place& place) { return pointer_to(place); });
   }
   IrValues integers_of(const lang::Call& call) {
-    return transformed(call.integers, [&](const Index& index) { return evaluator_.evaluate(index); });
+    return transformed(call.integers,
+                       [&](const Index& index) { return evaluator_.evaluate(index); });
   }
 
   Value* as_array(const IrValues& words) {
@@ -125,7 +135,9 @@ class EntryEmitter {
     return array;
   }
 
-  void leave_on_fault() { b_.return_if(b_.CreateIsNotNull(field(offsetof(Frame, fault))), nullptr); }
+  void leave_on_fault() {
+    b_.return_if(b_.CreateIsNotNull(field(offsetof(Frame, fault))), nullptr);
+  }
 
   void emit(const lang::Call& call, const lang::CallKernel& what, const EmittedKernel& kernel) {
     IrValues arguments = {frame_};
@@ -135,7 +147,8 @@ class EntryEmitter {
       b_.CreateCall(kernel.direct, arguments);
     } else {
       Value* threads = evaluator_.evaluate(min(what.threads, lang::thread_limit()));
-      b_.call_external("cinter_parallel", b_.getVoidTy(), {kernel.task, as_array(arguments), threads});
+      b_.call_external("cinter_parallel", b_.getVoidTy(),
+                       {kernel.task, as_array(arguments), threads});
     }
     if (kernel.can_fault) leave_on_fault();
   }
@@ -150,7 +163,9 @@ class EntryEmitter {
     evaluator_.bind(what.size, b_.CreateLoad(b_.getInt64Ty(), pointer_to(call.buffers[0])));
   }
 
-  void tick(int64_t step) { b_.call_external("cinter_tick", b_.getVoidTy(), {frame_, b_.integer(step)}); }
+  void tick(int64_t step) {
+    b_.call_external("cinter_tick", b_.getVoidTy(), {frame_, b_.integer(step)});
+  }
 
   Builder& b_;
   const lang::Module& module_;
@@ -162,7 +177,8 @@ class EntryEmitter {
 }  // namespace
 
 void emit_module(Builder& b, const lang::Module& module, const std::string& prefix, bool profile) {
-  const auto kernels = transformed(module.kernels, [&](const auto& each) { return emit_kernel(b, each); });
+  const auto kernels =
+      transformed(module.kernels, [&](const auto& each) { return emit_kernel(b, each); });
   EntryEmitter(b, module, prefix + "_plan", b.getInt64Ty()).plan();
   EntryEmitter(b, module, prefix + "_run", b.getVoidTy()).run(kernels, profile);
 }

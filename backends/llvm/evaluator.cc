@@ -11,8 +11,8 @@ using llvm::Value;
 
 void Evaluator::bind(const Index& symbol, Value* value, int64_t offset) {
   const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
-  symbols_[lang::id_of(symbol)] = known != nullptr ? Sum{nullptr, known->getSExtValue() + offset}
-                                                   : Sum{value, offset};
+  symbols_[lang::id_of(symbol)] =
+      known != nullptr ? Sum{nullptr, known->getSExtValue() + offset} : Sum{value, offset};
 }
 
 void Evaluator::bind(const lang::Buffer& buffer, Value* pointer) {
@@ -41,7 +41,8 @@ void Evaluator::run(const lang::Tile& tile) {
 
   std::vector<Point> points;
   for (int row = 0; row < (tile.rows ? tile.rows->count : 1); ++row) {
-    for (int v = 0; v < std::max<int>(1, static_cast<int>(vectors_.size())); ++v) points.push_back({row, v});
+    for (int v = 0; v < std::max<int>(1, static_cast<int>(vectors_.size())); ++v)
+      points.push_back({row, v});
   }
   reduce_within(transformed(tile.stores, [](const lang::Store& s) { return s.value; }), points);
   const auto positions = transformed(tile.stores, [](const lang::Store& s) { return s.address(); });
@@ -49,7 +50,8 @@ void Evaluator::run(const lang::Tile& tile) {
     for (const lang::Store& each : tile.stores) value_of(each.value, point);
     for (size_t s = 0; s < tile.stores.size(); ++s) {
       const lang::Store& each = tile.stores[s];
-      store(b_, value_of(each.value, point), address_of(each.buffer, positions[s], point), lanes_at(point));
+      store(b_, value_of(each.value, point), address_of(each.buffer, positions[s], point),
+            lanes_at(point));
     }
   }
   row_ = lane_ = std::nullopt;
@@ -80,28 +82,29 @@ Value* Evaluator::value_of(const Expr& expr, Point point) {
 Value* Evaluator::compute(const Expr& expr, Point point) {
   const auto& operands = operands_of(expr);
   return std::visit(
-      Overloaded{
-          [&](const Scalar& value) { return b_.constant(value); },
-          [&](const Index& index) { return index_of(index, point); },
-          [&](const lang::Load& element) {
-            const Index position = element.address();
-            ActiveLanes lanes = lanes_at(point);
-            if (element.buffer.node()->padded && lane_ && lang::stride_along(position, *lane_) == 1) {
-              lanes = {lanes.width, lanes.width};
-            }
-            return load(b_, address_of(element.buffer, position, point), lanes);
-          },
-          [&](lang::ScalarOp op) {
-            auto values = transformed(operands, [&](const Expr& x) { return value_of(x, point); });
-            return emit_op(b_, op, std::move(values), operands.back().dtype(), expr.dtype());
-          },
-          [&](const lang::Reduction&) {  // One that a subscript holds.
-            reduce_together({&expr, 1}, {&point, 1});
-            return known(expr, point);
-          },
-          [&](const lang::Check& bounds) {
-            return checked(bounds, value_of(operands[0], point), point);
-          }},
+      Overloaded{[&](const Scalar& value) { return b_.constant(value); },
+                 [&](const Index& index) { return index_of(index, point); },
+                 [&](const lang::Load& element) {
+                   const Index position = element.address();
+                   ActiveLanes lanes = lanes_at(point);
+                   if (element.buffer.node()->padded && lane_ &&
+                       lang::stride_along(position, *lane_) == 1) {
+                     lanes = {lanes.width, lanes.width};
+                   }
+                   return load(b_, address_of(element.buffer, position, point), lanes);
+                 },
+                 [&](lang::ScalarOp op) {
+                   auto values =
+                       transformed(operands, [&](const Expr& x) { return value_of(x, point); });
+                   return emit_op(b_, op, std::move(values), operands.back().dtype(), expr.dtype());
+                 },
+                 [&](const lang::Reduction&) {  // One that a subscript holds.
+                   reduce_together({&expr, 1}, {&point, 1});
+                   return known(expr, point);
+                 },
+                 [&](const lang::Check& bounds) {
+                   return checked(bounds, value_of(operands[0], point), point);
+                 }},
       expr.node()->what);
 }
 
@@ -145,12 +148,14 @@ Evaluator::Sum Evaluator::atom_of(const lang::Atom& atom, Point point, bool lane
   std::array operands = {index_of(atom->a, point, lane_zero), index_of(atom->b, point, lane_zero)};
   b_.align_lanes(operands);
   auto [x, y] = operands;
-  if (atom->kind != Kind::quotient) return {atom->kind == Kind::min ? b_.smin(x, y) : b_.smax(x, y)};
+  if (atom->kind != Kind::quotient)
+    return {atom->kind == Kind::min ? b_.smin(x, y) : b_.smax(x, y)};
   const auto divisor = atom->b.constant();
   if (divisor && std::has_single_bit<uint64_t>(*divisor)) {
     return {b_.CreateAShr(x, std::countr_zero<uint64_t>(*divisor))};
   }
-  // An open divisor is 0 when a tensor is empty. Nothing uses the result then, but it must not trap.
+  // An open divisor is 0 when a tensor is empty. Nothing uses the result then, but it must not
+  // trap.
   if (!divisor) y = b_.smax(y, llvm::ConstantInt::get(y->getType(), 1));
   if (atom->nonnegative) return {b_.CreateUDiv(x, y)};
   Value* sign = b_.CreateAShr(x, 63);  // floor(x / y) is ~(~x / y) below zero.
@@ -183,7 +188,8 @@ Evaluator::Sum Evaluator::sum_of(const Index& index, Point point, bool lane_zero
       sum.offset += coefficient;
       continue;
     }
-    if (coefficient != 1) product = combine(llvm::Instruction::Mul, product, b_.integer(coefficient));
+    if (coefficient != 1)
+      product = combine(llvm::Instruction::Mul, product, b_.integer(coefficient));
     sum.value = combine(llvm::Instruction::Add, sum.value, product);
   }
   return sum;

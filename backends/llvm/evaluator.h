@@ -70,7 +70,8 @@ class Evaluator {
   void reduce_together(std::span<const lang::Expr> reductions, std::span<const Point> points);
   IrValues reduce_from(const Pass& pass, size_t axis, IrValues values);
   IrValues reduce_last_axis(const Pass& pass, llvm::Value* extent, IrValues values);
-  void accumulate(const Pass& pass, Sum position, llvm::Value* count, std::span<llvm::Value*> values);
+  void accumulate(const Pass& pass, Sum position, llvm::Value* count,
+                  std::span<llvm::Value*> values);
 
   Builder& b_;
   llvm::Value* frame_;

@@ -31,7 +31,8 @@ class Session {
             nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
         linker_(session_),
         library_(session_.createBareJITDylib("model")) {
-    session_.setErrorReporter([this](llvm::Error error) { problems_ += llvm::toString(std::move(error)); });
+    session_.setErrorReporter(
+        [this](llvm::Error error) { problems_ += llvm::toString(std::move(error)); });
   }
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
@@ -40,7 +41,8 @@ class Session {
   void link(std::string_view bytes) {
     orc::SymbolMap host;
     const auto offer = [&](const char* name, auto* function) {
-      host[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(function), llvm::JITSymbolFlags::Exported};
+      host[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(function),
+                                     llvm::JITSymbolFlags::Exported};
     };
     offer("cinter_parallel", runtime::cinter_parallel);
     offer("cinter_barrier", runtime::cinter_barrier);
@@ -50,7 +52,8 @@ class Session {
     require_success(library_.define(orc::absoluteSymbols(std::move(host))));
     // By name, because a Python module's libraries are not among the process's global symbols.
     library_.addGenerator(take(orc::EPCDynamicLibrarySearchGenerator::Load(session_, "libm.so.6")));
-    library_.addGenerator(take(orc::EPCDynamicLibrarySearchGenerator::GetForTargetProcess(session_)));
+    library_.addGenerator(
+        take(orc::EPCDynamicLibrarySearchGenerator::GetForTargetProcess(session_)));
     require_success(linker_.add(library_, llvm::MemoryBuffer::getMemBufferCopy(bytes)));
   }
 
@@ -58,7 +61,8 @@ class Session {
   Function find(const char* name) {
     auto symbol = session_.lookup({&library_}, name);
     if (!symbol) {
-      fail<Error>("cannot load generated code: {} {}", problems_, llvm::toString(symbol.takeError()));
+      fail<Error>("cannot load generated code: {} {}", problems_,
+                  llvm::toString(symbol.takeError()));
     }
     return symbol->getAddress().toPtr<Function>();
   }

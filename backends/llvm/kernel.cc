@@ -48,9 +48,10 @@ class KernelEmitter {
   void emit(const lang::Statement& statement, const Team& team, bool joins) {
     std::visit(Overloaded{[&](const lang::For& loop) { emit(loop, team, joins); },
                           [&](const lang::If& branch) {
-                            b_.when(evaluator_.evaluate(branch.condition),
-                                    [&] { emit(branch.then, team, joins); },
-                                    [&] { emit(branch.otherwise, team, joins); });
+                            b_.when(
+                                evaluator_.evaluate(branch.condition),
+                                [&] { emit(branch.then, team, joins); },
+                                [&] { emit(branch.otherwise, team, joins); });
                           },
                           [&](const lang::Tile& tile) { evaluator_.run(tile); }},
                statement.what);
@@ -103,8 +104,9 @@ class KernelEmitter {
       }
       return parts;
     };
-    const IrValues parts = b_.choose(b_.CreateICmpEQ(team.size, one),
-                                     [&] { return IrValues{begin, b_.integer(0), end, one}; }, share);
+    const IrValues parts = b_.choose(
+        b_.CreateICmpEQ(team.size, one), [&] { return IrValues{begin, b_.integer(0), end, one}; },
+        share);
     begin = parts[0];
     end = parts[2];
     if (!divides) return alone(team);
@@ -117,9 +119,11 @@ class KernelEmitter {
   void wait_for(const Team& team) {
     b_.when(b_.CreateICmpSGT(team.size, b_.integer(1)), [&] {
       constexpr int64_t kBytes = sizeof(runtime::Barrier);
-      Value* offset = b_.CreateAdd(b_.CreateMul(team.first, b_.integer(runtime::kTeamLevels * kBytes)),
-                                   b_.integer(team.level * kBytes));
-      b_.call_external("cinter_barrier", b_.getVoidTy(), {b_.CreatePtrAdd(barriers_, offset), team.size});
+      Value* offset =
+          b_.CreateAdd(b_.CreateMul(team.first, b_.integer(runtime::kTeamLevels * kBytes)),
+                       b_.integer(team.level * kBytes));
+      b_.call_external("cinter_barrier", b_.getVoidTy(),
+                       {b_.CreatePtrAdd(barriers_, offset), team.size});
     });
   }
 
@@ -133,11 +137,13 @@ bool calls_fault(const llvm::Function& function) {
 }
 
 llvm::Function* emit_task(Builder& b, llvm::Function* kernel) {
-  llvm::Function* task = b.begin_function(kernel->getName().str() + "_task", b.getVoidTy(),
-                                          {b.getPtrTy(), b.getInt64Ty(), b.getInt64Ty(), b.getPtrTy()}, false);
+  llvm::Function* task =
+      b.begin_function(kernel->getName().str() + "_task", b.getVoidTy(),
+                       {b.getPtrTy(), b.getInt64Ty(), b.getInt64Ty(), b.getPtrTy()}, false);
   IrValues arguments;
   for (size_t n = 0; n + 3 < kernel->arg_size(); ++n) {
-    arguments.push_back(b.CreateLoad(kernel->getArg(n)->getType(), b.at_byte(task->getArg(0), 8 * n)));
+    arguments.push_back(
+        b.CreateLoad(kernel->getArg(n)->getType(), b.at_byte(task->getArg(0), 8 * n)));
   }
   for (unsigned n = 1; n <= 3; ++n) arguments.push_back(task->getArg(n));
   b.CreateCall(kernel, arguments);

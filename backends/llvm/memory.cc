@@ -17,9 +17,10 @@ Value* pointers(Builder& b, const Address& address, int width) {
   if (address.stride == nullptr) return address.pointer;
   const auto stride = constant_stride(address);
   // 32-bit offsets let one instruction gather 16 floats.
-  Value* offsets = stride && std::abs(*stride) < INT32_MAX / 64
-                       ? b.ramp(width, b.getInt32Ty(), *stride)
-                       : b.CreateMul(b.ramp(width, b.getInt64Ty()), b.spread(address.stride, width));
+  Value* offsets =
+      stride && std::abs(*stride) < INT32_MAX / 64
+          ? b.ramp(width, b.getInt32Ty(), *stride)
+          : b.CreateMul(b.ramp(width, b.getInt64Ty()), b.spread(address.stride, width));
   return b.CreateGEP(b.memory_type(address.dtype), address.pointer, offsets);
 }
 
@@ -73,7 +74,8 @@ Value* load(Builder& b, const Address& from, const ActiveLanes& lanes) {
 
 void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes) {
   const llvm::Align align(size_of(to.dtype));
-  if (to.dtype == DType::boolean) value = b.CreateZExt(value, Builder::shaped_like(value, b.getInt8Ty()));
+  if (to.dtype == DType::boolean)
+    value = b.CreateZExt(value, Builder::shaped_like(value, b.getInt8Ty()));
   value = b.spread(value, lanes.width);
   if (lanes.width > 1 && constant_stride(to) != 1) {
     b.CreateMaskedScatter(value, pointers(b, to, lanes.width), align, lanes.mask);

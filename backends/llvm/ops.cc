@@ -18,7 +18,8 @@ Value* call_libm(Builder& b, ScalarOp op, const IrValues& operands, DType dtype)
   const int lanes = Builder::lanes_in(operands[0]);
   if (lanes == 1) return call(operands);
   return b.loop(b.integer(0), b.integer(lanes), 1, {operands[0]}, [&](Value* lane, IrValues done) {
-    Value* result = call(transformed(operands, [&](Value* x) { return b.CreateExtractElement(x, lane); }));
+    Value* result =
+        call(transformed(operands, [&](Value* x) { return b.CreateExtractElement(x, lane); }));
     return IrValues{b.CreateInsertElement(done[0], result, lane)};
   })[0];
 }
@@ -60,7 +61,8 @@ Value* float_op(Builder& b, ScalarOp op, const IrValues& operands, DType dtype) 
   }
   if (op != ScalarOp::sigmoid) return call_libm(b, op, operands, dtype);
   Value* one = llvm::ConstantFP::get(x->getType(), 1);
-  return b.CreateFDiv(one, b.CreateFAdd(one, call_libm(b, ScalarOp::exp, {b.CreateFNeg(x)}, dtype)));
+  return b.CreateFDiv(one,
+                      b.CreateFAdd(one, call_libm(b, ScalarOp::exp, {b.CreateFNeg(x)}, dtype)));
 }
 
 /// The instruction traps on a divisor of 0, and on the smallest integer divided by -1.
@@ -91,9 +93,12 @@ Value* integer_op(Builder& b, ScalarOp op, Value* x, Value* y, bool is_signed) {
     case ScalarOp::div: return integer_divide(b, false, x, y, is_signed);
     case ScalarOp::rem: return integer_divide(b, true, x, y, is_signed);
     case ScalarOp::neg: return b.CreateNeg(x);
-    case ScalarOp::abs: return is_signed ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
-    case ScalarOp::min: return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smin : Intrinsic::umin, x, y);
-    case ScalarOp::max: return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smax : Intrinsic::umax, x, y);
+    case ScalarOp::abs:
+      return is_signed ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
+    case ScalarOp::min:
+      return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smin : Intrinsic::umin, x, y);
+    case ScalarOp::max:
+      return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smax : Intrinsic::umax, x, y);
     case ScalarOp::eq: return b.CreateICmpEQ(x, y);
     case ScalarOp::ne: return b.CreateICmpNE(x, y);
     case ScalarOp::lt: return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
@@ -115,7 +120,8 @@ Value* emit_op(Builder& b, ScalarOp op, IrValues operands, DType from, DType to)
   Value* x = operands.front();
   if (op == ScalarOp::select) return b.CreateSelect(x, operands[1], operands[2]);
   if (op == ScalarOp::cast) return emit_cast(b, x, from, to);
-  if (op == ScalarOp::bitcast) return b.CreateBitCast(x, Builder::shaped_like(x, b.register_type(to)));
+  if (op == ScalarOp::bitcast)
+    return b.CreateBitCast(x, Builder::shaped_like(x, b.register_type(to)));
   if (is_float(from)) return float_op(b, op, operands, from);
   return integer_op(b, op, x, operands.back(), is_signed_integer(from));
 }

@@ -21,7 +21,8 @@ constexpr int kMaxChains = 4;
 const Reduction& reduction_in(const Expr& expr) { return *lang::as<Reduction>(expr); }
 const Expr& body_of(const Expr& reduction) { return operands_of(reduction)[0]; }
 
-void find_outermost(const Expr& expr, std::set<const lang::ExprNode*>& seen, std::vector<Expr>& found) {
+void find_outermost(const Expr& expr, std::set<const lang::ExprNode*>& seen,
+                    std::vector<Expr>& found) {
   if (!seen.insert(expr.node().get()).second) return;
   if (lang::as<Reduction>(expr) != nullptr) return found.push_back(expr);
   for (const Expr& operand : operands_of(expr)) find_outermost(operand, seen, found);
@@ -59,8 +60,9 @@ void Evaluator::reduce_within(std::span<const Expr> roots, std::span<const Point
   std::erase_if(waiting, [&](const Expr& each) { return known(each, points.back()) != nullptr; });
   while (!waiting.empty()) {
     const auto extents = indices_in(waiting[0]);
-    const auto others = std::stable_partition(
-        waiting.begin(), waiting.end(), [&](const Expr& each) { return indices_in(each) == extents; });
+    const auto others =
+        std::stable_partition(waiting.begin(), waiting.end(),
+                              [&](const Expr& each) { return indices_in(each) == extents; });
     reduce_together({waiting.begin(), others}, points);
     waiting.erase(waiting.begin(), others);
   }
@@ -81,8 +83,9 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
   pass.in_lanes = innermost && reduction_width_ > 1 && !lane_;
   const int step = pass.in_lanes ? reduction_width_ : 1;
   const int64_t length = indices_in(reductions[0]).back().constant().value_or(INT32_MAX);
-  const auto wanted = std::min<int64_t>(
-      {ceil_div(kAccumulatorsInFlight, static_cast<int64_t>(count)), kMaxChains, length / step / 2});
+  const auto wanted =
+      std::min<int64_t>({ceil_div(kAccumulatorsInFlight, static_cast<int64_t>(count)), kMaxChains,
+                         length / step / 2});
   pass.chains = innermost && wanted > 1 ? static_cast<int>(std::bit_floor<uint64_t>(wanted)) : 1;
 
   IrValues values;
@@ -112,7 +115,8 @@ IrValues Evaluator::reduce_from(const Pass& pass, size_t axis, IrValues values) 
   if (axis + 1 == axes.size()) return reduce_last_axis(pass, extent, std::move(values));
   return b_.loop(b_.integer(0), extent, 1, values, [&](Value* position, IrValues carried) {
     const Scope scope(*this);
-    for (const Accumulator& each : pass.accumulators) bind(reduction_in(each.reduction).axes[axis], position);
+    for (const Accumulator& each : pass.accumulators)
+      bind(reduction_in(each.reduction).axes[axis], position);
     return reduce_from(pass, axis + 1, std::move(carried));
   });
 }

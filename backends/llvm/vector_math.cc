@@ -77,7 +77,8 @@ struct Exponential {
       : rounded(fma(x, x.number(std::numbers::log2e), x.number(kRounder))),
         n(rounded - kRounder),
         r(fma(n, x.number(-kLn2Low), fma(n, x.number(-kLn2High), x))),
-        series(polynomial(r, {1, 0.499999981, 0.166665431, 0.0416672023, 0.00836659577, 0.00138825072})) {}
+        series(polynomial(
+            r, {1, 0.499999981, 0.166665431, 0.0416672023, 0.00836659577, 0.00138825072})) {}
 
   /// 2^n, for n from -126 to 127. 128 gives infinity.
   Real power() const { return n.from_bits(n.builder().CreateShl(rounded.bits(), 23)); }
@@ -93,13 +94,15 @@ Real scale(const Real& x, const Exponential& e) {
   Builder& b = x.builder();
   if (b.target().isa >= Isa::avx512 && Builder::lanes_in(x.value()) == 16) {
     constexpr int kCurrentRounding = 4;
-    return x.with(b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
-                                    {x.value(), e.n.value(), x.value(), b.getInt16(0xffff),
-                                     b.getInt32(kCurrentRounding)}));
+    return x.with(b.CreateIntrinsic(
+        llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+        {x.value(), e.n.value(), x.value(), b.getInt16(0xffff), b.getInt32(kCurrentRounding)}));
   }
   Value* n = b.CreateSub(e.rounded.bits(), x.number(Exponential::kRounder).bits());
   Value* half = b.CreateAShr(n, 1);
-  const auto power = [&](Value* k) { return x.from_bits(b.CreateShl(b.CreateAdd(k, x.word(127)), 23)); };
+  const auto power = [&](Value* k) {
+    return x.from_bits(b.CreateShl(b.CreateAdd(k, x.word(127)), 23));
+  };
   return x * power(half) * power(b.CreateSub(n, half));
 }
 
@@ -133,15 +136,16 @@ Real log(const Real& x) {
   Value* is_tiny = x < 0x1p-126;
   const Real normal = select(is_tiny, x * 0x1p24, x);
   // x is 2^n * (1 + f), with 1 + f between the square roots of 1/2 and 2.
-  Value* exponent = b.CreateAShr(b.CreateSub(normal.bits(), x.number(std::numbers::sqrt2 / 2).bits()), 23);
+  Value* exponent =
+      b.CreateAShr(b.CreateSub(normal.bits(), x.number(std::numbers::sqrt2 / 2).bits()), 23);
   const Real f = x.from_bits(b.CreateSub(normal.bits(), b.CreateShl(exponent, 23))) - 1;
   const Real n = x.with(b.CreateSIToFP(exponent, x.value()->getType())) -
                  select(is_tiny, x.number(24), x.number(0));
   const Real series = polynomial(f, {-0.499999916, 0.333339502, -0.250017553, 0.199620719,
                                      -0.165705077, 0.149179763, -0.143075264, 0.0873484108});
   const Real result = fma(n, x.number(kLn2High), f + fma(f * f, series, n * kLn2Low));
-  const Real not_positive = select(x.equals(0), x.number(-kInfinity),
-                                   x.number(std::numeric_limits<double>::quiet_NaN()));
+  const Real not_positive =
+      select(x.equals(0), x.number(-kInfinity), x.number(std::numeric_limits<double>::quiet_NaN()));
   return select(x > 0, select(x < kInfinity, result, x), not_positive);
 }
 
@@ -157,10 +161,10 @@ Real erf(const Real& x) {
   // The fit ends at 3.92, where erf rounds to 1. Just beyond, it lies above 1.
   const Real bounded = clamp(x, -4.25, 4.25);
   const Real square = bounded * bounded;
-  const Real top = polynomial(square, {1.12837915, 0.190405115, 0.052748562, 0.0037655652,
-                                       0.000284882578, 2.05010967e-06});
-  const Real bottom = polynomial(square, {1, 0.502074881, 0.114108569, 0.0149691104, 0.00116252498,
-                                          3.80919428e-05});
+  const Real top = polynomial(
+      square, {1.12837915, 0.190405115, 0.052748562, 0.0037655652, 0.000284882578, 2.05010967e-06});
+  const Real bottom = polynomial(
+      square, {1, 0.502074881, 0.114108569, 0.0149691104, 0.00116252498, 3.80919428e-05});
   return clamp(bounded * top / bottom, -1, 1);
 }
 

@@ -4,7 +4,8 @@
 
 namespace cinter {
 
-NetBuilder::NetBuilder(std::string name) : state_(std::make_unique<State>(State{std::move(name), {}})) {}
+NetBuilder::NetBuilder(std::string name)
+    : state_(std::make_unique<State>(State{std::move(name), {}})) {}
 NetBuilder::NetBuilder(NetBuilder&& other) noexcept = default;
 NetBuilder& NetBuilder::operator=(NetBuilder&& other) noexcept = default;
 NetBuilder::~NetBuilder() = default;
@@ -27,12 +28,14 @@ Program NetBuilder::build(const std::vector<std::pair<std::string, Value>>& outp
   frontend::Source source{.name = state_->name, .adapts = false};
   for (const Value& input : state_->trace.inputs()) {
     const hlir::Input& op = *hlir::as<hlir::Input>(input);
-    if (op.part == hlir::Input::Part::values) source.inputs.push_back({op.name, input.dtype(), input.shape()});
+    if (op.part == hlir::Input::Part::values)
+      source.inputs.push_back({op.name, input.dtype(), input.shape()});
   }
   hlir::Graph graph{state_->trace.inputs(), {}};
   for (const auto& [name, value] : outputs) {
     if (!value) fail<ShapeError>("build: output \"{}\" has no value", name);
-    if (contains(source.outputs, name)) fail<ShapeError>("build: two outputs are named \"{}\"", name);
+    if (contains(source.outputs, name))
+      fail<ShapeError>("build: two outputs are named \"{}\"", name);
     source.outputs.push_back(name);
     graph.outputs.push_back({name, value});
   }

@@ -10,7 +10,8 @@ namespace {
 
 using hlir::Operand;
 
-Value binary(Value (*function)(const Operand&, const Operand&), const Value& x, const Value& y, int axis) {
+Value binary(Value (*function)(const Operand&, const Operand&), const Value& x, const Value& y,
+             int axis) {
   const auto [a, b] = hlir::align_at_axis(x, y, axis);
   return function(a, b);
 }
@@ -58,24 +59,29 @@ Value NetBuilder::concat(const Values& parts, int axis) {
 }
 
 Value NetBuilder::matmul(const Value& x, const Value& y, bool trans_x, bool trans_y, double alpha) {
-  return call("matmul", [&] { return hlir::scale(hlir::matmul(x, y, trans_x, trans_y), alpha, 0); });
+  return call("matmul",
+              [&] { return hlir::scale(hlir::matmul(x, y, trans_x, trans_y), alpha, 0); });
 }
 
-Value NetBuilder::mul(const Value& x, const Value& y, int x_num_col_dims, int y_num_col_dims, bool is_infer) {
+Value NetBuilder::mul(const Value& x, const Value& y, int x_num_col_dims, int y_num_col_dims,
+                      bool is_infer) {
   return call("mul", [&] {
     if (!is_infer) return make_named(hlir::Mul{x_num_col_dims, y_num_col_dims}, {x, y});
-    const Value flipped = hlir::transpose(hlir::flatten_at(y, hlir::normalise_axis(y_num_col_dims, y.rank())), {1, 0});
+    const Value flipped = hlir::transpose(
+        hlir::flatten_at(y, hlir::normalise_axis(y_num_col_dims, y.rank())), {1, 0});
     return make_named(hlir::Mul{x_num_col_dims, 1}, {x, flipped});
   });
 }
 
 Value NetBuilder::fc(const Value& x, const Value& weight, const Value& bias, int in_num_col_dims,
                      const Activation& activation) {
-  return call("fc", [&] { return make_named(hlir::Fc{in_num_col_dims, activation}, {x, weight, bias}); });
+  return call("fc",
+              [&] { return make_named(hlir::Fc{in_num_col_dims, activation}, {x, weight, bias}); });
 }
 
 Value NetBuilder::lookup_table(const Value& table, const Value& ids, int64_t padding_idx) {
-  return call("lookup_table", [&] { return hlir::embedding(table, hlir::squeeze(ids, {-1}), padding_idx); });
+  return call("lookup_table",
+              [&] { return hlir::embedding(table, hlir::squeeze(ids, {-1}), padding_idx); });
 }
 
 Value NetBuilder::lookup_table_v2(const Value& table, const Value& ids, int64_t padding_idx) {

@@ -10,13 +10,16 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 /// The microseconds of each run, sorted.
 std::vector<double> time_runs(const std::function<void()>& run, double seconds) {
   constexpr size_t kFewestRuns = 5;
   std::vector<double> times;
-  for (const auto start = Clock::now(); times.size() < kFewestRuns || seconds_since(start) < seconds;) {
+  for (const auto start = Clock::now();
+       times.size() < kFewestRuns || seconds_since(start) < seconds;) {
     const auto before = Clock::now();
     run();
     times.push_back(seconds_since(before) * 1e6);
@@ -52,24 +55,30 @@ void bench(const Arguments& arguments) {
   const std::vector<double> times = time_runs(run, arguments.seconds);
 
   const auto steps = per_run(context.profile(), 1 + warm_up + times.size());
-  nlohmann::ordered_json report = {{"median_us", times[times.size() / 2]},
-                                   {"min_us", times.front()},
-                                   {"p99_us", times[times.size() * 99 / 100]},
-                                   {"runs", times.size()},
-                                   {"compile_ms", compile_seconds * 1e3},
-                                   {"cached", model.compilations() == 0},
-                                   {"threads", context.threads()},
-                                   {"isa", runtime::name_of(runtime::Target::of(arguments.options.isa).isa)},
-                                   {"workspace_bytes", context.workspace_bytes()}};
+  nlohmann::ordered_json report = {
+      {"median_us", times[times.size() / 2]},
+      {"min_us", times.front()},
+      {"p99_us", times[times.size() * 99 / 100]},
+      {"runs", times.size()},
+      {"compile_ms", compile_seconds * 1e3},
+      {"cached", model.compilations() == 0},
+      {"threads", context.threads()},
+      {"isa", runtime::name_of(runtime::Target::of(arguments.options.isa).isa)},
+      {"workspace_bytes", context.workspace_bytes()}};
   if (arguments.json) {
-    for (const StepTime& step : steps) report["profile"].push_back({{"kernel", step.kernel}, {"us", step.seconds * 1e6}});
-    return fmt::print("{}\n", report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+    for (const StepTime& step : steps)
+      report["profile"].push_back({{"kernel", step.kernel}, {"us", step.seconds * 1e6}});
+    return fmt::print("{}\n",
+                      report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
   }
-  fmt::print("median {:.1f} us, min {:.1f} us, p99 {:.1f} us over {} runs\n", report["median_us"].get<double>(), times.front(),
-             report["p99_us"].get<double>(), times.size());
-  fmt::print("ready in {:.0f} ms, for {} on up to {} thread{}\n", compile_seconds * 1e3, report["isa"].get<std::string>(),
-             context.threads(), context.threads() == 1 ? "" : "s");
-  for (const StepTime& step : steps) fmt::print("{:10.2f} us  {}\n", step.seconds * 1e6, step.kernel);
+  fmt::print("median {:.1f} us, min {:.1f} us, p99 {:.1f} us over {} runs\n",
+             report["median_us"].get<double>(), times.front(), report["p99_us"].get<double>(),
+             times.size());
+  fmt::print("ready in {:.0f} ms, for {} on up to {} thread{}\n", compile_seconds * 1e3,
+             report["isa"].get<std::string>(), context.threads(),
+             context.threads() == 1 ? "" : "s");
+  for (const StepTime& step : steps)
+    fmt::print("{:10.2f} us  {}\n", step.seconds * 1e6, step.kernel);
 }
 
 }  // namespace cinter::cli

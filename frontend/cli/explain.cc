@@ -16,16 +16,20 @@ struct Step {
 
 Step describe(const Module& module, const Call& call) {
   return std::visit(
-      Overloaded{[&](const lang::CallKernel& what) { return Step{module.kernels[what.kernel].name, "jit", call.label}; },
-                 [&](const lang::CallRoutine& what) { return Step{what.symbol, "runtime", call.label}; },
-                 [&](const lang::DefineSize&) { return Step{"size", "runtime", call.label}; }},
+      Overloaded{
+          [&](const lang::CallKernel& what) {
+            return Step{module.kernels[what.kernel].name, "jit", call.label};
+          },
+          [&](const lang::CallRoutine& what) { return Step{what.symbol, "runtime", call.label}; },
+          [&](const lang::DefineSize&) { return Step{"size", "runtime", call.label}; }},
       call.what);
 }
 
 void print_summary(const Lowered& lowered) {
   fmt::print("fusions:{}\n", lowered.events.empty() ? " none" : "");
   for (const auto& [pass, where, reason] : lowered.events) {
-    fmt::print("  {} {} at {}{}\n", pass, reason.empty() ? "fired" : "declined", where, reason.empty() ? "" : ": " + reason);
+    fmt::print("  {} {} at {}{}\n", pass, reason.empty() ? "fired" : "declined", where,
+               reason.empty() ? "" : ": " + reason);
   }
   fmt::print("ops: {}\n", join(op_names(lowered.fused)));
   const Module& module = lowered.module;
@@ -35,15 +39,18 @@ void print_summary(const Lowered& lowered) {
     fmt::print("  {} [{}]: {}\n", step.name, step.backend, step.label);
   }
   for (const lang::Guard& guard : module.guards) fmt::print("guard: {}\n", guard.complaint);
-  for (const auto& entry : lowered.pinned) fmt::print("specialised for the value of \"{}\"\n", entry.first);
+  for (const auto& entry : lowered.pinned)
+    fmt::print("specialised for the value of \"{}\"\n", entry.first);
 }
 
 void print_json(const Lowered& lowered) {
-  nlohmann::ordered_json report = {{"ops", op_names(lowered.fused)}, {"kernels", nlohmann::json::array()}};
+  nlohmann::ordered_json report = {{"ops", op_names(lowered.fused)},
+                                   {"kernels", nlohmann::json::array()}};
   for (const Call& call : lowered.module.calls) {
     const Step step = describe(lowered.module, call);
     if (step.backend == "runtime") continue;
-    report["kernels"].push_back({{"name", step.name}, {"backend", step.backend}, {"computes", step.label}});
+    report["kernels"].push_back(
+        {{"name", step.name}, {"backend", step.backend}, {"computes", step.label}});
   }
   fmt::print("{}\n", report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
@@ -68,7 +75,8 @@ void print_dot(const Lowered& lowered) {
     fmt::print("  {} [shape=ellipse, label={}];\n", id, dot_string(name));
   };
   for (size_t n = 0; n < lowered.signature.parameters.size(); ++n) {
-    add_port(writers[{Kind::input, n}] = fmt::format("input{}", n), lowered.signature.inputs[lowered.signature.parameters[n].input]);
+    add_port(writers[{Kind::input, n}] = fmt::format("input{}", n),
+             lowered.signature.inputs[lowered.signature.parameters[n].input]);
   }
   for (size_t c = 0; c < module.calls.size(); ++c) {
     const Call& call = module.calls[c];
@@ -76,7 +84,8 @@ void print_dot(const Lowered& lowered) {
     fmt::print("  step{} [label={}];\n", c, dot_string(step.name + "\n" + step.label));
     for (size_t n = 0; n < call.buffers.size(); ++n) {
       std::string& writer = writers[{call.buffers[n].kind, call.buffers[n].number}];
-      bool writes = std::holds_alternative<lang::CallRoutine>(call.what) && n + 1 == call.buffers.size();
+      bool writes =
+          std::holds_alternative<lang::CallRoutine>(call.what) && n + 1 == call.buffers.size();
       if (const auto* what = std::get_if<lang::CallKernel>(&call.what)) {
         const lang::LoopKernel& kernel = module.kernels[what->kernel];
         writes = contains(kernel.written, kernel.parameters.buffers[n]);
@@ -87,7 +96,8 @@ void print_dot(const Lowered& lowered) {
   }
   for (size_t n = 0; n < lowered.signature.results.size(); ++n) {
     add_port(fmt::format("output{}", n), lowered.signature.results[n].name);
-    if (writers.contains({Kind::output, n})) fmt::print("  {} -> output{};\n", writers[{Kind::output, n}], n);
+    if (writers.contains({Kind::output, n}))
+      fmt::print("  {} -> output{};\n", writers[{Kind::output, n}], n);
   }
   fmt::print("}}\n");
 }
@@ -97,7 +107,8 @@ std::string stage_text(const Lowered& lowered, const Arguments& arguments) {
   if (arguments.stage == "fused") return lowered.fused.str();
   if (arguments.stage == "primitives") return lowered.primitives.str();
   if (arguments.stage == "loops") return join(lowered.module.kernels, "\n");
-  const auto generate = arguments.stage == "llvm" ? backends::generate_ir : backends::generate_assembly;
+  const auto generate =
+      arguments.stage == "llvm" ? backends::generate_ir : backends::generate_assembly;
   return generate(lowered.module, frontend::codegen_options(arguments.options));
 }
 
@@ -105,7 +116,8 @@ Lowered lower(const Program& program, const Arguments& arguments) {
   const Tensors sample = gather_inputs(program, arguments, true);
   try {
     // Made-up sizes of 1 would make broadcasts out of what a real run keeps open.
-    if (arguments.inputs.empty() && arguments.shapes.empty()) return frontend::lower(program.source(), arguments.options);
+    if (arguments.inputs.empty() && arguments.shapes.empty())
+      return frontend::lower(program.source(), arguments.options);
   } catch (const hlir::NeedsSample&) {
     fmt::print(stderr, "note: the graph depends on its inputs, so these were made up\n");
   }

@@ -16,11 +16,13 @@ const TensorInfo& find_input(const Program& program, const std::string& name) {
   const auto& inputs = program.inputs();
   const auto found = std::ranges::find(inputs, name, &TensorInfo::name);
   if (found != inputs.end()) return *found;
-  fail<InputError>("unknown input \"{}\"; the model's inputs are {}", name,
-                   join(transformed(inputs, [](const TensorInfo& info) { return '"' + info.name + '"'; })));
+  fail<InputError>(
+      "unknown input \"{}\"; the model's inputs are {}", name,
+      join(transformed(inputs, [](const TensorInfo& info) { return '"' + info.name + '"'; })));
 }
 
-Lists parse_lists(const Program& program, const std::vector<std::string>& assignments, char separator) {
+Lists parse_lists(const Program& program, const std::vector<std::string>& assignments,
+                  char separator) {
   Lists lists;
   for (const std::string& assignment : assignments) {
     const auto [name, text] = split_assignment(assignment);
@@ -29,7 +31,8 @@ Lists parse_lists(const Program& program, const std::vector<std::string>& assign
     for (const char* at = text.data(); at < end;) {
       const auto [next, error] = std::from_chars(at, end, numbers.emplace_back());
       if (error != std::errc() || (next != end && *next != separator)) {
-        fail<UsageError>("\"{}\" is not a list of integers with '{}' between them", text, separator);
+        fail<UsageError>("\"{}\" is not a list of integers with '{}' between them", text,
+                         separator);
       }
       at = next + 1;
     }
@@ -40,7 +43,8 @@ Lists parse_lists(const Program& program, const std::vector<std::string>& assign
 Tensor read_tensor(const std::filesystem::path& path) {
   try {
     const std::string bytes = formats::read_file(path);
-    return path.extension() == ".pb" ? formats::parse_onnx_tensor(bytes) : formats::parse_npy(bytes);
+    return path.extension() == ".pb" ? formats::parse_onnx_tensor(bytes)
+                                     : formats::parse_npy(bytes);
   } catch (const Error&) {
     rethrow_in(path.string());
   }
@@ -50,14 +54,16 @@ Tensor read_tensor(const std::filesystem::path& path) {
 Tensor convert(const Tensor& tensor, const TensorInfo& input) {
   const DType from = tensor.dtype();
   if (from == input.dtype) return tensor;
-  const bool narrows_float = (from == DType::f64 && input.dtype == DType::f32) || (from == DType::f32 && input.dtype == DType::bf16);
+  const bool narrows_float = (from == DType::f64 && input.dtype == DType::f32) ||
+                             (from == DType::f32 && input.dtype == DType::bf16);
   if (!narrows_float && !(is_integer(from) && is_integer(input.dtype))) {
     fail<InputError>("input \"{}\" is {}, but the model takes {}", input.name, tensor, input.dtype);
   }
   Tensor result = tensor.cast(input.dtype);
   for (int64_t n = 0; n < tensor.size() && !narrows_float; ++n) {
     if (result.at(n).real() != tensor.at(n).real()) {
-      fail<InputError>("input \"{}\" holds {}, which does not fit {}", input.name, tensor.at(n), input.dtype);
+      fail<InputError>("input \"{}\" holds {}, which does not fit {}", input.name, tensor.at(n),
+                       input.dtype);
     }
   }
   fmt::print(stderr, "note: converted input \"{}\" from {} to {}\n", input.name, from, input.dtype);
@@ -80,13 +86,19 @@ void invent_missing(const Program& program, Lists shapes, const Lists& offsets, 
       sizes[input.shape[0].str()] = offsets.at(input.name).back();
     }
     if (!shapes.contains(input.name) || shapes[input.name].size() != input.shape.size()) continue;
-    for (size_t d = 0; d < input.shape.size(); ++d) sizes[input.shape[d].str()] = shapes[input.name][d];
+    for (size_t d = 0; d < input.shape.size(); ++d)
+      sizes[input.shape[d].str()] = shapes[input.name][d];
   }
   std::mt19937 random(0);
   for (const TensorInfo& input : program.inputs()) {
     if (tensors.contains(input.name)) continue;
-    const auto size_of = [&](const Dim& dim) { return dim.constant().value_or(sizes.try_emplace(dim.str(), 1).first->second); };
-    tensors[input.name] = invent(input.dtype, shapes.contains(input.name) ? shapes[input.name] : transformed(input.shape, size_of), random);
+    const auto size_of = [&](const Dim& dim) {
+      return dim.constant().value_or(sizes.try_emplace(dim.str(), 1).first->second);
+    };
+    tensors[input.name] =
+        invent(input.dtype,
+               shapes.contains(input.name) ? shapes[input.name] : transformed(input.shape, size_of),
+               random);
   }
 }
 
@@ -103,10 +115,12 @@ Tensors gather_inputs(const Program& program, const Arguments& arguments, bool m
   for (const std::string& assignment : arguments.inputs) {
     const auto [name, file] = split_assignment(assignment);
     const TensorInfo& input = find_input(program, name);
-    if (!tensors.emplace(name, convert(read_tensor(file), input)).second) fail<UsageError>("input \"{}\" is given twice", name);
+    if (!tensors.emplace(name, convert(read_tensor(file), input)).second)
+      fail<UsageError>("input \"{}\" is given twice", name);
   }
   const Lists offsets = parse_lists(program, arguments.offsets, ',');
-  if (make_up) invent_missing(program, parse_lists(program, arguments.shapes, 'x'), offsets, tensors);
+  if (make_up)
+    invent_missing(program, parse_lists(program, arguments.shapes, 'x'), offsets, tensors);
   for (const auto& [name, list] : offsets) {
     try {
       if (list.empty()) throw InputError("its offsets are empty");

@@ -13,7 +13,8 @@ namespace fs = std::filesystem;
 
 /// A tensor's name is data, so nothing in it may lead out of the folder.
 std::string file_name(std::string name, std::set<std::string>& taken) {
-  std::ranges::replace_if(name, [](unsigned char c) { return c == '/' || c == '\\' || std::iscntrl(c) != 0; }, '_');
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return c == '/' || c == '\\' || std::iscntrl(c) != 0; }, '_');
   std::string unique = name;
   for (int n = 2; !taken.insert(unique).second; ++n) unique = fmt::format("{}_{}", name, n);
   return unique + ".npy";
@@ -49,7 +50,8 @@ void run(const Arguments& arguments) {
     for (const std::string& name : program.output_names()) summarise(name, outputs.at(name));
   }
   std::error_code reported_by_the_write;
-  if (!arguments.output_dir.empty()) fs::create_directories(arguments.output_dir, reported_by_the_write);
+  if (!arguments.output_dir.empty())
+    fs::create_directories(arguments.output_dir, reported_by_the_write);
   formats::write_files(transformed(targets, [&](const auto& target) {
     return std::pair(fs::path(target.second), formats::to_npy(outputs.at(target.first)));
   }));

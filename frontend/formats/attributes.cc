@@ -15,16 +15,21 @@ const T& Attributes::get(const std::string& name, const char* kind) const {
   return std::get<T>(value);
 }
 
-int64_t Attributes::integer(const std::string& name) const { return get<int64_t>(name, "an integer"); }
+int64_t Attributes::integer(const std::string& name) const {
+  return get<int64_t>(name, "an integer");
+}
 
 double Attributes::real(const std::string& name) const {
   const bool is_integer = has(name) && std::holds_alternative<int64_t>(values_.at(name));
   return is_integer ? static_cast<double>(integer(name)) : get<double>(name, "a number");
 }
 
-std::string Attributes::text(const std::string& name) const { return get<std::string>(name, "a string"); }
+std::string Attributes::text(const std::string& name) const {
+  return get<std::string>(name, "a string");
+}
 
-std::vector<int64_t> Attributes::integers(const std::string& name, std::vector<int64_t> fallback) const {
+std::vector<int64_t> Attributes::integers(const std::string& name,
+                                          std::vector<int64_t> fallback) const {
   return has(name) ? get<std::vector<int64_t>>(name, "a list of integers") : std::move(fallback);
 }
 
@@ -36,11 +41,14 @@ std::vector<double> Attributes::reals(const std::string& name, std::vector<doubl
   return get<std::vector<double>>(name, "a list of numbers");
 }
 
-std::vector<std::string> Attributes::texts(const std::string& name, std::vector<std::string> fallback) const {
+std::vector<std::string> Attributes::texts(const std::string& name,
+                                           std::vector<std::string> fallback) const {
   return has(name) ? get<std::vector<std::string>>(name, "a list of strings") : std::move(fallback);
 }
 
-const Tensor& Attributes::tensor(const std::string& name) const { return get<Tensor>(name, "a tensor"); }
+const Tensor& Attributes::tensor(const std::string& name) const {
+  return get<Tensor>(name, "a tensor");
+}
 
 const OnnxGraph& Attributes::graph(const std::string& name) const {
   return *get<std::shared_ptr<const OnnxGraph>>(name, "a graph");

@@ -60,14 +60,16 @@ void write_files(const std::vector<std::pair<fs::path, std::string>>& files) {
 Tensor tensor_from_bytes(DType dtype, const std::vector<int64_t>& shape, std::string_view bytes) {
   const int64_t needed = runtime::checked_size(dtype, shape) * size_of(dtype);
   if (std::ssize(bytes) != needed) {
-    fail<FileError>("{}[{}] needs {} bytes of data, but there are {}{}", dtype, join(shape, ","), needed,
-                    bytes.size(), std::ssize(bytes) < needed ? "; the file may be truncated" : "");
+    fail<FileError>("{}[{}] needs {} bytes of data, but there are {}{}", dtype, join(shape, ","),
+                    needed, bytes.size(),
+                    std::ssize(bytes) < needed ? "; the file may be truncated" : "");
   }
   Tensor tensor;
   tensor.resize(dtype, shape);
   std::ranges::copy(bytes, static_cast<char*>(tensor.data()));
   if (dtype == DType::boolean) {
-    std::ranges::transform(bytes, static_cast<bool*>(tensor.data()), [](char byte) { return byte != 0; });
+    std::ranges::transform(bytes, static_cast<bool*>(tensor.data()),
+                           [](char byte) { return byte != 0; });
   }
   return tensor;
 }

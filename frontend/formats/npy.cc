@@ -12,7 +12,10 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 
 std::string code_of(DType dtype) {
-  const char kind = is_float(dtype) ? 'f' : is_signed_integer(dtype) ? 'i' : is_integer(dtype) ? 'u' : 'b';
+  const char kind = is_float(dtype)            ? 'f'
+                    : is_signed_integer(dtype) ? 'i'
+                    : is_integer(dtype)        ? 'u'
+                                               : 'b';
   return fmt::format("{}{}", kind, size_of(dtype));
 }
 
@@ -43,7 +46,8 @@ class Header {
 
   std::vector<int64_t> shape() const {
     std::string_view rest = value_of("shape");
-    if (rest[0] != '(' || rest.find(')') == std::string_view::npos) throw FileError("its shape is not a tuple");
+    if (rest[0] != '(' || rest.find(')') == std::string_view::npos)
+      throw FileError("its shape is not a tuple");
     std::vector<int64_t> dims;
     for (rest.remove_prefix(1);;) {
       rest.remove_prefix(rest.find_first_not_of(" ,L"));
@@ -97,21 +101,24 @@ Tensor parse_npy(std::string_view bytes) {
   const Header header(take(length));
 
   const std::string_view descr = header.descr();
-  Tensor tensor = tensor_from_bytes(dtype_for(descr.substr(contains(std::string_view("<>|="), descr[0]) ? 1 : 0)),
-                                    header.shape(), bytes);
+  Tensor tensor = tensor_from_bytes(
+      dtype_for(descr.substr(contains(std::string_view("<>|="), descr[0]) ? 1 : 0)), header.shape(),
+      bytes);
   if (descr[0] == '>') {
     auto* data = static_cast<char*>(tensor.data());
     const int64_t width = size_of(tensor.dtype());
-    for (int64_t at = 0; at < tensor.bytes(); at += width) std::reverse(data + at, data + at + width);
+    for (int64_t at = 0; at < tensor.bytes(); at += width)
+      std::reverse(data + at, data + at + width);
   }
   return header.fortran_order() ? from_fortran_order(tensor) : tensor;
 }
 
 std::string to_npy(const Tensor& tensor) {
   if (tensor.dtype() == DType::bf16) return to_npy(tensor.cast(DType::f32));
-  std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   size_of(tensor.dtype()) == 1 ? '|' : '<', code_of(tensor.dtype()),
-                                   join(tensor.shape()), tensor.rank() == 1 ? "," : "");
+  std::string header =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
+                  size_of(tensor.dtype()) == 1 ? '|' : '<', code_of(tensor.dtype()),
+                  join(tensor.shape()), tensor.rank() == 1 ? "," : "");
   constexpr int64_t kPrefix = kMagic.size() + 4;
   header.resize(round_up(kPrefix + std::ssize(header) + 1, 64) - kPrefix - 1, ' ');
   header += '\n';

@@ -18,7 +18,8 @@ namespace wire = onnx_wire;
 template <class Message>
 Message parse_message(std::string_view bytes, std::string_view what) {
   Message message;
-  if (bytes.size() > INT32_MAX || !message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+  if (bytes.size() > INT32_MAX ||
+      !message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
     fail<FileError>("this is not {}, or it is truncated or damaged", what);
   }
   return message;
@@ -51,13 +52,16 @@ std::string read_external(const wire::Tensor& tensor, const fs::path& folder, in
   }
   std::error_code error;
   const uintmax_t size = fs::file_size(folder / location, error);
-  if (error) fail<FileError>("cannot read its external file \"{}\": {}", location.string(), error.message());
+  if (error)
+    fail<FileError>("cannot read its external file \"{}\": {}", location.string(), error.message());
   if (number("offset") + number("length") > size) {
-    fail<FileError>("its external file \"{}\" is truncated: it has {} bytes", location.string(), size);
+    fail<FileError>("its external file \"{}\" is truncated: it has {} bytes", location.string(),
+                    size);
   }
   std::string bytes(number("length"), '\0');
   std::ifstream stream(folder / location, std::ios::binary);
-  if (!stream.seekg(static_cast<std::streamoff>(number("offset"))).read(bytes.data(), std::ssize(bytes))) {
+  if (!stream.seekg(static_cast<std::streamoff>(number("offset")))
+           .read(bytes.data(), std::ssize(bytes))) {
     fail<FileError>("cannot read its external file \"{}\"", location.string());
   }
   return bytes;
@@ -68,7 +72,9 @@ Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& folder
   const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
   if (tensor.location() == 1) {
     if (!folder) throw FileError("its data is in another file");
-    return tensor_from_bytes(dtype, shape, read_external(tensor, *folder, runtime::checked_size(dtype, shape) * size_of(dtype)));
+    return tensor_from_bytes(
+        dtype, shape,
+        read_external(tensor, *folder, runtime::checked_size(dtype, shape) * size_of(dtype)));
   }
   if (tensor.has_raw()) return tensor_from_bytes(dtype, shape, tensor.raw());
   switch (dtype) {
@@ -96,15 +102,18 @@ class Converter {
 
   OnnxModel model(const wire::Model& source) {
     OnnxModel result{convert_opsets(source.opsets()), graph(source.graph())};
-    for (const wire::Function& each : source.functions()) result.functions.push_back(function(each));
+    for (const wire::Function& each : source.functions())
+      result.functions.push_back(function(each));
     result.unsupported = std::move(unsupported_);
     return result;
   }
 
  private:
   OnnxFunction function(const wire::Function& source) {
-    OnnxFunction result{source.name(), domain_of(source.domain()), source.overload(), convert_opsets(source.opsets())};
-    for (const wire::Attribute& each : source.defaults()) result.defaults.set(each.name(), attribute(each));
+    OnnxFunction result{source.name(), domain_of(source.domain()), source.overload(),
+                        convert_opsets(source.opsets())};
+    for (const wire::Attribute& each : source.defaults())
+      result.defaults.set(each.name(), attribute(each));
     for (const std::string& name : source.inputs()) result.body.inputs.push_back({name});
     append(result.body.outputs, source.outputs());
     for (const wire::Node& each : source.nodes()) result.body.nodes.push_back(node(each));
@@ -177,11 +186,10 @@ class Converter {
       case kText: return source.text();
       case kGraph: return std::make_shared<const OnnxGraph>(graph(source.graph()));
       case kReals: return std::vector<double>(source.reals().begin(), source.reals().end());
-      case kIntegers: return std::vector<int64_t>(source.integers().begin(), source.integers().end());
+      case kIntegers:
+        return std::vector<int64_t>(source.integers().begin(), source.integers().end());
       case kTexts: return std::vector<std::string>(source.texts().begin(), source.texts().end());
-      case kTensor:
-        try {
-          return convert(source.tensor(), folder_);
+      case kTensor: try { return convert(source.tensor(), folder_);
         } catch (const UnsupportedError& error) {
           return Unreadable{error.what()};
         }
@@ -209,16 +217,20 @@ Tensor parse_onnx_tensor(std::string_view bytes) {
 
 DType onnx_dtype(int64_t code) {
   static const std::map<int64_t, DType> kKnown = {
-      {1, DType::f32}, {2, DType::u8},      {3, DType::i8},   {4, DType::u16},  {5, DType::i16},
-      {6, DType::i32}, {7, DType::i64},     {9, DType::boolean}, {10, DType::f16}, {11, DType::f64},
-      {12, DType::u32}, {13, DType::u64},   {16, DType::bf16}};
+      {1, DType::f32},  {2, DType::u8},   {3, DType::i8},      {4, DType::u16},  {5, DType::i16},
+      {6, DType::i32},  {7, DType::i64},  {9, DType::boolean}, {10, DType::f16}, {11, DType::f64},
+      {12, DType::u32}, {13, DType::u64}, {16, DType::bf16}};
   static const std::map<int64_t, std::string_view> kOthers = {
-      {0, "undefined"},       {8, "string"},          {14, "complex64"},      {15, "complex128"},
-      {17, "float8e4m3fn"},   {18, "float8e4m3fnuz"}, {19, "float8e5m2"},     {20, "float8e5m2fnuz"},
-      {21, "uint4"},          {22, "int4"},           {23, "float4e2m1"},     {24, "float8e8m0"},
-      {25, "uint2"},          {26, "int2"}};
+      {0, "undefined"},     {8, "string"},
+      {14, "complex64"},    {15, "complex128"},
+      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
+      {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
+      {21, "uint4"},        {22, "int4"},
+      {23, "float4e2m1"},   {24, "float8e8m0"},
+      {25, "uint2"},        {26, "int2"}};
   if (kKnown.contains(code)) return kKnown.at(code);
-  fail<UnsupportedError>("the dtype {}", kOthers.contains(code) ? std::string(kOthers.at(code)) : std::to_string(code));
+  fail<UnsupportedError>("the dtype {}", kOthers.contains(code) ? std::string(kOthers.at(code))
+                                                                : std::to_string(code));
 }
 
 }  // namespace cinter::formats

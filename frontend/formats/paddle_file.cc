@@ -16,10 +16,25 @@ namespace wire = paddle_wire;
 constexpr int kDenseTensor = 7;
 
 Attribute convert(const wire::Attribute& source) {
-  enum Kind { kInt, kFloat, kText, kInts, kFloats, kTexts, kBool, kBools, kLong = 9, kLongs = 11,
-              kDoubles, kDouble = 15, kNumber };
+  enum Kind {
+    kInt,
+    kFloat,
+    kText,
+    kInts,
+    kFloats,
+    kTexts,
+    kBool,
+    kBools,
+    kLong = 9,
+    kLongs = 11,
+    kDoubles,
+    kDouble = 15,
+    kNumber
+  };
   enum NumberKind { kBoolNumber = 1, kIntegerNumber, kRealNumber };
-  const auto integers = [](const auto& list) { return std::vector<int64_t>(list.begin(), list.end()); };
+  const auto integers = [](const auto& list) {
+    return std::vector<int64_t>(list.begin(), list.end());
+  };
   const auto reals = [](const auto& list) { return std::vector<double>(list.begin(), list.end()); };
   switch (source.type()) {
     case kInt: return int64_t{source.int32_value()};
@@ -47,7 +62,8 @@ PaddleOp convert(const wire::Op& source) {
   PaddleOp op{source.type()};
   for (const auto& slot : source.inputs()) append(op.inputs[slot.name()], slot.variables());
   for (const auto& slot : source.outputs()) append(op.outputs[slot.name()], slot.variables());
-  for (const wire::Attribute& each : source.attributes()) op.attributes.set(each.name(), convert(each));
+  for (const wire::Attribute& each : source.attributes())
+    op.attributes.set(each.name(), convert(each));
   return op;
 }
 
@@ -60,23 +76,30 @@ TensorInfo describe(const wire::Variable& variable) {
     rethrow_in(fmt::format("variable \"{}\"", variable.name()));
   }
   for (const int64_t dim : dense.tensor().dims()) {
-    const bool is_open = dim < 0 || (info.shape.empty() && dense.lod_level() > 0 && !variable.persistable());
-    info.shape.push_back(is_open ? Dim(fmt::format("{}.{}", info.name, info.shape.size())) : Dim(dim));
+    const bool is_open =
+        dim < 0 || (info.shape.empty() && dense.lod_level() > 0 && !variable.persistable());
+    info.shape.push_back(is_open ? Dim(fmt::format("{}.{}", info.name, info.shape.size()))
+                                 : Dim(dim));
   }
   return info;
 }
 
 const std::string& only_variable(const PaddleOp::Slots& slots, const std::string& name) {
-  if (!slots.contains(name) || slots.at(name).size() != 1) throw FileError("a feed or a fetch names no variable");
+  if (!slots.contains(name) || slots.at(name).size() != 1)
+    throw FileError("a feed or a fetch names no variable");
   return slots.at(name)[0];
 }
 
 Tensor take_parameter(std::string_view& bytes, const TensorInfo& declared) {
   try {
     Tensor tensor = take_paddle_tensor(bytes);
-    const auto fits = [](int64_t size, const Dim& dim) { return dim.constant().value_or(size) == size; };
-    if (tensor.dtype() != declared.dtype || !std::ranges::equal(tensor.shape(), declared.shape, fits)) {
-      fail<FileError>("it is {}, but the program declares {}[{}]", tensor, declared.dtype, join(declared.shape, ","));
+    const auto fits = [](int64_t size, const Dim& dim) {
+      return dim.constant().value_or(size) == size;
+    };
+    if (tensor.dtype() != declared.dtype ||
+        !std::ranges::equal(tensor.shape(), declared.shape, fits)) {
+      fail<FileError>("it is {}, but the program declares {}[{}]", tensor, declared.dtype,
+                      join(declared.shape, ","));
     }
     return tensor;
   } catch (const Error&) {
@@ -84,12 +107,15 @@ Tensor take_parameter(std::string_view& bytes, const TensorInfo& declared) {
   }
 }
 
-void read_parameter_file(PaddleModel& model, const fs::path& path, const std::vector<TensorInfo>& contents) {
+void read_parameter_file(PaddleModel& model, const fs::path& path,
+                         const std::vector<TensorInfo>& contents) {
   try {
     const std::string file = read_file(path);
     std::string_view rest = file;
-    for (const TensorInfo& declared : contents) model.parameters[declared.name] = take_parameter(rest, declared);
-    if (!rest.empty()) fail<FileError>("{} bytes are left after the program's last parameter", rest.size());
+    for (const TensorInfo& declared : contents)
+      model.parameters[declared.name] = take_parameter(rest, declared);
+    if (!rest.empty())
+      fail<FileError>("{} bytes are left after the program's last parameter", rest.size());
   } catch (const Error&) {
     rethrow_in(path.string());
   }
@@ -99,7 +125,8 @@ void read_parameter_file(PaddleModel& model, const fs::path& path, const std::ve
 
 PaddleModel parse_program_desc(std::string_view bytes) {
   wire::Program program;
-  if (bytes.size() > INT32_MAX || !program.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+  if (bytes.size() > INT32_MAX ||
+      !program.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
       program.blocks().empty()) {
     throw FileError("this is not a Paddle program, or it is truncated or damaged");
   }
@@ -127,13 +154,15 @@ PaddleModel parse_program_desc(std::string_view bytes) {
     model.inputs.push_back(describe(*variables.at(name)));
   }
   for (const auto& [column, name] : fetches) model.outputs.push_back(name);
-  for (const auto& pair : program.op_versions().pairs()) model.op_versions[pair.op()] = pair.version().number();
+  for (const auto& pair : program.op_versions().pairs())
+    model.op_versions[pair.op()] = pair.version().number();
   return model;
 }
 
 Tensor take_paddle_tensor(std::string_view& bytes) {
   const auto take = [&](uint64_t count) {
-    if (count > bytes.size()) fail<FileError>("the file is truncated: {} more bytes are needed", count - bytes.size());
+    if (count > bytes.size())
+      fail<FileError>("the file is truncated: {} more bytes are needed", count - bytes.size());
     const std::string_view taken = bytes.substr(0, count);
     bytes.remove_prefix(count);
     return taken;
@@ -150,12 +179,14 @@ Tensor take_paddle_tensor(std::string_view& bytes) {
   if (!type.ParseFromString(std::string(take(number(4))))) throw FileError("its type is damaged");
   const DType dtype = paddle_dtype(type.dtype());
   const std::vector<int64_t> shape(type.dims().begin(), type.dims().end());
-  return tensor_from_bytes(dtype, shape, take(runtime::checked_size(dtype, shape) * size_of(dtype)));
+  return tensor_from_bytes(dtype, shape,
+                           take(runtime::checked_size(dtype, shape) * size_of(dtype)));
 }
 
 void read_parameters(PaddleModel& model, const fs::path& path) {
   // A combined file is in the order of the names, which is the map's.
-  const auto all = transformed(model.declared_parameters, [](const auto& entry) { return entry.second; });
+  const auto all =
+      transformed(model.declared_parameters, [](const auto& entry) { return entry.second; });
   if (all.empty()) return;
   if (!fs::is_directory(path)) return read_parameter_file(model, path, all);
   for (const TensorInfo& declared : all) {
@@ -169,8 +200,8 @@ void read_parameters(PaddleModel& model, const fs::path& path) {
 
 DType paddle_dtype(int64_t code) {
   static const std::map<int64_t, DType> kKnown = {
-      {0, DType::boolean}, {1, DType::i16}, {2, DType::i32},   {3, DType::i64},  {4, DType::f16},
-      {5, DType::f32},     {6, DType::f64}, {19, DType::u64},  {20, DType::u8},  {21, DType::i8},
+      {0, DType::boolean}, {1, DType::i16},  {2, DType::i32},  {3, DType::i64}, {4, DType::f16},
+      {5, DType::f32},     {6, DType::f64},  {19, DType::u64}, {20, DType::u8}, {21, DType::i8},
       {22, DType::bf16},   {37, DType::u32}, {38, DType::u64}};
   if (!kKnown.contains(code)) fail<UnsupportedError>("Paddle's dtype {} is not supported", code);
   return kKnown.at(code);

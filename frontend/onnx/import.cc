@@ -15,13 +15,16 @@ void find_gaps(const OnnxGraph& graph, Gaps& gaps) {
   for (const OnnxNode& node : graph.nodes) {
     const auto row = operators().find(node.op);
     if (!node.domain.empty() || row == operators().end()) {
-      gaps.add(fmt::format("the op {}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op), node.name);
+      gaps.add(fmt::format("the op {}{}{}", node.domain, node.domain.empty() ? "" : ".", node.op),
+               node.name);
     }
     for (const auto& [name, value] : node.attributes.all()) {
-      if (node.domain.empty() && row != operators().end() && !frontend::has_word(row->second.attributes, name)) {
+      if (node.domain.empty() && row != operators().end() &&
+          !frontend::has_word(row->second.attributes, name)) {
         gaps.add(fmt::format("the attribute \"{}\" of {}", name, node.op), node.name);
       }
-      if (const auto* inner = std::get_if<std::shared_ptr<const OnnxGraph>>(&value)) find_gaps(**inner, gaps);
+      if (const auto* inner = std::get_if<std::shared_ptr<const OnnxGraph>>(&value))
+        find_gaps(**inner, gaps);
     }
   }
 }
@@ -31,7 +34,8 @@ class Scope {
  public:
   Scope(int64_t opset, const Scope* outer) : opset_(opset), outer_(outer) {}
 
-  Values trace(const OnnxGraph& graph, const Values& arguments, const std::vector<std::string>& wanted) {
+  Values trace(const OnnxGraph& graph, const Values& arguments,
+               const std::vector<std::string>& wanted) {
     if (arguments.size() != graph.inputs.size()) {
       fail<ShapeError>("the graph takes {} inputs, not {}", graph.inputs.size(), arguments.size());
     }
@@ -55,8 +59,11 @@ class Scope {
     const hlir::OriginScope scope(origin);
     Values results(node.outputs.size());
     try {
-      const Values inputs = transformed(node.inputs, [&](const std::string& name) { return name.empty() ? Value() : find(name); });
-      if (std::ranges::count(inputs, Value()) == std::ranges::count(node.inputs, "")) results = run(node, inputs);
+      const Values inputs = transformed(node.inputs, [&](const std::string& name) {
+        return name.empty() ? Value() : find(name);
+      });
+      if (std::ranges::count(inputs, Value()) == std::ranges::count(node.inputs, ""))
+        results = run(node, inputs);
     } catch (const UnsupportedError& error) {
       gaps_.add(fmt::format("{}: {}", node.op, error.what()), node.name);
     } catch (const hlir::NeedsSample&) {
@@ -64,14 +71,16 @@ class Scope {
     } catch (const Error&) {
       rethrow_in(origin.str());
     }
-    for (size_t n = 0; n < std::min(results.size(), node.outputs.size()); ++n) values_[node.outputs[n]] = results[n];
+    for (size_t n = 0; n < std::min(results.size(), node.outputs.size()); ++n)
+      values_[node.outputs[n]] = results[n];
   }
 
   Values run(const OnnxNode& node, const Values& inputs) const {
     const auto tracer = [this](const OnnxGraph& graph, const Values& arguments) {
       return Scope(opset_, this).trace(graph, arguments, graph.outputs);
     };
-    Values results = operators().at(node.op).import(OpNode(node.attributes, inputs, node.outputs.size(), opset_, tracer));
+    Values results = operators().at(node.op).import(
+        OpNode(node.attributes, inputs, node.outputs.size(), opset_, tracer));
     for (size_t n = results.size(); n < node.outputs.size(); ++n) {
       if (!node.outputs[n].empty()) fail<UnsupportedError>("output {}", n);
     }
@@ -106,13 +115,15 @@ frontend::Source import(OnnxModel model, std::vector<std::string> outputs) {
   find_gaps(model.graph, gaps);
   gaps.report();
 
-  frontend::Source source{.outputs = outputs.empty() ? model.graph.outputs : std::move(outputs), .adapts = true};
+  frontend::Source source{.outputs = outputs.empty() ? model.graph.outputs : std::move(outputs),
+                          .adapts = true};
   for (const formats::OnnxInput& input : model.graph.inputs) {
     if (!input.dtype) fail<FileError>("input \"{}\" has no type", input.name);
     source.inputs.push_back({input.name, *input.dtype, input.shape.value_or(Shape{})});
   }
   source.trace = [model = std::move(model), opset, names = source.outputs] {
-    const Values values = Scope(opset, nullptr).trace(model.graph, transformed(model.graph.inputs, declare), names);
+    const Values values =
+        Scope(opset, nullptr).trace(model.graph, transformed(model.graph.inputs, declare), names);
     std::vector<hlir::Output> results;
     for (size_t n = 0; n < names.size(); ++n) results.push_back({names[n], values[n]});
     return results;

@@ -20,7 +20,8 @@ Value gelu(const OpNode& n) {
 }
 
 Value gemm(const OpNode& n) {
-  const Value product = scale(matmul(n.input(0), n.input(1), n.flag("transA"), n.flag("transB")), n.real("alpha", 1), 0);
+  const Value product = scale(matmul(n.input(0), n.input(1), n.flag("transA"), n.flag("transB")),
+                              n.real("alpha", 1), 0);
   return n.optional_input(2) ? product + scale(n.input(2), n.real("beta", 1), 0) : product;
 }
 

@@ -12,12 +12,18 @@ class OpNode : public formats::Attributes {
   using GraphTracer = std::function<Values(const formats::OnnxGraph&, const Values&)>;
 
   OpNode(Attributes attributes, Values inputs, size_t outputs, int64_t opset, GraphTracer tracer)
-      : Attributes(std::move(attributes)), inputs(std::move(inputs)), outputs(outputs), opset(opset), tracer_(std::move(tracer)) {}
+      : Attributes(std::move(attributes)),
+        inputs(std::move(inputs)),
+        outputs(outputs),
+        opset(opset),
+        tracer_(std::move(tracer)) {}
 
   /// Throws if it is absent.
   const Value& input(size_t n) const;
   Value optional_input(size_t n) const { return n < inputs.size() ? inputs[n] : Value(); }
-  Values trace(const std::string& attribute, const Values& arguments) const { return tracer_(graph(attribute), arguments); }
+  Values trace(const std::string& attribute, const Values& arguments) const {
+    return tracer_(graph(attribute), arguments);
+  }
 
   Values inputs;
   /// How many results the node names.

@@ -13,7 +13,8 @@ namespace {
 /// Each direction's activations, which take their parameters from two shared lists in turn.
 class ActivationList {
  public:
-  explicit ActivationList(const OpNode& n) : node_(n), alphas_(n.reals("activation_alpha")), betas_(n.reals("activation_beta")) {}
+  explicit ActivationList(const OpNode& n)
+      : node_(n), alphas_(n.reals("activation_alpha")), betas_(n.reals("activation_beta")) {}
 
   /// Its name with its parameters, for comparing, and the function.
   std::pair<std::string, Function> next(std::string name) {
@@ -63,28 +64,35 @@ struct Layer {
 
   /// The part of a per-direction input that belongs to them.
   Value own(size_t input) const {
-    return node.optional_input(input) ? narrow(node.input(input), 0, first, directions.size()) : Value();
+    return node.optional_input(input) ? narrow(node.input(input), 0, first, directions.size())
+                                      : Value();
   }
   Value weight(size_t input) const { return transpose(own(input), {0, 2, 1}); }
   /// The input's bias and the recurrent one.
   Values biases() const { return own(3) ? split(own(3), 1, 2) : Values{}; }
-  CellWeights weights() const { return {weight(1), weight(2), own(3) ? biases()[0] + biases()[1] : Value()}; }
+  CellWeights weights() const {
+    return {weight(1), weight(2), own(3) ? biases()[0] + biases()[1] : Value()};
+  }
 };
 
-using Cell = std::function<StepResults(const Layer&, const Sequences&, const Value& x, const Values& initial)>;
+using Cell = std::function<StepResults(const Layer&, const Sequences&, const Value& x,
+                                       const Values& initial)>;
 
 std::vector<Layer> layers_of(const OpNode& n, const std::vector<std::string>& defaults) {
   const std::string way = n.text("direction", "forward");
-  if (way != "forward" && way != "reverse" && way != "bidirectional") fail<ShapeError>("unknown direction \"{}\"", way);
+  if (way != "forward" && way != "reverse" && way != "bidirectional")
+    fail<ShapeError>("unknown direction \"{}\"", way);
   std::vector<Direction> directions = {way == "reverse" ? Direction::reverse : Direction::forward};
   if (way == "bidirectional") directions.push_back(Direction::reverse);
   for (const size_t input : {1, 2, 3, 7}) {
     if (n.optional_input(input) && n.input(input).dim(0) != directions.size()) {
-      fail<ShapeError>("input {} is {}, but there are {} directions", input, n.input(input), directions.size());
+      fail<ShapeError>("input {} is {}, but there are {} directions", input, n.input(input),
+                       directions.size());
     }
   }
   const std::vector<std::string> names = n.texts("activations");
-  if (!names.empty() && names.size() < defaults.size() * directions.size()) throw ShapeError("too few activations");
+  if (!names.empty() && names.size() < defaults.size() * directions.size())
+    throw ShapeError("too few activations");
   ActivationList list(n);
   std::vector<Layer> layers;
   std::string previous;
@@ -92,7 +100,8 @@ std::vector<Layer> layers_of(const OpNode& n, const std::vector<std::string>& de
     Layer layer{n, static_cast<int64_t>(d), {directions[d]}, {}};
     std::string key;
     for (size_t a = 0; a < defaults.size(); ++a) {
-      auto [description, function] = list.next(names.empty() ? defaults[a] : names[d * defaults.size() + a]);
+      auto [description, function] =
+          list.next(names.empty() ? defaults[a] : names[d * defaults.size() + a]);
       key += description + ";";
       layer.activations.push_back(std::move(function));
     }
@@ -106,23 +115,28 @@ std::vector<Layer> layers_of(const OpNode& n, const std::vector<std::string>& de
   return layers;
 }
 
-Values import_layers(const OpNode& n, const std::vector<std::string>& default_activations, size_t states, const Cell& cell) {
+Values import_layers(const OpNode& n, const std::vector<std::string>& default_activations,
+                     size_t states, const Cell& cell) {
   const bool batch_first = n.flag("layout");
   require_rank(n.input(0), 3, "X");
   require_rank(n.input(2), 3, "R");
-  if (n.has("hidden_size") && n.input(2).dim(2).constant().value_or(n.integer("hidden_size")) != n.integer("hidden_size")) {
+  if (n.has("hidden_size") &&
+      n.input(2).dim(2).constant().value_or(n.integer("hidden_size")) != n.integer("hidden_size")) {
     fail<ShapeError>("hidden_size is {}, but R is {}", n.integer("hidden_size"), n.input(2));
   }
   const Value x = batch_first ? transpose(n.input(0), {1, 0, 2}) : n.input(0);
   const Value lengths = n.optional_input(4);
   const Packing packing(x.dim(0), x.dim(1), lengths);
   // States are [batch, directions, hidden] inside.
-  const auto swapped = [&](const Value& state) { return batch_first ? state : transpose(state, {1, 0, 2}); };
+  const auto swapped = [&](const Value& state) {
+    return batch_first ? state : transpose(state, {1, 0, 2});
+  };
   std::vector<Values> parts(1 + states);
   for (const Layer& layer : layers_of(n, default_activations)) {
     Values initial(states);
     for (size_t s = 0; s < states; ++s) {
-      if (n.optional_input(5 + s)) initial[s] = narrow(swapped(n.input(5 + s)), 1, layer.first, layer.directions.size());
+      if (n.optional_input(5 + s))
+        initial[s] = narrow(swapped(n.input(5 + s)), 1, layer.first, layer.directions.size());
     }
     const StepResults results = cell(layer, packing.sequences(), packing.pack(x), initial);
     parts[0].push_back(results.outputs[0]);
@@ -139,43 +153,64 @@ Values import_layers(const OpNode& n, const std::vector<std::string>& default_ac
 }
 
 Values import_gru(const OpNode& n) {
-  return import_layers(n, {"sigmoid", "tanh"}, 1, [&](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
-    GruCell cell{.weights = layer.weights(), .reset_after_product = n.flag("linear_before_reset"),
-                 .gate = layer.activations[0], .candidate = layer.activations[1]};
-    if (cell.reset_after_product && cell.weights.bias) {
-      const Values sums = split(cell.weights.bias, 1, 3);
-      cell.weights.bias = concat({sums[0], sums[1], split(layer.biases()[0], 1, 3)[2]}, 1);
-      cell.product_bias = split(layer.biases()[1], 1, 3)[2];
-    }
-    return recur(cell, sequences, layer.directions, x, initial);
-  });
+  return import_layers(
+      n, {"sigmoid", "tanh"}, 1,
+      [&](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
+        GruCell cell{.weights = layer.weights(),
+                     .reset_after_product = n.flag("linear_before_reset"),
+                     .gate = layer.activations[0],
+                     .candidate = layer.activations[1]};
+        if (cell.reset_after_product && cell.weights.bias) {
+          const Values sums = split(cell.weights.bias, 1, 3);
+          cell.weights.bias = concat({sums[0], sums[1], split(layer.biases()[0], 1, 3)[2]}, 1);
+          cell.product_bias = split(layer.biases()[1], 1, 3)[2];
+        }
+        return recur(cell, sequences, layer.directions, x, initial);
+      });
 }
 
 Values import_lstm(const OpNode& n) {
-  return import_layers(n, {"sigmoid", "tanh", "tanh"}, 2, [&](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
-    // ONNX has input, output, forget, candidate.
-    const auto reordered = [](const Value& gates) { return gates ? reorder_gates(gates, {0, 2, 3, 1}) : gates; };
-    const CellWeights w = layer.weights();
-    const LstmCell cell{{reordered(w.input), reordered(w.recurrent), reordered(w.bias)},
-                        layer.own(7) ? reorder_gates(layer.own(7), {0, 2, 1}) : Value(),
-                        n.flag("input_forget"), layer.activations[0], layer.activations[1], layer.activations[2]};
-    return recur(cell, sequences, layer.directions, x, initial);
-  });
+  return import_layers(
+      n, {"sigmoid", "tanh", "tanh"}, 2,
+      [&](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
+        // ONNX has input, output, forget, candidate.
+        const auto reordered = [](const Value& gates) {
+          return gates ? reorder_gates(gates, {0, 2, 3, 1}) : gates;
+        };
+        const CellWeights w = layer.weights();
+        const LstmCell cell{{reordered(w.input), reordered(w.recurrent), reordered(w.bias)},
+                            layer.own(7) ? reorder_gates(layer.own(7), {0, 2, 1}) : Value(),
+                            n.flag("input_forget"),
+                            layer.activations[0],
+                            layer.activations[1],
+                            layer.activations[2]};
+        return recur(cell, sequences, layer.directions, x, initial);
+      });
 }
 
 Values import_rnn(const OpNode& n) {
-  return import_layers(n, {"tanh"}, 1, [](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
-    return recur(PlainCell{layer.weights(), layer.activations[0]}, sequences, layer.directions, x, initial);
-  });
+  return import_layers(
+      n, {"tanh"}, 1,
+      [](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
+        return recur(PlainCell{layer.weights(), layer.activations[0]}, sequences, layer.directions,
+                     x, initial);
+      });
 }
 
 }  // namespace
 
 Rows recurrent_operators() {
   return {
-      {"GRU", "activation_alpha activation_beta activations clip direction hidden_size layout linear_before_reset", import_gru},
-      {"LSTM", "activation_alpha activation_beta activations clip direction hidden_size input_forget layout", import_lstm},
-      {"RNN", "activation_alpha activation_beta activations clip direction hidden_size layout", import_rnn},
+      {"GRU",
+       "activation_alpha activation_beta activations clip direction hidden_size layout "
+       "linear_before_reset",
+       import_gru},
+      {"LSTM",
+       "activation_alpha activation_beta activations clip direction hidden_size input_forget "
+       "layout",
+       import_lstm},
+      {"RNN", "activation_alpha activation_beta activations clip direction hidden_size layout",
+       import_rnn},
   };
 }
 

@@ -16,7 +16,8 @@ Value import_gather(const OpNode& n) {
 }
 
 Value import_reshape(const OpNode& n) {
-  return reshape(n.input(0), resolve_reshape(n.input(0), known_sizes(n.input(1)), !n.flag("allowzero")));
+  return reshape(n.input(0),
+                 resolve_reshape(n.input(0), known_sizes(n.input(1)), !n.flag("allowzero")));
 }
 
 Value import_transpose(const OpNode& n) {

@@ -16,16 +16,20 @@ using frontend::has_word;
 /// Attributes that choose Paddle's device, library or training behaviour, or only annotate. The
 /// scales belong to its int8 kernels, which `mkldnn_data_type` would have to ask for.
 constexpr std::string_view kRuntimeAttributes =
-    "op_role op_role_var op_namescope op_callstack op_device with_quant_attr is_test use_mkldnn use_onednn "
-    "use_cudnn use_quantizer force_fp32_output force_cpu mkldnn_data_type onednn_data_type scale_x scale_y scale_out "
-    "Scale_x Scale_y Scale_out Scale_in Scale_data Shift_data Scale_weights x_data_format y_data_format out_threshold";
+    "op_role op_role_var op_namescope op_callstack op_device with_quant_attr is_test use_mkldnn "
+    "use_onednn "
+    "use_cudnn use_quantizer force_fp32_output force_cpu mkldnn_data_type onednn_data_type scale_x "
+    "scale_y scale_out "
+    "Scale_x Scale_y Scale_out Scale_in Scale_data Shift_data Scale_weights x_data_format "
+    "y_data_format out_threshold";
 
 std::string name_of(const PaddleOp& op) {
   const auto row = operators().find(op.type);
   std::string first;
   for (const auto& [slot, names] : op.outputs) {
     if (names.empty()) continue;
-    if (first.empty() || (row != operators().end() && row->second.outputs.starts_with(slot))) first = names[0];
+    if (first.empty() || (row != operators().end() && row->second.outputs.starts_with(slot)))
+      first = names[0];
   }
   return first;
 }
@@ -35,7 +39,8 @@ void find_gaps(const PaddleOp& op, Gaps& gaps) {
   if (found == operators().end()) return gaps.add("the op " + op.type, name_of(op));
   const Row& row = found->second;
   for (const auto& [slot, names] : op.inputs) {
-    if (!names.empty() && !has_word(row.inputs, slot)) gaps.add(fmt::format("the input {} of {}", slot, op.type), name_of(op));
+    if (!names.empty() && !has_word(row.inputs, slot))
+      gaps.add(fmt::format("the input {} of {}", slot, op.type), name_of(op));
   }
   for (const auto& [name, value] : op.attributes.all()) {
     if (!has_word(row.attributes, name) && !has_word(kRuntimeAttributes, name)) {
@@ -58,7 +63,8 @@ class Tracer {
   /// Absent if it comes from a node that is unsupported.
   Value find(const std::string& name) const {
     if (const auto found = values_.find(name); found != values_.end()) return found->second;
-    if (scratch_.contains(name)) fail<UnsupportedError>("reading \"{}\", which is scratch of {}", name, scratch_.at(name));
+    if (scratch_.contains(name))
+      fail<UnsupportedError>("reading \"{}\", which is scratch of {}", name, scratch_.at(name));
     fail<InputError>("the model has no tensor named \"{}\"", name);
   }
 
@@ -70,8 +76,10 @@ class Tracer {
     std::optional<Values> results;
     try {
       std::map<std::string, Values> inputs;
-      for (const auto& [slot, names] : op.inputs) inputs[slot] = transformed(names, [&](const std::string& name) { return find(name); });
-      if (std::ranges::none_of(inputs, [](const auto& slot) { return contains(slot.second, Value()); })) {
+      for (const auto& [slot, names] : op.inputs)
+        inputs[slot] = transformed(names, [&](const std::string& name) { return find(name); });
+      if (std::ranges::none_of(inputs,
+                               [](const auto& slot) { return contains(slot.second, Value()); })) {
         results = row.import(OpNode(op.attributes, std::move(inputs)));
       }
     } catch (const UnsupportedError& error) {
@@ -95,7 +103,8 @@ class Tracer {
     size_t next = 0;
     std::istringstream slots{std::string(row.outputs)};
     for (std::string slot; slots >> slot;) {
-      const auto names = op.outputs.contains(slot) ? op.outputs.at(slot) : std::vector<std::string>{};
+      const auto names =
+          op.outputs.contains(slot) ? op.outputs.at(slot) : std::vector<std::string>{};
       for (size_t n = 0; n < names.size(); ++n) {
         if (!results) values_[names[n]] = Value();
         if (results && next + n < results->size()) values_[names[n]] = (*results)[next + n];
@@ -116,10 +125,13 @@ frontend::Source import(PaddleModel model, std::vector<std::string> outputs) {
   Gaps gaps;
   for (const PaddleOp& op : model.ops) find_gaps(op, gaps);
   gaps.report();
-  frontend::Source source{.inputs = model.inputs, .outputs = outputs.empty() ? model.outputs : std::move(outputs), .adapts = true};
+  frontend::Source source{.inputs = model.inputs,
+                          .outputs = outputs.empty() ? model.outputs : std::move(outputs),
+                          .adapts = true};
   source.trace = [model = std::move(model), names = source.outputs] {
     const Tracer tracer(model);
-    return transformed(names, [&](const std::string& name) { return hlir::Output{name, tracer.find(name)}; });
+    return transformed(
+        names, [&](const std::string& name) { return hlir::Output{name, tracer.find(name)}; });
   };
   return source;
 }

@@ -9,7 +9,8 @@ namespace cinter::paddle {
 bool is_model(const std::filesystem::path& path);
 
 /// The program and its parameters. `params` is empty if they are in the usual place.
-formats::PaddleModel read_model(const std::filesystem::path& path, const std::filesystem::path& params);
+formats::PaddleModel read_model(const std::filesystem::path& path,
+                                const std::filesystem::path& params);
 
 /// `outputs` may name inner variables. If it is empty, the model's own are used.
 frontend::Source import(formats::PaddleModel model, std::vector<std::string> outputs);

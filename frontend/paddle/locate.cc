@@ -32,8 +32,8 @@ fs::path parameters_beside(const fs::path& program) {
 }  // namespace
 
 bool is_model(const fs::path& path) {
-  return fs::is_directory(path) || path.filename() == "__model__" || path.extension() == ".pdmodel" ||
-         path.extension() == ".json";
+  return fs::is_directory(path) || path.filename() == "__model__" ||
+         path.extension() == ".pdmodel" || path.extension() == ".json";
 }
 
 formats::PaddleModel read_model(const fs::path& path, const fs::path& params) {

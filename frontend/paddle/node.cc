@@ -4,7 +4,8 @@ namespace cinter::paddle {
 
 Value OpNode::input(const std::string& slot) const {
   const Values values = inputs(slot);
-  if (values.size() != 1) fail<ShapeError>("input {} must be one tensor, not {}", slot, values.size());
+  if (values.size() != 1)
+    fail<ShapeError>("input {} must be one tensor, not {}", slot, values.size());
   return values[0];
 }
 

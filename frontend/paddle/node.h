@@ -13,8 +13,12 @@ class OpNode : public formats::Attributes {
 
   /// The one value in a slot. Throws if there is none.
   Value input(const std::string& slot) const;
-  Value optional_input(const std::string& slot) const { return inputs(slot).empty() ? Value() : input(slot); }
-  Values inputs(const std::string& slot) const { return inputs_.contains(slot) ? inputs_.at(slot) : Values{}; }
+  Value optional_input(const std::string& slot) const {
+    return inputs(slot).empty() ? Value() : input(slot);
+  }
+  Values inputs(const std::string& slot) const {
+    return inputs_.contains(slot) ? inputs_.at(slot) : Values{};
+  }
 
  private:
   std::map<std::string, Values> inputs_;

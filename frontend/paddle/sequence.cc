@@ -10,12 +10,14 @@ using namespace hlir;
 namespace {
 
 GruOptions gru_options(const OpNode& n) {
-  return {n.flag("is_reverse"), n.flag("origin_mode"), Activation::named(n.text("gate_activation", "sigmoid")),
+  return {n.flag("is_reverse"), n.flag("origin_mode"),
+          Activation::named(n.text("gate_activation", "sigmoid")),
           Activation::named(n.text("activation", "tanh"))};
 }
 
 Value import_gru(const OpNode& n) {
-  return gru(n.input("Input"), n.input("Weight"), n.optional_input("Bias"), n.optional_input("H0"), gru_options(n));
+  return gru(n.input("Input"), n.input("Weight"), n.optional_input("Bias"), n.optional_input("H0"),
+             gru_options(n));
 }
 
 Value import_crf_decoding(const OpNode& n) {
@@ -27,7 +29,8 @@ Value import_crf_decoding(const OpNode& n) {
 
 Rows sequence_operators() {
   return {
-      {"gru", "Input Weight Bias H0", "Hidden", "is_reverse origin_mode gate_activation activation", import_gru},
+      {"gru", "Input Weight Bias H0", "Hidden", "is_reverse origin_mode gate_activation activation",
+       import_gru},
       {"crf_decoding", "Emission Transition", "ViterbiPath", "", import_crf_decoding},
   };
 }

@@ -57,7 +57,8 @@ double step_cost(int reductions, int tile_rows, int tile_vectors, int64_t rows, 
   };
   const int64_t whole = rows / tile_rows;
   double cost = static_cast<double>(whole) * strip(tile_rows);
-  for (int bit = 1; bit < tile_rows; bit *= 2) cost += ((rows % tile_rows) & bit) != 0 ? strip(bit) : 0;
+  for (int bit = 1; bit < tile_rows; bit *= 2)
+    cost += ((rows % tile_rows) & bit) != 0 ? strip(bit) : 0;
   return cost;
 }
 
@@ -93,8 +94,8 @@ double reuse_of(const Stage& stage, const lang::Load& load) {
   return reuse;
 }
 
-double CostModel::load_cost(const Stage& stage, const lang::Load& load, const Axis& lanes, int width,
-                            bool in_reduction) const {
+double CostModel::load_cost(const Stage& stage, const lang::Load& load, const Axis& lanes,
+                            int width, bool in_reduction) const {
   const auto stride = lang::stride_along(load.address(), lanes);
   const double cost = strided_cost(stride, width, false);
   if (stride && module_.constant_in(load.buffer) != nullptr) return 1;  // It will be packed.
@@ -105,7 +106,8 @@ double CostModel::load_cost(const Stage& stage, const lang::Load& load, const Ax
 }
 
 /// With no `lanes`, each innermost reduction has its last axis in the lanes.
-double CostModel::cost_per_point(const Stage& stage, const Axis* lanes, int width, bool any_layout) const {
+double CostModel::cost_per_point(const Stage& stage, const Axis* lanes, int width,
+                                 bool any_layout) const {
   double total = 0;
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     const Axis* axis = lanes != nullptr || around.empty() ? lanes : &around.back();
@@ -124,9 +126,10 @@ double CostModel::cost_per_point(const Stage& stage, const Axis* lanes, int widt
       continue;
     }
     const double cost = strided_cost(lang::stride_along(store.address(), *lanes), width, true);
-    const bool can_be_inner = any_layout && std::ranges::any_of(store.indices, [&](const Index& index) {
-                                return lang::stride_along(index, *lanes) == 1;
-                              });
+    const bool can_be_inner =
+        any_layout && std::ranges::any_of(store.indices, [&](const Index& index) {
+          return lang::stride_along(index, *lanes) == 1;
+        });
     // Row-major wins a tie, since readers are likelier to want it.
     total += (can_be_inner ? std::min(cost, 1.5) : cost) / lanes_used(lanes->extent(), width);
   }
@@ -140,7 +143,8 @@ Tiling CostModel::choose(const Stage& stage, size_t fixed, bool any_layout) cons
   double best = cost_per_point(stage, nullptr, 1, any_layout);
   if (reduces) {
     // Without a register tile, a contraction loads both operands of every product.
-    const double cost = cost_per_point(stage, nullptr, tiling.width, any_layout) * (has_contraction(stage) ? 2 : 1);
+    const double cost =
+        cost_per_point(stage, nullptr, tiling.width, any_layout) * (has_contraction(stage) ? 2 : 1);
     tiling.vector_reductions = cost < best;
     best = std::min(best, cost);
   }
@@ -171,7 +175,8 @@ void CostModel::shape_tile(const Stage& stage, size_t fixed, Tiling& tiling) con
     for (int rows = 1; rows <= std::min<double>(typical(height), kMaxRows); ++rows) {
       // The accumulators, the vectors that the rows share, and one broadcast.
       const int registers = reductions * vectors * (rows > 1 ? rows + 1 : 1) + 1;
-      if (registers > target_.vector_registers || (rows == 1 && reductions * vectors > 12)) continue;
+      if (registers > target_.vector_registers || (rows == 1 && reductions * vectors > 12))
+        continue;
       const auto per_row = [&](int64_t count) {
         return step_cost(reductions, rows, vectors, count, columns) / static_cast<double>(count);
       };

@@ -32,7 +32,8 @@ struct Tiling {
 
 class CostModel {
  public:
-  CostModel(const runtime::Target& target, const lang::ModuleBuilder& module) : target_(target), module_(module) {}
+  CostModel(const runtime::Target& target, const lang::ModuleBuilder& module)
+      : target_(target), module_(module) {}
 
   /// Among the loops after the first `fixed`. With `any_layout`, the result's memory will be laid
   /// out to suit.
@@ -42,9 +43,10 @@ class CostModel {
   Index cycles(const lang::Stage& stage, size_t fixed, const Tiling& tiling) const;
 
  private:
-  double cost_per_point(const lang::Stage& stage, const lang::Axis* lanes, int width, bool any_layout) const;
-  double load_cost(const lang::Stage& stage, const lang::Load& load, const lang::Axis& lanes, int width,
-                   bool in_reduction) const;
+  double cost_per_point(const lang::Stage& stage, const lang::Axis* lanes, int width,
+                        bool any_layout) const;
+  double load_cost(const lang::Stage& stage, const lang::Load& load, const lang::Axis& lanes,
+                   int width, bool in_reduction) const;
   void shape_tile(const lang::Stage& stage, size_t fixed, Tiling& tiling) const;
 
   runtime::Target target_;

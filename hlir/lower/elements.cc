@@ -20,7 +20,8 @@ void Elements::provide(const Value& x, const Buffer& buffer) {
 
 const Buffer& Elements::buffer_of(const Value& x) {
   if (const auto found = buffers_.find(x); found != buffers_.end()) return found->second;
-  const Buffer buffer = lang::make_buffer(fmt::format("w{}", buffers_.size()), x.dtype(), x.shape());
+  const Buffer buffer =
+      lang::make_buffer(fmt::format("w{}", buffers_.size()), x.dtype(), x.shape());
   module_.place(buffer, as<Constant>(x)->tensor);
   return buffers_.emplace(x, buffer).first->second;
 }
@@ -71,7 +72,8 @@ Stage Elements::write(const Value& source, const Buffer& target,
 
 Stage Elements::copy(const Value& x, const Buffer& target) {
   Stage stage = write(x, target, [](const Indices& point) { return point; });
-  stage.stores[0].indices = transformed(stage.loops, [](const lang::Loop& loop) -> Index { return loop.axis; });
+  stage.stores[0].indices =
+      transformed(stage.loops, [](const lang::Loop& loop) -> Index { return loop.axis; });
   return stage;
 }
 
@@ -90,11 +92,15 @@ std::vector<Stage> Elements::stages(const Value& x, const Buffer& target) {
   } else if (const auto* scatter = as<Scatter>(x)) {
     parts.push_back(copy(operands[0], target));
     Stage& updates = parts.emplace_back(write(operands[1], target, [&](const Indices& point) {
-      const auto look_up = [&](const Value& positions) { return as_index(at(positions, point), std::nullopt); };
+      const auto look_up = [&](const Value& positions) {
+        return as_index(at(positions, point), std::nullopt);
+      };
       return scatter->map.apply(point, transformed(std::span(operands).subspan(2), look_up));
     }));
     updates.combine = scatter->combine;
-    if (!scatter->unique) updates.order = transformed(updates.loops, [](const lang::Loop& loop) -> Index { return loop.axis; });
+    if (!scatter->unique)
+      updates.order =
+          transformed(updates.loops, [](const lang::Loop& loop) -> Index { return loop.axis; });
   } else {
     parts.push_back(copy(x, target));
   }

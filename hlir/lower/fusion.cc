@@ -25,7 +25,8 @@ struct Demand {
 
 class Planner {
  public:
-  Planner(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored) : stored_(std::move(stored)) {
+  Planner(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored)
+      : stored_(std::move(stored)) {
     for (const NodePtr& node : nodes) note_if_free(node);
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) visit(*node);
   }
@@ -36,7 +37,8 @@ class Planner {
   /// A few ops on positions and scalars cost less than a load.
   void note_if_free(const NodePtr& node) {
     const Value x(node);
-    if (as<Iota>(x) != nullptr || (as<Constant>(x) != nullptr && uniform_value(x))) free_ops_[x] = 0;
+    if (as<Iota>(x) != nullptr || (as<Constant>(x) != nullptr && uniform_value(x)))
+      free_ops_[x] = 0;
     if (as<Map>(x) == nullptr && as<Reindex>(x) == nullptr) return;
     int ops = as<Map>(x) != nullptr ? 1 : 0;
     for (const Value& each : node->operands) {
@@ -78,11 +80,14 @@ class Planner {
 
   bool can_fuse(const Value& x, const std::vector<Demand>& demands) {
     const auto any = [&](auto test) { return std::ranges::any_of(demands, test); };
-    if (any([](const Demand& d) { return is_intricate(d.at) || d.depth > 2 * kMaxDepth; })) return false;
+    if (any([](const Demand& d) { return is_intricate(d.at) || d.depth > 2 * kMaxDepth; }))
+      return false;
     if (as<Reindex>(x) != nullptr) return true;
     if (as<Check>(x) != nullptr || demands.size() > kMaxCopies) return false;
     if (any([](const Demand& d) { return d.stage < 0 || d.depth > kMaxDepth; })) return false;
-    const auto is_crowded = [&](const Demand& d) { return d.buried || contractions_[d.stage] >= kMaxContractions; };
+    const auto is_crowded = [&](const Demand& d) {
+      return d.buried || contractions_[d.stage] >= kMaxContractions;
+    };
     if (as<Contraction>(x) != nullptr && any(is_crowded)) return false;
     Index evaluations;
     for (const Demand& demand : demands) evaluations = evaluations + demand.count;
@@ -94,12 +99,14 @@ class Planner {
     if (demand.stage < 0) return add(operands[0], demand);
     if (as<Contraction>(x) != nullptr) ++contractions_[demand.stage];
     Indices unknown;
-    for (size_t n = 1; as<Gather>(x) != nullptr && n < operands.size(); ++n) unknown.push_back(lang::variable("data"));
+    for (size_t n = 1; as<Gather>(x) != nullptr && n < operands.size(); ++n)
+      unknown.push_back(lang::variable("data"));
     const auto [at, reduced] = operand_reads(*x.node(), demand.at, unknown);
     Index count = demand.count;
     for (const lang::Axis& axis : reduced) count = count * axis.extent();
     const bool buried = demand.buried || !reduced.empty() || !unknown.empty();
-    for (size_t n = 0; n < operands.size(); ++n) add(operands[n], {demand.stage, at[n], count, demand.depth + 1, buried});
+    for (size_t n = 0; n < operands.size(); ++n)
+      add(operands[n], {demand.stage, at[n], count, demand.depth + 1, buried});
   }
 
   void add(const Value& x, Demand demand) {
@@ -132,7 +139,8 @@ OperandReads operand_reads(const Node& node, const Indices& at, const Indices& l
                         [&](const Gather& op) { reads.at[0] = op.map.apply(at, lookups); },
                         [&](const Reduce& op) {
                           for (const int axis : op.axes) {
-                            reads.at[0].insert(reads.at[0].begin() + axis, over(node.operands[0].dim(axis)));
+                            reads.at[0].insert(reads.at[0].begin() + axis,
+                                               over(node.operands[0].dim(axis)));
                           }
                         },
                         [&](const Contraction& op) {
@@ -152,7 +160,8 @@ OperandReads operand_reads(const Node& node, const Indices& at, const Indices& l
   return reads;
 }
 
-std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored) {
+std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes,
+                                        std::unordered_set<Value> stored) {
   return Planner(nodes, std::move(stored)).result();
 }
 

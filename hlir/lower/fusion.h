@@ -21,6 +21,7 @@ OperandReads operand_reads(const Node& node, const Indices& at, const Indices& l
 ///
 /// A value is fused into its readers if, between them, they compute no more elements than it has.
 /// So chains, slices and epilogues fuse, while what is broadcast or reused is computed once.
-std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored);
+std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes,
+                                        std::unordered_set<Value> stored);
 
 }  // namespace cinter::hlir

@@ -49,7 +49,8 @@ struct Space {
         ++n;
         continue;
       }
-      const std::array parts = {Axis(axis.str(), axis.extent() / factor), Axis(axis.str() + "'", factor)};
+      const std::array parts = {Axis(axis.str(), axis.extent() / factor),
+                                Axis(axis.str() + "'", factor)};
       substitute(Substitution().bind(axis, parts[0] * factor + parts[1]));
       axes.insert(axes.erase(axes.begin() + static_cast<ptrdiff_t>(n)), parts.begin(), parts.end());
     }
@@ -64,7 +65,8 @@ struct Space {
       bool divides = inner.extent() == 0;
       for (const Index& index : parts(indices())) {
         lang::for_each_atom(index, [&](const lang::Atom& atom) {
-          divides = divides || (atom->kind > lang::AtomNode::Kind::data && mentions(lang::index_of(atom), merged));
+          divides = divides || (atom->kind > lang::AtomNode::Kind::data &&
+                                mentions(lang::index_of(atom), merged));
         });
       }
       if (divides) continue;
@@ -74,7 +76,9 @@ struct Space {
     }
   }
 
-  void sort_by(const std::function<double(const Axis&)>& key) { std::ranges::stable_sort(axes, {}, key); }
+  void sort_by(const std::function<double(const Axis&)>& key) {
+    std::ranges::stable_sort(axes, {}, key);
+  }
 
  private:
   /// A constant that some index divides `axis` by, and that divides its extent. Otherwise 0.
@@ -86,7 +90,9 @@ struct Space {
         const int64_t stride = lang::stride_along(atom->a, axis).value_or(0).constant().value_or(0);
         if (stride <= 0 || lang::offset_of(atom->b) % stride != 0) return;
         const int64_t factor = lang::offset_of(atom->b) / stride;
-        if (factor > 1 && axis.extent() != factor && axis.extent() != 0 && axis.extent() % factor == 0) found = factor;
+        if (factor > 1 && axis.extent() != factor && axis.extent() != 0 &&
+            axis.extent() % factor == 0)
+          found = factor;
       });
     }
     return found;
@@ -94,7 +100,8 @@ struct Space {
 };
 
 double falling_stride(const Index& address, const Axis& axis) {
-  return -std::abs(lang::estimate(lang::stride_along(address, axis).value_or(INT32_MAX), kTypicalSize));
+  return -std::abs(
+      lang::estimate(lang::stride_along(address, axis).value_or(INT32_MAX), kTypicalSize));
 }
 
 Expr blocked_sum(const Axis& axis, const Expr& body) {
@@ -113,13 +120,16 @@ Expr simplify_reduction(const lang::Reduction& reduction, Expr body, bool contra
     space.sort_by([&](const Axis& axis) { return falling_stride(all[0], axis); });
   }
   space.merge_adjacent();
-  if (contracts) space.sort_by([](const Axis& axis) { return lang::estimate(axis.extent(), kTypicalSize); });
-  const Index terms = lang::product(transformed(space.axes, [](const Axis& axis) { return axis.extent(); }));
+  if (contracts)
+    space.sort_by([](const Axis& axis) { return lang::estimate(axis.extent(), kTypicalSize); });
+  const Index terms =
+      lang::product(transformed(space.axes, [](const Axis& axis) { return axis.extent(); }));
   if (contracts || reduction.combine != lang::Combine::sum || body.dtype() != DType::f32 ||
       lang::provably_nonnegative(kSumBlock - terms)) {
     return reduce(reduction.combine, space.axes, body);
   }
-  for (auto axis = space.axes.rbegin(); axis != space.axes.rend(); ++axis) body = blocked_sum(*axis, body);
+  for (auto axis = space.axes.rbegin(); axis != space.axes.rend(); ++axis)
+    body = blocked_sum(*axis, body);
   return body;
 }
 
@@ -144,7 +154,8 @@ class ReductionRewriter {
 
 void reshape_loops(Stage& stage, size_t fixed, const std::function<void(Space&)>& reshape) {
   const auto indices = [&] {
-    Indices all = flat_indices(transformed(stage.stores, [](const lang::Store& store) { return store.value; }));
+    Indices all = flat_indices(
+        transformed(stage.stores, [](const lang::Store& store) { return store.value; }));
     for (const lang::Store& store : stage.stores) {
       all.push_back(store.address());
       for (const Index& index : store.indices) {
@@ -155,7 +166,8 @@ void reshape_loops(Stage& stage, size_t fixed, const std::function<void(Space&)>
     }
     return all;
   };
-  Space space{transformed(std::span(stage.loops).subspan(fixed), [](const lang::Loop& loop) { return loop.axis; }),
+  Space space{transformed(std::span(stage.loops).subspan(fixed),
+                          [](const lang::Loop& loop) { return loop.axis; }),
               indices, [&](Substitution& with) { stage.substitute(with); }};
   space.drop_single_points();
   if (stage.order.empty()) reshape(space);
@@ -194,7 +206,9 @@ bool is_contraction(const Expr& expr) {
 
 bool has_contraction(const Stage& stage) {
   bool found = false;
-  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) { found = found || is_contraction(expr); });
+  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
+    found = found || is_contraction(expr);
+  });
   return found;
 }
 

@@ -14,12 +14,17 @@ bool calls_routine(const Value& x) { return as<Sort>(x) || as<Range>(x) || as<Ex
 bool is_given(const Value& x) { return as<Input>(x) || as<Constant>(x); }
 
 /// The value whose memory can serve as that of `x`.
-const Value& behind_reshapes(const Value& x) { return keeps_order(x) ? behind_reshapes(operand(x, 0)) : x; }
+const Value& behind_reshapes(const Value& x) {
+  return keeps_order(x) ? behind_reshapes(operand(x, 0)) : x;
+}
 
 class Lowering {
  public:
   Lowering(const Graph& graph, const runtime::Target& target)
-      : graph_(graph), module_(target.vector_bytes), elements_(module_), scheduler_(target, module_) {}
+      : graph_(graph),
+        module_(target.vector_bytes),
+        elements_(module_),
+        scheduler_(target, module_) {}
 
   lang::Module run() && {
     const std::vector<NodePtr> nodes = graph_.nodes();
@@ -31,7 +36,8 @@ class Lowering {
     }
     for (const Output& output : graph_.outputs) row_major_.insert(behind_reshapes(output.value));
     for (const NodePtr& node : nodes) {
-      for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{}) row_major_.insert(behind_reshapes(x));
+      for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{})
+        row_major_.insert(behind_reshapes(x));
     }
     const auto stored = choose_stored(nodes, row_major_);
     for (const NodePtr& node : nodes) {
@@ -42,7 +48,8 @@ class Lowering {
     update_in_place(tasks_, module_);
     for (Task& task : tasks_) emit(std::move(task));
     lang::Module module = std::move(module_).finish();
-    for (const Output& output : graph_.outputs) module.output_shapes.push_back(output.value.shape());
+    for (const Output& output : graph_.outputs)
+      module.output_shapes.push_back(output.value.shape());
     return module;
   }
 
@@ -59,7 +66,8 @@ class Lowering {
     std::vector<Stage> stages = elements_.stages(x, buffer);
     if (!row_major_.contains(x) && x.rank() > 1) {
       // The costliest part decides the layout, and the readers adapt.
-      buffer = new_buffer(x, scheduler_.layout_for(*std::ranges::max_element(stages, {}, weight_of)));
+      buffer =
+          new_buffer(x, scheduler_.layout_for(*std::ranges::max_element(stages, {}, weight_of)));
       for (Stage& stage : stages) stage.stores[0].buffer = buffer;
     }
     elements_.provide(x, buffer);
@@ -68,7 +76,8 @@ class Lowering {
 
   static double weight_of(const Stage& stage) {
     double points = 1;
-    for (const lang::Loop& loop : stage.loops) points *= lang::estimate(loop.axis.extent(), kTypicalSize);
+    for (const lang::Loop& loop : stage.loops)
+      points *= lang::estimate(loop.axis.extent(), kTypicalSize);
     double work = 0;
     for (const lang::Read& read : reads_of(stage)) work += read.around.empty() ? 1 : kTypicalSize;
     return points * work;
@@ -96,7 +105,8 @@ class Lowering {
       routine.call.what = lang::DefineSize{range->size};
       elements_.provide(x, [](const Indices& at) { return lang::Expr(at[0]); });
     } else {
-      for (const Value& result : results_of(node)) elements_.provide(result, routine.buffers.emplace_back(new_buffer(result)));
+      for (const Value& result : results_of(node))
+        elements_.provide(result, routine.buffers.emplace_back(new_buffer(result)));
     }
     if (const auto* sort = as<Sort>(x)) {
       routine.call.what = lang::CallRoutine{"cinter_argsort"};
@@ -107,7 +117,8 @@ class Lowering {
       routine.call.integers = call->integers;
     }
     elements_.note_origin(x);
-    tasks_.push_back({std::move(routine), fmt::format("{} for {}", describe(node->op), elements_.take_label())});
+    tasks_.push_back(
+        {std::move(routine), fmt::format("{} for {}", describe(node->op), elements_.take_label())});
     if (as<Range>(x) != nullptr && row_major_.contains(x)) add_copy(x);
   }
 
@@ -128,19 +139,26 @@ class Lowering {
   }
 
   void emit(Task task) {
-    const auto add = [&](Work work) { module_.add_kernel(task.label, std::move(work.nest), threads_for(work.cycles)); };
-    std::visit(Overloaded{[&](std::vector<Stage>& stages) {
-                            Work work;
-                            for (Stage& stage : stages) work.add(scheduler_.schedule(std::move(stage)));
-                            add(std::move(work));
-                          },
-                          [&](RowGroup& group) { add(scheduler_.schedule_by_rows(std::move(group.stages), group.row_dims)); },
-                          [&](ScanKernel& scan) { module_.add_kernel(task.label, std::move(scan.nest), scan.threads); },
-                          [&](RoutineCall& routine) {
-                            routine.call.label = task.label;
-                            module_.add_call(std::move(routine.call), std::move(routine.buffers));
-                          }},
-               task.work);
+    const auto add = [&](Work work) {
+      module_.add_kernel(task.label, std::move(work.nest), threads_for(work.cycles));
+    };
+    std::visit(
+        Overloaded{[&](std::vector<Stage>& stages) {
+                     Work work;
+                     for (Stage& stage : stages) work.add(scheduler_.schedule(std::move(stage)));
+                     add(std::move(work));
+                   },
+                   [&](RowGroup& group) {
+                     add(scheduler_.schedule_by_rows(std::move(group.stages), group.row_dims));
+                   },
+                   [&](ScanKernel& scan) {
+                     module_.add_kernel(task.label, std::move(scan.nest), scan.threads);
+                   },
+                   [&](RoutineCall& routine) {
+                     routine.call.label = task.label;
+                     module_.add_call(std::move(routine.call), std::move(routine.buffers));
+                   }},
+        task.work);
   }
 
   const Graph& graph_;
@@ -155,6 +173,8 @@ class Lowering {
 
 }  // namespace
 
-lang::Module lower(const Graph& graph, const runtime::Target& target) { return Lowering(graph, target).run(); }
+lang::Module lower(const Graph& graph, const runtime::Target& target) {
+  return Lowering(graph, target).run();
+}
 
 }  // namespace cinter::hlir

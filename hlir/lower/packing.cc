@@ -36,14 +36,17 @@ class Panels {
     double elements = 1;
     for (const Axis& axis : all_axes()) {
       const Index& extent = axis.extent();
-      possible = possible && (needs_constants ? extent.constant().has_value() : lang::upper_bound(extent) == extent);
+      possible = possible && (needs_constants ? extent.constant().has_value()
+                                              : lang::upper_bound(extent) == extent);
       elements *= lang::estimate(extent, kTypicalSize);
     }
     lang::for_each_atom(source_.address(), [&](const lang::Atom& atom) {
-      const bool is_size = atom->kind == lang::AtomNode::Kind::symbol && !contains(all_axes(), lang::index_of(atom));
+      const bool is_size =
+          atom->kind == lang::AtomNode::Kind::symbol && !contains(all_axes(), lang::index_of(atom));
       possible = possible && !atom->data && !(is_size && needs_constants);
     });
-    return possible && elements <= 2 * lang::estimate(source_.buffer.node()->elements, kTypicalSize);
+    return possible &&
+           elements <= 2 * lang::estimate(source_.buffer.node()->elements, kTypicalSize);
   }
 
   Expr pack_now(const Tensor& constant, lang::ModuleBuilder& module) const {
@@ -53,14 +56,16 @@ class Panels {
     // The lanes as two axes, so that both addresses are linear. The last panel may be short.
     const int64_t whole = lang::offset_of(lanes_.extent()) / columns_;
     const int64_t rest = lang::offset_of(lanes_.extent()) % columns_;
-    for (const auto& [first, panels, width] : {std::array<int64_t, 3>{0, whole, columns_}, {whole, 1, rest}}) {
+    for (const auto& [first, panels, width] :
+         {std::array<int64_t, 3>{0, whole, columns_}, {whole, 1, rest}}) {
       const Axis panel("panel", panels);
       const Axis column("column", width);
       lang::Grid grid;
       grid.add_axis(panel, panels);
       for (const Axis& axis : axes_) grid.add_axis(axis, lang::offset_of(axis.extent()));
       grid.add_axis(column, width);
-      const Index from = lang::Substitution().bind(lanes_, (first + panel) * columns_ + column)(source_.address());
+      const Index from =
+          lang::Substitution().bind(lanes_, (first + panel) * columns_ + column)(source_.address());
       lang::move_elements(constant, grid.tabulate(from), tensor,
                           grid.tabulate(address_of(packed, subscripts(first + panel, column))));
     }
@@ -75,7 +80,8 @@ class Panels {
     std::vector<Axis> order = axes_;
     order.insert(order.begin() + outer_, panel);
     order.push_back(column);
-    Stage copy{loops_over(order), {{packed, subscripts(panel, column), source_.buffer.at(source_.indices)}}};
+    Stage copy{loops_over(order),
+               {{packed, subscripts(panel, column), source_.buffer.at(source_.indices)}}};
     copy.guards = {lanes_.extent() - 1 - lanes_};
     copy.substitute(lang::Substitution().bind(lanes_, panel * columns_ + column));
     unshare_loops(copy, 0);
@@ -102,12 +108,15 @@ class Panels {
     Shape shape = transformed(axes_, [](const Axis& axis) { return axis.extent(); });
     shape.insert(shape.begin() + outer_, lang::ceil_div(lanes_.extent(), columns_));
     shape.emplace_back(columns_);
-    lang::BufferNode node = *lang::make_buffer(source_.buffer.name() + ".packed", source_.buffer.dtype(), shape).node();
+    lang::BufferNode node =
+        *lang::make_buffer(source_.buffer.name() + ".packed", source_.buffer.dtype(), shape).node();
     node.padded = padded;
     return lang::make_buffer(std::move(node));
   }
 
-  Expr read_from(const Buffer& packed) const { return packed.at(subscripts(lanes_ / columns_, lanes_ % columns_)); }
+  Expr read_from(const Buffer& packed) const {
+    return packed.at(subscripts(lanes_ / columns_, lanes_ % columns_));
+  }
 
   lang::Load source_;
   Axis lanes_;
@@ -118,12 +127,14 @@ class Panels {
 
 /// One panel for a whole extent: full vectors, or the narrow one that holds it.
 int64_t padded_extent(int64_t extent, int width) {
-  return extent < width ? static_cast<int64_t>(std::bit_ceil<uint64_t>(extent)) : round_up(extent, width);
+  return extent < width ? static_cast<int64_t>(std::bit_ceil<uint64_t>(extent))
+                        : round_up(extent, width);
 }
 
 }  // namespace
 
-std::vector<Stage> pack_operands(Stage& stage, const Tiling& tiling, lang::ModuleBuilder& module, bool may_copy) {
+std::vector<Stage> pack_operands(Stage& stage, const Tiling& tiling, lang::ModuleBuilder& module,
+                                 bool may_copy) {
   std::vector<Stage> copies;
   std::vector<std::pair<lang::Load, Expr>> replacements;
   for (const Read& read : reads_of(stage)) {
@@ -134,12 +145,14 @@ std::vector<Stage> pack_operands(Stage& stage, const Tiling& tiling, lang::Modul
     const bool in_tile = tiling.lanes && reduced;
     if (stride == 0 || (stride == 1 && !in_tile)) continue;
     int64_t columns = in_tile ? tiling.columns() : INT64_MAX;
-    if (const auto extent = lanes.extent().constant()) columns = std::min(columns, padded_extent(*extent, tiling.width));
+    if (const auto extent = lanes.extent().constant())
+      columns = std::min(columns, padded_extent(*extent, tiling.width));
     const Panels panels(stage, read, lanes, columns);
-    if (const Tensor* constant = module.constant_in(read.load.buffer); constant != nullptr && panels.is_possible(true)) {
+    if (const Tensor* constant = module.constant_in(read.load.buffer);
+        constant != nullptr && panels.is_possible(true)) {
       replacements.emplace_back(read.load, panels.pack_now(*constant, module));
-    } else if (may_copy && in_tile && stride != 1 && reuse_of(stage, read.load) >= kReuseWorthACopy &&
-               panels.is_possible(false)) {
+    } else if (may_copy && in_tile && stride != 1 &&
+               reuse_of(stage, read.load) >= kReuseWorthACopy && panels.is_possible(false)) {
       replacements.emplace_back(read.load, panels.pack_in_each_run(copies));
     }
   }

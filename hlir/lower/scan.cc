@@ -38,7 +38,8 @@ bool merge_into(Stage& stage, Stage next) {
     return false;
   }
   lang::Substitution same_point;
-  for (size_t d = 0; d < stage.loops.size(); ++d) same_point.bind(next.loops[d].axis, stage.loops[d].axis);
+  for (size_t d = 0; d < stage.loops.size(); ++d)
+    same_point.bind(next.loops[d].axis, stage.loops[d].axis);
   next.substitute(same_point);
   lang::Substitution zeros;
   for (const lang::Loop& loop : stage.loops) {
@@ -56,7 +57,9 @@ bool merge_into(Stage& stage, Stage next) {
   next.substitute(forward);
   Stage merged = stage;
   append(merged.stores, next.stores);
-  if (!possible || count_reductions(merged) > std::max(kMaxMergedReductions, count_reductions(stage))) return false;
+  if (!possible ||
+      count_reductions(merged) > std::max(kMaxMergedReductions, count_reductions(stage)))
+    return false;
   stage = std::move(merged);
   return true;
 }
@@ -74,26 +77,32 @@ class ScanLowering {
     inside_.provide(parameters[0], [this](const Indices&) { return Expr(time_); });
     for (size_t n = 0; n + 1 < parameters.size(); ++n) {
       if (n < scan_.sequences) {
-        inside_.provide(parameters[n + 1], [this, n](const Indices& at) { return outside_.at(operands_[n], by_row(at)); });
+        inside_.provide(parameters[n + 1], [this, n](const Indices& at) {
+          return outside_.at(operands_[n], by_row(at));
+        });
       } else if (n < scan_.sequences + scan_.states) {
-        const Buffer& state = states_.emplace_back(step_storage(fmt::format("h{}", states_.size()), parameters[n + 1], 2));
+        const Buffer& state = states_.emplace_back(
+            step_storage(fmt::format("h{}", states_.size()), parameters[n + 1], 2));
         inside_.provide(parameters[n + 1], Buffer(state.node(), {time_}));
       } else {
-        inside_.provide(parameters[n + 1], [this, n](const Indices& at) { return outside_.at(operands_[n], at); });
+        inside_.provide(parameters[n + 1],
+                        [this, n](const Indices& at) { return outside_.at(operands_[n], at); });
       }
     }
   }
 
   ScanKernel lower(const std::vector<std::optional<Buffer>>& results, const Scheduler& scheduler) {
     Work work;
-    for (size_t n = 0; n < scan_.states; ++n) work.add(scheduler.schedule(initial_state(n), 0, INT64_MAX));
+    for (size_t n = 0; n < scan_.states; ++n)
+      work.add(scheduler.schedule(initial_state(n), 0, std::nullopt));
     Work step;
     for (Stage& stage : step_stages(results)) {
       step.add(scheduler.schedule(std::move(stage), is_multiple() ? 2 : 1, kStepCyclesPerThread));
     }
     const auto count = std::ssize(scan_.directions);
     const Index cycles = step.cycles * count;
-    const Index threads = min(threads_for(cycles * scan_.steps), max(count, threads_for(cycles, kStepCyclesPerThread)));
+    const Index threads = min(threads_for(cycles * scan_.steps),
+                              max(count, threads_for(cycles, kStepCyclesPerThread)));
     if (is_multiple() && !step.nest.stages.empty()) {
       const Buffer any = step.nest.stages.back().stores[0].buffer;
       lang::Schedule schedule({"scan", std::move(step.nest)});
@@ -103,7 +112,7 @@ class ScanLowering {
     }
     work.add(std::move(step));
     for (size_t n = 0; n < scan_.states; ++n) {
-      if (results[n]) work.add(scheduler.schedule(final_state(n, *results[n]), 0, INT64_MAX));
+      if (results[n]) work.add(scheduler.schedule(final_state(n, *results[n]), 0, std::nullopt));
     }
     return {std::move(work.nest), threads};
   }
@@ -116,7 +125,9 @@ class ScanLowering {
   }
   Index offset(const Index& sequence) { return layout(0, sequence, scan_.rows + 1); }
   /// The sequence in a row of the states, which hold the longest first.
-  Index sequence_in(const Index& slot) { return scan_.ragged ? layout(1, slot, scan_.batch) : slot; }
+  Index sequence_in(const Index& slot) {
+    return scan_.ragged ? layout(1, slot, scan_.batch) : slot;
+  }
   Index running() { return scan_.ragged ? layout(2, time_, scan_.batch + 1) : scan_.batch; }
   Index length_in(const Index& slot) {
     return scan_.ragged ? offset(sequence_in(slot) + 1) - offset(sequence_in(slot)) : scan_.steps;
@@ -159,7 +170,8 @@ class ScanLowering {
     const std::vector<Axis> axes = lang::axes_over(initial.shape());
     Indices source = as_indices(axes);
     source[0] = sequence_in(source[0]);
-    return {loops_over(axes), {{states_[n], prefixed(0, as_indices(axes)), outside_.at(initial, source)}}};
+    return {loops_over(axes),
+            {{states_[n], prefixed(0, as_indices(axes)), outside_.at(initial, source)}}};
   }
 
   /// A sequence that has ended is no longer written, so its last state is still there.
@@ -167,7 +179,8 @@ class ScanLowering {
     const std::vector<Axis> axes = lang::axes_over(result.shape());
     Indices target = as_indices(axes);
     target[0] = sequence_in(target[0]);
-    return {loops_over(axes), {{result, target, states_[n].at(prefixed(length_in(axes[0]), as_indices(axes)))}}};
+    return {loops_over(axes),
+            {{result, target, states_[n].at(prefixed(length_in(axes[0]), as_indices(axes)))}}};
   }
 
   /// Puts a stage of the body inside the loops over time and direction.
@@ -203,7 +216,8 @@ class ScanLowering {
     for (const NodePtr& node : nodes) {
       const Value x(node);
       if (!stored.contains(x) || as<Input>(x) != nullptr) continue;
-      const Buffer& buffer = temporaries.emplace_back(step_storage(buffer_name(x, temporaries.size()), x, 1));
+      const Buffer& buffer =
+          temporaries.emplace_back(step_storage(buffer_name(x, temporaries.size()), x, 1));
       for (Stage& stage : inside_.stages(x, buffer)) {
         stage.stores[0].indices = prefixed(time_, stage.stores[0].indices);
         add(std::move(stage));
@@ -212,14 +226,18 @@ class ScanLowering {
     }
     for (size_t n = 0; n < results.size(); ++n) {
       if (n >= scan_.states && !results[n]) continue;
-      Stage stage = inside_.copy(scan_.body->outputs[n].value, n < scan_.states ? states_[n] : results[n].value());
+      Stage stage = inside_.copy(scan_.body->outputs[n].value,
+                                 n < scan_.states ? states_[n] : results[n].value());
       Indices& subscripts = stage.stores[0].indices;
       subscripts = n < scan_.states ? prefixed(time_ + 1, subscripts) : by_row(subscripts);
       add(std::move(stage));
     }
     for (const Buffer& buffer : temporaries) {
-      if (std::ranges::any_of(stages, [&](const Stage& stage) { return reads(stage, buffer); })) continue;
-      for (Stage& stage : stages) std::erase_if(stage.stores, [&](const lang::Store& store) { return store.buffer == buffer; });
+      if (std::ranges::any_of(stages, [&](const Stage& stage) { return reads(stage, buffer); }))
+        continue;
+      for (Stage& stage : stages)
+        std::erase_if(stage.stores,
+                      [&](const lang::Store& store) { return store.buffer == buffer; });
     }
     std::erase_if(stages, [](const Stage& stage) { return stage.stores.empty(); });
     return stages;

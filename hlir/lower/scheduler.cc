@@ -41,7 +41,8 @@ void vectorize_reductions(Schedule& schedule, const Buffer& stage) {
 }
 
 /// Builds the tile, and returns the loops around it, outermost first.
-std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed, const Tiling& tiling, bool in_pieces) {
+std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed,
+                        const Tiling& tiling, bool in_pieces) {
   const Stage stage = schedule.definitions().nest.stages[schedule.definitions().stage_of(buffer)];
   const std::vector<Axis> loops = schedule.loops(buffer);
   const std::vector<lang::Read> reads = reads_of(stage);
@@ -50,17 +51,19 @@ std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed, 
     if (depth == tiling.lanes || depth == tiling.rows) continue;
     // Loops that reuse the weights go inside the loop over their panels, which then stay in cache.
     const bool reuses = tiling.lanes && std::ranges::any_of(reads, [&](const lang::Read& read) {
-      const Index address = read.load.address();
-      return has_contraction(stage) && !read.around.empty() &&
-             mentions(address, stage.loops[*tiling.lanes].axis) && !mentions(address, stage.loops[depth].axis);
-    });
+                          const Index address = read.load.address();
+                          return has_contraction(stage) && !read.around.empty() &&
+                                 mentions(address, stage.loops[*tiling.lanes].axis) &&
+                                 !mentions(address, stage.loops[depth].axis);
+                        });
     (reuses ? shared : outer).push_back(loops[depth]);
   }
   if (tiling.vector_reductions) vectorize_reductions(schedule, buffer);
   if (!tiling.lanes) return outer;
 
   Axis lanes = loops[*tiling.lanes];
-  const bool reduces = std::ranges::any_of(reads, [](const lang::Read& read) { return !read.around.empty(); });
+  const bool reduces =
+      std::ranges::any_of(reads, [](const lang::Read& read) { return !read.around.empty(); });
   const int64_t piece = reduces ? tiling.columns() : kElementsPerPiece;
   if ((reduces || in_pieces) && !lang::provably_nonnegative(piece - lanes.extent())) {
     const auto [pieces, within] = schedule.split(buffer, lanes, piece);
@@ -89,7 +92,9 @@ void Work::add(Work more) {
   cycles = cycles + more.cycles;
 }
 
-Index threads_for(const Index& cycles, int64_t cycles_per_thread) { return max(cycles / cycles_per_thread, 1); }
+Index threads_for(const Index& cycles, int64_t cycles_per_thread) {
+  return max(cycles / cycles_per_thread, 1);
+}
 
 std::vector<int> Scheduler::layout_for(Stage stage) const {
   split_divided_loops(stage, 0);
@@ -104,14 +109,17 @@ std::vector<int> Scheduler::layout_for(Stage stage) const {
   return order;
 }
 
-Work Scheduler::schedule(Stage stage, size_t fixed, int64_t cycles_per_thread) const {
+Work Scheduler::schedule(Stage stage, size_t fixed,
+                         std::optional<int64_t> cycles_per_thread) const {
   simplify_iteration(stage, fixed);
   const Tiling tiling = costs_.choose(stage, fixed);
   const Index cycles = costs_.cycles(stage, fixed, tiling);
-  const bool parallel = stage.order.empty() && worth_threads(cycles, cycles_per_thread);
+  const bool parallel =
+      stage.order.empty() && cycles_per_thread && worth_threads(cycles, *cycles_per_thread);
   const Buffer buffer = stage.stores[0].buffer;
   lang::Nest nest{pack_operands(stage, tiling, module_, fixed == 0)};
-  const auto copies = transformed(nest.stages, [](const Stage& copy) { return copy.stores[0].buffer; });
+  const auto copies =
+      transformed(nest.stages, [](const Stage& copy) { return copy.stores[0].buffer; });
   nest.stages.push_back(std::move(stage));
 
   Schedule schedule({buffer.name(), std::move(nest)});
@@ -120,7 +128,8 @@ Work Scheduler::schedule(Stage stage, size_t fixed, int64_t cycles_per_thread) c
     run_in_parallel(schedule, buffer, outer);
     for (const Buffer& copy : copies) {
       const std::vector<Axis> loops = schedule.loops(copy);
-      run_in_parallel(schedule, copy, std::span(loops).first(std::min<size_t>(loops.size() - 1, 2)));
+      run_in_parallel(schedule, copy,
+                      std::span(loops).first(std::min<size_t>(loops.size() - 1, 2)));
     }
   }
   return {schedule.definitions().nest, cycles};
@@ -133,15 +142,18 @@ bool Scheduler::reduces_rows(Stage stage) const {
 
 Work Scheduler::schedule_by_rows(std::vector<Stage> stages, size_t row_dims) const {
   std::ranges::for_each(stages, simplify_reductions);
-  const auto buffers = transformed(stages, [](const Stage& stage) { return stage.stores[0].buffer; });
+  const auto buffers =
+      transformed(stages, [](const Stage& stage) { return stage.stores[0].buffer; });
   const Buffer& result = buffers.back();
   Schedule schedule({result.name(), {std::move(stages)}});
   std::vector<Axis> rows = schedule.loops(result);
   while (rows.size() > row_dims) rows.pop_back();
-  for (size_t n = buffers.size() - 1; n-- > 0;) schedule.compute_at(buffers[n], result, rows.back());
+  for (size_t n = buffers.size() - 1; n-- > 0;)
+    schedule.compute_at(buffers[n], result, rows.back());
   Index cycles;
   for (const Buffer& buffer : buffers) {
-    const Stage& placed = schedule.definitions().nest.stages[schedule.definitions().stage_of(buffer)];
+    const Stage& placed =
+        schedule.definitions().nest.stages[schedule.definitions().stage_of(buffer)];
     const Tiling tiling = costs_.choose(placed, row_dims);
     cycles = cycles + costs_.cycles(placed, 0, tiling);
     apply(schedule, buffer, row_dims, tiling, false);

@@ -15,14 +15,16 @@ struct Work {
 
 class Scheduler {
  public:
-  Scheduler(const runtime::Target& target, lang::ModuleBuilder& module) : module_(module), costs_(target, module) {}
+  Scheduler(const runtime::Target& target, lang::ModuleBuilder& module)
+      : module_(module), costs_(target, module) {}
 
   /// The order of dims in memory that suits the stage which fills them, outermost first.
   std::vector<int> layout_for(lang::Stage stage) const;
 
   /// Leaves the first `fixed` loops as they are, and counts the cycles of one pass over the rest.
-  /// Those run in parallel if they may be worth two threads of `cycles_per_thread`.
-  Work schedule(lang::Stage stage, size_t fixed = 0, int64_t cycles_per_thread = kCyclesPerThread) const;
+  /// Those run in parallel if they may be worth two threads of `cycles_per_thread`, if that is set.
+  Work schedule(lang::Stage stage, size_t fixed = 0,
+                std::optional<int64_t> cycles_per_thread = kCyclesPerThread) const;
 
   /// Whether a stage reduces along contiguous memory, as softmax and the norms do.
   bool reduces_rows(lang::Stage stage) const;

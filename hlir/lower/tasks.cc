@@ -24,7 +24,8 @@ std::map<Key, std::set<size_t>> find_readers(const std::vector<Task>& tasks) {
     std::visit(Overloaded{note, [&](const RowGroup& group) { note(group.stages); },
                           [&](const ScanKernel& scan) { note(scan.nest.stages); },
                           [&](const RoutineCall& routine) {
-                            for (const Buffer& buffer : routine.buffers) readers[buffer.node()].insert(n);
+                            for (const Buffer& buffer : routine.buffers)
+                              readers[buffer.node()].insert(n);
                           }},
                tasks[n].work);
   }
@@ -33,7 +34,8 @@ std::map<Key, std::set<size_t>> find_readers(const std::vector<Task>& tasks) {
 
 class RowGrouper {
  public:
-  RowGrouper(std::vector<Task>& tasks, const lang::ModuleBuilder& module, const Scheduler& scheduler)
+  RowGrouper(std::vector<Task>& tasks, const lang::ModuleBuilder& module,
+             const Scheduler& scheduler)
       : tasks_(tasks), module_(module), scheduler_(scheduler), readers_(find_readers(tasks)) {
     for (size_t n = 0; n < tasks.size(); ++n) {
       const auto* stages = std::get_if<Stages>(&tasks[n].work);
@@ -46,10 +48,12 @@ class RowGrouper {
   void run() {
     for (size_t leader = tasks_.size(); leader-- > 0;) {
       const auto* stages = std::get_if<Stages>(&tasks_[leader].work);
-      if (stages == nullptr || stages->empty() || !candidates_.contains(buffer_of(leader).node())) continue;
+      if (stages == nullptr || stages->empty() || !candidates_.contains(buffer_of(leader).node()))
+        continue;
       const Shape shape = buffer_of(leader).shape();
       for (size_t row_dims = shape.size(); row_dims >= 1; --row_dims) {
-        if (lang::product(std::span(shape).first(row_dims)) == 1 || try_group(leader, row_dims)) break;
+        if (lang::product(std::span(shape).first(row_dims)) == 1 || try_group(leader, row_dims))
+          break;
       }
     }
     std::erase_if(tasks_, [](const Task& task) {
@@ -67,7 +71,8 @@ class RowGrouper {
     for (const lang::Read& read : reads_of(stage)) {
       for (size_t d = 0; read.load.buffer == buffer && d < row_dims; ++d) {
         const lang::Axis& row = stage.loops[d].axis;
-        if (buffer.shape()[d] != row.extent() || (row.extent() != 1 && read.load.indices[d] != row)) return false;
+        if (buffer.shape()[d] != row.extent() || (row.extent() != 1 && read.load.indices[d] != row))
+          return false;
       }
     }
     return true;
@@ -80,8 +85,12 @@ class RowGrouper {
     while (!waiting.empty() && members.size() < kMaxStages) {
       const size_t task = waiting.extract(waiting.begin()).value();
       const Buffer& buffer = buffer_of(task);
-      const auto reads_in_group = [&](size_t reader) { return members.contains(reader) && is_read_by_row(buffer, reader, row_dims); };
-      if (task != leader && (module_.is_placed(buffer) || !std::ranges::all_of(readers_[buffer.node()], reads_in_group))) continue;
+      const auto reads_in_group = [&](size_t reader) {
+        return members.contains(reader) && is_read_by_row(buffer, reader, row_dims);
+      };
+      if (task != leader && (module_.is_placed(buffer) ||
+                             !std::ranges::all_of(readers_[buffer.node()], reads_in_group)))
+        continue;
       members.insert(task);
       for (const lang::Read& read : reads_of(stage_of(task))) {
         const auto producer = candidates_.find(read.load.buffer.node());
@@ -90,7 +99,8 @@ class RowGrouper {
     }
     const auto reduces_a_row = [&](size_t task) {
       const Shape& shape = buffer_of(task).shape();
-      return lang::product(std::span(shape).subspan(row_dims)) == 1 && scheduler_.reduces_rows(stage_of(task));
+      return lang::product(std::span(shape).subspan(row_dims)) == 1 &&
+             scheduler_.reduces_rows(stage_of(task));
     };
     if (members.size() < 2 || std::ranges::none_of(members, reduces_a_row)) return false;
 
@@ -115,7 +125,8 @@ class RowGrouper {
 
 }  // namespace
 
-void group_rows(std::vector<Task>& tasks, const lang::ModuleBuilder& module, const Scheduler& scheduler) {
+void group_rows(std::vector<Task>& tasks, const lang::ModuleBuilder& module,
+                const Scheduler& scheduler) {
   RowGrouper(tasks, module, scheduler).run();
 }
 
@@ -128,8 +139,10 @@ void update_in_place(std::vector<Task>& tasks, lang::ModuleBuilder& module) {
     split_divided_loops(copy, 0);
     const lang::Store& store = copy.stores[0];
     const auto* load = lang::as<lang::Load>(store.value);
-    if (load == nullptr || module.is_placed(load->buffer) || load->buffer.node()->elements != store.buffer.node()->elements ||
-        load->address() != store.address() || *readers[load->buffer.node()].rbegin() != n || reads(stages->back(), load->buffer)) {
+    if (load == nullptr || module.is_placed(load->buffer) ||
+        load->buffer.node()->elements != store.buffer.node()->elements ||
+        load->address() != store.address() || *readers[load->buffer.node()].rbegin() != n ||
+        reads(stages->back(), load->buffer)) {
       continue;
     }
     module.share(store.buffer, load->buffer);

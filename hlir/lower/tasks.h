@@ -23,7 +23,8 @@ struct Task {
 };
 
 /// Joins a reduction along rows with the stages around it, so that softmax or a norm is one kernel.
-void group_rows(std::vector<Task>& tasks, const lang::ModuleBuilder& module, const Scheduler& scheduler);
+void group_rows(std::vector<Task>& tasks, const lang::ModuleBuilder& module,
+                const Scheduler& scheduler);
 
 /// Drops the copy that a scatter starts with, where nothing needs the original any longer.
 void update_in_place(std::vector<Task>& tasks, lang::ModuleBuilder& module);

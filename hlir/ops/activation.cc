@@ -45,7 +45,8 @@ Activation Activation::named(const std::string& name) {
 }
 
 std::string Activation::name() const {
-  return std::ranges::find(catalogue(), kind, [](const auto& row) { return row.second.kind; })->first;
+  return std::ranges::find(catalogue(), kind, [](const auto& row) { return row.second.kind; })
+      ->first;
 }
 
 namespace hlir {

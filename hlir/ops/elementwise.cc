@@ -23,8 +23,10 @@ Values align(const std::vector<Operand>& operands) {
 
 Operand nonzero(const Operand& divisor) {
   if (divisor.number || is_float(divisor.value.dtype())) return divisor;
-  if (const auto known = uniform_value(divisor.value); known && known->integer() != 0) return divisor;
-  const Value is_zero = checked(cast(equal(divisor, 0), DType::i64), 0, 0, "integer division by zero");
+  if (const auto known = uniform_value(divisor.value); known && known->integer() != 0)
+    return divisor;
+  const Value is_zero =
+      checked(cast(equal(divisor, 0), DType::i64), 0, 0, "integer division by zero");
   // Using the result, which is 0, keeps the check alive and puts it first.
   return divisor + cast(is_zero, divisor.value.dtype());
 }
@@ -46,7 +48,9 @@ Value map(ScalarOp op, const std::vector<Operand>& operands) {
   return is_float(result.dtype()) ? cast(result, dtype) : result;
 }
 
-Value cast(const Value& x, DType to) { return x.dtype() == to ? x : make(Map{ScalarOp::cast, to}, {x}); }
+Value cast(const Value& x, DType to) {
+  return x.dtype() == to ? x : make(Map{ScalarOp::cast, to}, {x});
+}
 
 Value bitcast(const Value& x, DType to) {
   return x.dtype() == to ? x : make(Map{ScalarOp::bitcast, to}, {x});
@@ -70,11 +74,14 @@ Value checked(const Value& x, const Index& low, const Index& high, const std::st
 
 Value operator/(const Operand& a, const Operand& b) { return map(ScalarOp::div, {a, nonzero(b)}); }
 
-Value truncated_remainder(const Operand& a, const Operand& b) { return map(ScalarOp::rem, {a, nonzero(b)}); }
+Value truncated_remainder(const Operand& a, const Operand& b) {
+  return map(ScalarOp::rem, {a, nonzero(b)});
+}
 
 Value select(const Value& condition, const Operand& then, const Operand& otherwise) {
   const Values branches = align({then, otherwise});
-  return make(Map{ScalarOp::select, branches[0].dtype()}, align({condition, branches[0], branches[1]}));
+  return make(Map{ScalarOp::select, branches[0].dtype()},
+              align({condition, branches[0], branches[1]}));
 }
 
 std::pair<Value, Value> align_at_axis(const Value& x, const Value& y, int64_t axis) {
@@ -84,7 +91,8 @@ std::pair<Value, Value> align_at_axis(const Value& x, const Value& y, int64_t ax
   }
   if (axis == -1 || x.rank() == y.rank()) return {x, y};
   Shape shape = y.shape();
-  while (!shape.empty() && shape.back() == 1 && axis + std::ssize(shape) > x.rank()) shape.pop_back();
+  while (!shape.empty() && shape.back() == 1 && axis + std::ssize(shape) > x.rank())
+    shape.pop_back();
   if (axis < 0 || axis + std::ssize(shape) > x.rank()) {
     fail<ShapeError>("cannot align {} with axis {} of {}", y, axis, x);
   }

@@ -48,9 +48,13 @@ inline Value equal(const Operand& a, const Operand& b) { return map(ScalarOp::eq
 inline Value not_equal(const Operand& a, const Operand& b) { return map(ScalarOp::ne, {a, b}); }
 
 /// Bitwise on integers, and logical on booleans.
-inline Value operator&(const Operand& a, const Operand& b) { return map(ScalarOp::bit_and, {a, b}); }
+inline Value operator&(const Operand& a, const Operand& b) {
+  return map(ScalarOp::bit_and, {a, b});
+}
 inline Value operator|(const Operand& a, const Operand& b) { return map(ScalarOp::bit_or, {a, b}); }
-inline Value operator^(const Operand& a, const Operand& b) { return map(ScalarOp::bit_xor, {a, b}); }
+inline Value operator^(const Operand& a, const Operand& b) {
+  return map(ScalarOp::bit_xor, {a, b});
+}
 inline Value operator~(const Value& x) { return map(ScalarOp::bit_not, {x}); }
 
 /// NaN if either operand is.
@@ -72,8 +76,8 @@ inline Value erf(const Value& x) { return map(ScalarOp::erf, {x}); }
 inline Value tanh(const Value& x) { return map(ScalarOp::tanh, {x}); }
 inline Value sigmoid(const Value& x) { return map(ScalarOp::sigmoid, {x}); }
 
-/// Paddle's broadcasting: pads the operand of lower rank so that its dim 0 meets the other's `axis`.
-/// -1 leaves both for NumPy's rule.
+/// Paddle's broadcasting: pads the operand of lower rank so that its dim 0 meets the other's
+/// `axis`. -1 leaves both for NumPy's rule.
 std::pair<Value, Value> align_at_axis(const Value& x, const Value& y, int64_t axis);
 
 /// `scale * x + bias`, or `scale * (x + bias)`.

@@ -16,7 +16,8 @@ Value join_blocks(const Value& weight) {
   const Dim d = weight.dim(0);
   const Value flat = reshape(conform(weight, {d, 3 * d}, "the recurrent weight"), {3 * d * d});
   return concat({reshape(narrow(flat, 0, 0, 2 * d * d), {d, 2 * d}),
-                 reshape(narrow(flat, 0, 2 * d * d, d * d), {d, d})}, 1);
+                 reshape(narrow(flat, 0, 2 * d * d, d * d), {d, d})},
+                1);
 }
 
 Value layer(const Value& input, const Value& offsets, const std::vector<Weights>& weights,
@@ -33,12 +34,13 @@ Value layer(const Value& input, const Value& offsets, const std::vector<Weights>
     initial.push_back(w.initial ? conform(w.initial, {sequences.batch, d}, "the initial state")
                                 : zeros({sequences.batch, d}, x.dtype()));
   }
-  const bool starts_at_zero = std::ranges::none_of(weights, [](const Weights& w) { return !!w.initial; });
-  const GruCell cell{
-      .weights = {projections.empty() ? Value() : stack(projections, 0), stack(recurrent, 0), stack(biases, 0)},
-      .update_keeps_state = options.origin_mode,
-      .gate = function_of(options.gate_activation),
-      .candidate = function_of(options.activation)};
+  const bool starts_at_zero =
+      std::ranges::none_of(weights, [](const Weights& w) { return !!w.initial; });
+  const GruCell cell{.weights = {projections.empty() ? Value() : stack(projections, 0),
+                                 stack(recurrent, 0), stack(biases, 0)},
+                     .update_keeps_state = options.origin_mode,
+                     .gate = function_of(options.gate_activation),
+                     .candidate = function_of(options.activation)};
   const Values states = starts_at_zero ? Values{} : Values{stack(initial, 1)};
   return flatten_at(recur(cell, sequences, directions, x, states).outputs[0], 1);
 }
@@ -72,26 +74,34 @@ Value MultiGru::expand(const Values& operands) const {
   return x;
 }
 
-Value gru(const Value& x, const Value& weight, const Value& bias, const Value& initial, const GruOptions& options) {
+Value gru(const Value& x, const Value& weight, const Value& bias, const Value& initial,
+          const GruOptions& options) {
   return make_named(Gru{options}, {x, Sequences::of(x).offsets, weight, bias, initial});
 }
 
 Value fusion_gru(const Value& x, const Value& weight_x, const Value& weight_h, const Value& bias,
                  const Value& initial, const GruOptions& options) {
-  return make_named(FusionGru{options}, {x, Sequences::of(x).offsets, weight_h, bias, initial, weight_x});
+  return make_named(FusionGru{options},
+                    {x, Sequences::of(x).offsets, weight_h, bias, initial, weight_x});
 }
 
-Value multi_gru(const Value& x, const Values& weight_x, const Values& weight_h, const Values& bias, bool origin_mode) {
+Value multi_gru(const Value& x, const Values& weight_x, const Values& weight_h, const Values& bias,
+                bool origin_mode) {
   const size_t count = weight_x.size();
-  if (count == 0 || count % 2 != 0 || weight_h.size() != count || (!bias.empty() && bias.size() != count)) {
-    fail<ShapeError>("each layer needs two of each weight, but there are {} input weights, {} recurrent weights and {} biases",
-                     count, weight_h.size(), bias.size());
+  if (count == 0 || count % 2 != 0 || weight_h.size() != count ||
+      (!bias.empty() && bias.size() != count)) {
+    fail<ShapeError>(
+        "each layer needs two of each weight, but there are {} input weights, {} recurrent weights "
+        "and {} biases",
+        count, weight_h.size(), bias.size());
   }
   Values operands = {x, Sequences::of(x).offsets};
   for (size_t n = 0; n < count; ++n) {
-    append(operands, std::array{weight_x[n], weight_h[n], bias.empty() ? Value() : bias[n], Value()});
+    append(operands,
+           std::array{weight_x[n], weight_h[n], bias.empty() ? Value() : bias[n], Value()});
   }
-  return make_named(MultiGru{std::vector(count / 2, GruOptions{.origin_mode = origin_mode})}, operands);
+  return make_named(MultiGru{std::vector(count / 2, GruOptions{.origin_mode = origin_mode})},
+                    operands);
 }
 
 }  // namespace cinter::hlir

@@ -43,9 +43,11 @@ struct MultiGru {
 };
 
 /// These take the offsets from the input that `x` has its rows from.
-Value gru(const Value& x, const Value& weight, const Value& bias, const Value& initial, const GruOptions& options);
+Value gru(const Value& x, const Value& weight, const Value& bias, const Value& initial,
+          const GruOptions& options);
 Value fusion_gru(const Value& x, const Value& weight_x, const Value& weight_h, const Value& bias,
                  const Value& initial, const GruOptions& options);
-Value multi_gru(const Value& x, const Values& weight_x, const Values& weight_h, const Values& bias, bool origin_mode);
+Value multi_gru(const Value& x, const Values& weight_x, const Values& weight_h, const Values& bias,
+                bool origin_mode);
 
 }  // namespace cinter::hlir

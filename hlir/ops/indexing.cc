@@ -24,7 +24,8 @@ std::pair<IndexMap, Value> slices_at(const Value& x, const Value& positions, int
 
 Value checked_positions(const Value& indices, const Dim& size, bool negative_wraps) {
   const Index low = negative_wraps ? -size : 0;
-  const Value valid = checked(indices, low, size - 1, fmt::format("index {{}} is outside [{}, {})", low, size));
+  const Value valid =
+      checked(indices, low, size - 1, fmt::format("index {{}} is outside [{}, {})", low, size));
   return negative_wraps ? select(valid < 0, valid + size_value(size), valid) : valid;
 }
 
@@ -49,7 +50,8 @@ Value put(const Value& x, const Value& updates, const Value& positions, int64_t 
   return scatter(x, conform(updates, map.domain, "the updates"), {spread}, {map, combine, unique});
 }
 
-Value overwrite(const Value& x, const Value& updates, const std::function<Indices(Indices)>& function) {
+Value overwrite(const Value& x, const Value& updates,
+                const std::function<Indices(Indices)>& function) {
   return scatter(x, updates, {}, {{updates.shape(), function}, std::nullopt, true});
 }
 

@@ -20,7 +20,8 @@ Value put(const Value& x, const Value& updates, const Value& positions, int64_t 
           std::optional<Combine> combine = std::nullopt, bool unique = false);
 
 /// A copy of x with `updates[i]` at `function(i)`, which must be inside x and never the same twice.
-Value overwrite(const Value& x, const Value& updates, const std::function<Indices(Indices)>& function);
+Value overwrite(const Value& x, const Value& updates,
+                const std::function<Indices(Indices)>& function);
 
 /// The scatter primitive, with f16 and bf16 combined in float32.
 Value scatter(const Value& x, const Value& updates, const Values& positions, Scatter how);

@@ -12,7 +12,8 @@ namespace {
 
 void require_product(const Value& x, const Dim& x_inner, const Value& y, const Dim& y_inner) {
   if (x.dtype() != y.dtype()) fail<ShapeError>("dtypes differ: {} times {}", x, y);
-  if (!decide_equal(x_inner, y_inner, true)) fail<ShapeError>("inner dimensions differ: {} times {}", x, y);
+  if (!decide_equal(x_inner, y_inner, true))
+    fail<ShapeError>("inner dimensions differ: {} times {}", x, y);
 }
 
 std::string batch_labels(size_t count) {
@@ -23,7 +24,8 @@ std::string batch_labels(size_t count) {
 
 /// The dims of x from `axis` on, as one, times a matrix. The result is not yet rounded.
 Value times_matrix(const Value& x, int axis, const Value& matrix) {
-  if (axis < 1 || axis >= x.rank()) fail<ShapeError>("cannot view {} as a matrix with {} row dims", x, axis);
+  if (axis < 1 || axis >= x.rank())
+    fail<ShapeError>("cannot view {} as a matrix with {} row dims", x, axis);
   Shape shape(x.shape().begin(), x.shape().begin() + axis);
   shape.push_back(lang::product(std::span(x.shape()).subspan(axis)));
   require_product(x, shape.back(), matrix, matrix.dim(0));
@@ -47,15 +49,19 @@ Value contract(const Value& a, const std::string& a_labels, const Value& b,
   const auto agreed = [&](const Value& x, const std::string& labels) {
     return conform(x, transformed(labels, [&](char label) { return sizes.at(label); }), "a factor");
   };
-  return make(Contraction{a_labels, b_labels, result_labels}, {agreed(a, a_labels), agreed(b, b_labels)});
+  return make(Contraction{a_labels, b_labels, result_labels},
+              {agreed(a, a_labels), agreed(b, b_labels)});
 }
 
 Value MatMul::expand(const Values& operands) {
   const Value& x = operands[0];
   const Value& y = operands[1];
-  if (x.rank() == 0 || y.rank() == 0) fail<ShapeError>("cannot multiply {} and {} as matrices", x, y);
+  if (x.rank() == 0 || y.rank() == 0)
+    fail<ShapeError>("cannot multiply {} and {} as matrices", x, y);
   require_product(x, x.dim(-1), y, y.dim(y.rank() == 1 ? 0 : -2));
-  const auto batch_of = [](const Value& v) { return Shape(v.shape().begin(), v.shape().end() - std::min(v.rank(), 2)); };
+  const auto batch_of = [](const Value& v) {
+    return Shape(v.shape().begin(), v.shape().end() - std::min(v.rank(), 2));
+  };
   const Shape batch = broadcast_shapes(batch_of(x), batch_of(y));
   const std::string labels = batch_labels(batch.size());
   // A plain matrix is not spread over the batch, so that its products stay one GEMM.
@@ -72,7 +78,9 @@ Value MatMul::expand(const Values& operands) {
 }
 
 Value matmul(const Value& x, const Value& y, bool transpose_x, bool transpose_y) {
-  const auto oriented = [](const Value& v, bool flip) { return flip && v.rank() > 1 ? move_axis(v, -1, -2) : v; };
+  const auto oriented = [](const Value& v, bool flip) {
+    return flip && v.rank() > 1 ? move_axis(v, -1, -2) : v;
+  };
   return make_named(MatMul{}, {oriented(x, transpose_x), oriented(y, transpose_y)});
 }
 
@@ -93,7 +101,8 @@ Value Fc::expand(const Values& operands) const {
   require_rank(weight, 2, "the weight");
   Value y = times_matrix(operands[0], in_num_col_dims, weight);
   if (const Value& bias = operands[2]) {
-    if (bias.dtype() != weight.dtype()) fail<ShapeError>("the bias is {}, but the weight is {}", bias, weight);
+    if (bias.dtype() != weight.dtype())
+      fail<ShapeError>("the bias is {}, but the weight is {}", bias, weight);
     const Value row = bias.rank() == 2 && bias.dim(0) == 1 ? pick(bias, 0, 0) : bias;
     y = y + widen(conform(row, {weight.dim(1)}, "the bias"));
   }

@@ -52,14 +52,18 @@ struct PlainCell {
 
 /// `x` is [rows, width]. Initial states are [batch, directions, H], and zero where absent. The one
 /// output is the hidden state, and an LSTM's states are the hidden state and then the cell state.
-StepResults recur(const GruCell& cell, const Sequences& sequences, const std::vector<Direction>& directions,
-                  const Value& x, const Values& initial = {});
-StepResults recur(const LstmCell& cell, const Sequences& sequences, const std::vector<Direction>& directions,
-                  const Value& x, const Values& initial = {});
-StepResults recur(const PlainCell& cell, const Sequences& sequences, const std::vector<Direction>& directions,
-                  const Value& x, const Values& initial = {});
+StepResults recur(const GruCell& cell, const Sequences& sequences,
+                  const std::vector<Direction>& directions, const Value& x,
+                  const Values& initial = {});
+StepResults recur(const LstmCell& cell, const Sequences& sequences,
+                  const std::vector<Direction>& directions, const Value& x,
+                  const Values& initial = {});
+StepResults recur(const PlainCell& cell, const Sequences& sequences,
+                  const std::vector<Direction>& directions, const Value& x,
+                  const Values& initial = {});
 
-/// Puts the equal blocks of the last axis in another order: block `n` becomes block `order[n]` of x.
+/// Puts the equal blocks of the last axis in another order: block `n` becomes block `order[n]` of
+/// x.
 Value reorder_gates(const Value& x, const Ints& order);
 
 }  // namespace cinter::hlir

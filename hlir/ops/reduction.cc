@@ -12,7 +12,8 @@ Value reduce(Combine combine, const Value& x, const Ints& axes, bool keep_dims) 
   std::vector<int> sorted = normalise_axes(axes, x.rank());
   if (sorted.empty()) return x;
   std::ranges::sort(sorted);
-  const Value result = in_full_precision(x, [&](const Value& y) { return make(Reduce{combine, sorted}, {y}); });
+  const Value result =
+      in_full_precision(x, [&](const Value& y) { return make(Reduce{combine, sorted}, {y}); });
   return keep_dims ? unsqueeze(result, axes) : result;
 }
 
@@ -29,18 +30,22 @@ Ints all_axes(const Value& x) {
   return axes;
 }
 
-Value arg_extreme(Combine min_or_max, const Value& x, int64_t axis, bool keep_dims, bool last_of_ties) {
+Value arg_extreme(Combine min_or_max, const Value& x, int64_t axis, bool keep_dims,
+                  bool last_of_ties) {
   const int d = normalise_axis(axis, x.rank());
-  if (!decide_at_most(1, x.dim(d), true)) fail<ShapeError>("axis {} of {} has no element to pick", axis, x);
+  if (!decide_at_most(1, x.dim(d), true))
+    fail<ShapeError>("axis {} of {} has no element to pick", axis, x);
   Value wins = equal(x, reduce(min_or_max, x, {d}, true));
   if (is_float(x.dtype())) wins = wins | not_equal(x, x);
   const Value position = iota(x.shape(), [&](const Indices& at) { return at[d]; });
   const Value loser = size_value(last_of_ties ? 0 : x.dim(d) - 1);
-  return reduce(last_of_ties ? Combine::max : Combine::min, select(wins, position, loser), {d}, keep_dims);
+  return reduce(last_of_ties ? Combine::max : Combine::min, select(wins, position, loser), {d},
+                keep_dims);
 }
 
 Value argsort(const Value& x, int64_t axis, bool descending) {
-  const Value keys = is_float(x.dtype()) || x.dtype() == DType::u64 ? widen(x) : cast(x, DType::i64);
+  const Value keys =
+      is_float(x.dtype()) || x.dtype() == DType::u64 ? widen(x) : cast(x, DType::i64);
   return move_axis(make(Sort{descending}, {move_axis(keys, axis, -1)}), -1, axis);
 }
 

@@ -14,15 +14,19 @@ namespace cinter::hlir {
 namespace {
 
 Shape with_rows(Shape shape, const Dim& rows) {
-  if (shape.empty()) fail<ShapeError>("the inputs, states and outputs of a scan need a dim of rows");
+  if (shape.empty())
+    fail<ShapeError>("the inputs, states and outputs of a scan need a dim of rows");
   shape[0] = rows;
   return shape;
 }
 
-Value parameter(const std::string& name, Type type) { return make(Input{name, std::move(type)}, {}); }
+Value parameter(const std::string& name, Type type) {
+  return make(Input{name, std::move(type)}, {});
+}
 
 bool mentions(const Indices& indices, const Dim& running) {
-  return std::ranges::any_of(indices, [&](const Index& index) { return lang::mentions(index, running); });
+  return std::ranges::any_of(indices,
+                             [&](const Index& index) { return lang::mentions(index, running); });
 }
 
 /// Whether row `b` of the node's result comes from row `b` of its operands, and from nothing else.
@@ -52,7 +56,8 @@ bool keeps_rows_apart(const NodePtr& node, const Dim& running) {
       node->op);
 }
 
-bool is_in_step(const NodePtr& node, const Dim& running, const std::function<bool(const Value&)>& varies) {
+bool is_in_step(const NodePtr& node, const Dim& running,
+                const std::function<bool(const Value&)>& varies) {
   return mentions(node->types[0].shape, running) || std::ranges::any_of(node->operands, varies);
 }
 
@@ -60,7 +65,8 @@ bool is_in_step(const NodePtr& node, const Dim& running, const std::function<boo
 Values expand_step(const Values& results, const Values& parameters, const Dim& running) {
   std::unordered_set<Value> varying(parameters.begin(), parameters.end());
   return expand_named(results, [&](const NodePtr& node) {
-    if (!is_in_step(node, running, [&](const Value& x) { return varying.contains(x); })) return false;
+    if (!is_in_step(node, running, [&](const Value& x) { return varying.contains(x); }))
+      return false;
     for (const Value& result : results_of(node)) varying.insert(result);
     return true;
   });
@@ -100,7 +106,8 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
   }
   for (const Value& output : outputs) {
     if (output.rank() == 0 || output.dim(0) != running) {
-      fail<ShapeError>("an output of the step must have a row for each sequence, but is {}", output);
+      fail<ShapeError>("an output of the step must have a row for each sequence, but is {}",
+                       output);
     }
   }
   append(results, outputs);
@@ -153,7 +160,8 @@ Values close_scan(Scan how, const Values& parameters, const Values& results, Val
     inside[first] = with_operands(node, transformed(node->operands, capture))[0];
   }
   for (const Value& result : expanded) {
-    body.outputs.push_back({body.outputs.size() < how.states ? "state" : "output", capture(result)});
+    body.outputs.push_back(
+        {body.outputs.size() < how.states ? "state" : "output", capture(result)});
   }
   how.body = std::make_shared<Graph>(std::move(body));
   append(operands, layout);
@@ -183,7 +191,8 @@ Packing::Packing(const Dim& steps, const Dim& batch, const Value& lengths)
   // Every step writes its number to its packed row. The padding goes to a spare one at the end.
   const Value step = iota({steps, batch}, [](const Indices& at) { return at[0]; });
   const Value target = select(step < valid, sequences_.starts() + step, size_value(padded));
-  const Value number = iota({steps, batch}, [&](const Indices& at) { return at[0] * batch + at[1]; });
+  const Value number =
+      iota({steps, batch}, [&](const Indices& at) { return at[0] * batch + at[1]; });
   source_ = take(put(zeros({padded + 1}, DType::i64), number, target, 0), packed, 0);
 }
 
@@ -196,7 +205,8 @@ Value Packing::pack(const Value& padded) const {
 
 Value Packing::unpack(const Value& rows) const {
   Shape shape = with_rows(rows.shape(), sequences_.steps * sequences_.batch);
-  const Value all = source_ ? put(zeros(shape, rows.dtype()), rows, source_, 0, std::nullopt, true) : rows;
+  const Value all =
+      source_ ? put(zeros(shape, rows.dtype()), rows, source_, 0, std::nullopt, true) : rows;
   shape[0] = sequences_.batch;
   shape.insert(shape.begin(), sequences_.steps);
   return reshape(all, shape);

@@ -8,12 +8,16 @@ namespace cinter::hlir {
 /// Which rows of a tensor belong to which sequence.
 struct Sequences {
   /// All have `steps` rows, and row `t * batch + b` is step `t` of sequence `b`.
-  static Sequences dense(const Dim& steps, const Dim& batch) { return {{}, steps, batch, steps * batch}; }
+  static Sequences dense(const Dim& steps, const Dim& batch) {
+    return {{}, steps, batch, steps * batch};
+  }
   /// Sequence `b` is rows `offsets[b]` to `offsets[b + 1]`. None is longer than `longest`.
   static Sequences ragged(const Value& offsets, const Dim& rows, const Dim& longest) {
     return {offsets, longest, offsets.dim(0) - 1, rows};
   }
-  static Sequences ragged(const Value& offsets, const Dim& rows) { return ragged(offsets, rows, rows); }
+  static Sequences ragged(const Value& offsets, const Dim& rows) {
+    return ragged(offsets, rows, rows);
+  }
   /// By the offsets of the input that `x` has its rows from.
   static Sequences of(const Value& x);
 

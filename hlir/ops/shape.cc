@@ -26,14 +26,16 @@ Index is_below(const Index& entry, int64_t bound) { return min(max(bound - entry
 }  // namespace
 
 int normalise_axis(int64_t axis, int rank) {
-  if (axis < -rank || axis >= rank) fail<ShapeError>("axis {} is out of range for rank {}", axis, rank);
+  if (axis < -rank || axis >= rank)
+    fail<ShapeError>("axis {} is out of range for rank {}", axis, rank);
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
 std::vector<int> normalise_axes(const Ints& axes, int rank) {
   std::vector<int> result;
   for (const int64_t axis : axes) {
-    if (contains(result, normalise_axis(axis, rank))) fail<ShapeError>("axes [{}] repeat one", join(axes, ","));
+    if (contains(result, normalise_axis(axis, rank)))
+      fail<ShapeError>("axes [{}] repeat one", join(axes, ","));
     result.push_back(normalise_axis(axis, rank));
   }
   return result;
@@ -46,13 +48,15 @@ void require_rank(const Value& x, int rank, std::string_view what) {
 Value constant(Tensor tensor) { return make(Constant{std::move(tensor)}, {}); }
 
 Value full(Shape shape, Scalar value) {
-  return reindex(constant(Tensor::scalar(value)), std::move(shape), [](const Indices&) { return Indices{}; });
+  return reindex(constant(Tensor::scalar(value)), std::move(shape),
+                 [](const Indices&) { return Indices{}; });
 }
 
 Value zeros(Shape shape, DType dtype) { return full(std::move(shape), Scalar(0).cast(dtype)); }
 
 Value iota(Shape shape, const std::function<Index(const Indices&)>& function) {
-  return make(Iota{{std::move(shape), [&](const Indices& at) { return Indices{function(at)}; }}}, {});
+  return make(Iota{{std::move(shape), [&](const Indices& at) { return Indices{function(at)}; }}},
+              {});
 }
 
 Value size_value(const Dim& size) {
@@ -61,7 +65,8 @@ Value size_value(const Dim& size) {
 }
 
 Value sizes_tensor(const Indices& sizes) {
-  if (const auto known = constant_shape(sizes)) return constant(Tensor::from({std::ssize(sizes)}, *known));
+  if (const auto known = constant_shape(sizes))
+    return constant(Tensor::from({std::ssize(sizes)}, *known));
   return stack(transformed(sizes, size_value), 0);
 }
 
@@ -69,7 +74,8 @@ Value reindex(const Value& x, Shape shape, const std::function<Indices(Indices)>
   IndexMap map(std::move(shape), function);
   if (map.domain == x.shape() && map.indices == coordinates(x.shape())) return x;
   if (const auto* inner = as<Reindex>(x); inner != nullptr && !is_intricate(inner->map.indices)) {
-    return reindex(operand(x, 0), map.domain, [&](const Indices&) { return inner->map.apply(map.indices); });
+    return reindex(operand(x, 0), map.domain,
+                   [&](const Indices&) { return inner->map.apply(map.indices); });
   }
   return make(Reindex{std::move(map)}, {x});
 }
@@ -89,8 +95,12 @@ Value reshape(const Value& x, const Shape& shape) {
   // Dims that both shapes start or end with stay out of the arithmetic.
   const Shape& from = x.shape();
   const auto head = std::ranges::mismatch(from, shape).in1 - from.begin();
-  const auto tail = std::mismatch(from.rbegin(), from.rend() - head, shape.rbegin(), shape.rend() - head).first - from.rbegin();
-  const auto middle = [&](const Indices& all) { return Indices(all.begin() + head, all.end() - tail); };
+  const auto tail =
+      std::mismatch(from.rbegin(), from.rend() - head, shape.rbegin(), shape.rend() - head).first -
+      from.rbegin();
+  const auto middle = [&](const Indices& all) {
+    return Indices(all.begin() + head, all.end() - tail);
+  };
   return reindex(x, shape, [&](const Indices& at) {
     Indices source(at.begin(), at.begin() + head);
     append(source, unflatten(middle(from), flatten(middle(shape), middle(at))));
@@ -139,13 +149,15 @@ Value flatten_at(const Value& x, int axis) {
 }
 
 Value transpose(const Value& x, const Ints& order) {
-  if (std::ssize(order) != x.rank()) fail<ShapeError>("[{}] is no order for the axes of {}", join(order, ","), x);
+  if (std::ssize(order) != x.rank())
+    fail<ShapeError>("[{}] is no order for the axes of {}", join(order, ","), x);
   const std::vector<int> axes = normalise_axes(order, x.rank());
-  return reindex(x, transformed(axes, [&](int axis) { return x.dim(axis); }), [&](const Indices& at) {
-    Indices source(at.size());
-    for (size_t d = 0; d < at.size(); ++d) source[axes[d]] = at[d];
-    return source;
-  });
+  return reindex(x, transformed(axes, [&](int axis) { return x.dim(axis); }),
+                 [&](const Indices& at) {
+                   Indices source(at.size());
+                   for (size_t d = 0; d < at.size(); ++d) source[axes[d]] = at[d];
+                   return source;
+                 });
 }
 
 Value move_axis(const Value& x, int64_t from, int64_t to) {
@@ -172,7 +184,8 @@ Value squeeze(const Value& x, const Ints& axes) {
   std::ranges::sort(dropped, std::greater());
   Value result = x;
   for (const int axis : dropped) {
-    if (!decide_equal(x.dim(axis), 1, true)) fail<ShapeError>("cannot squeeze axis {} of {}", axis, x);
+    if (!decide_equal(x.dim(axis), 1, true))
+      fail<ShapeError>("cannot squeeze axis {} of {}", axis, x);
     result = pick(result, axis, 0);
   }
   return result;
@@ -263,7 +276,8 @@ Value concat(const Values& parts, int64_t axis) {
 }
 
 Value stack(const Values& parts, int64_t axis) {
-  return concat(transformed(parts, [&](const Value& part) { return unsqueeze(part, {axis}); }), axis);
+  return concat(transformed(parts, [&](const Value& part) { return unsqueeze(part, {axis}); }),
+                axis);
 }
 
 }  // namespace cinter::hlir

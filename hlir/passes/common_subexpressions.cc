@@ -35,10 +35,12 @@ class Numbering {
 
   static std::string attributes_of(const NodePtr& node) {
     const Value first(node);
-    if (as<Input>(first) || as<Named>(first)) return fmt::format("{}", static_cast<const void*>(node.get()));
+    if (as<Input>(first) || as<Named>(first))
+      return fmt::format("{}", static_cast<const void*>(node.get()));
     if (as<Range>(first) != nullptr) return "range";
     if (const auto* scan = as<Scan>(first)) return describe(node->op) + key_of_body(*scan);
-    std::string key = describe(node->op) + join(node->types) + join(transformed(indices_in(node->op), exact));
+    std::string key =
+        describe(node->op) + join(node->types) + join(transformed(indices_in(node->op), exact));
     if (const auto* source = as<Constant>(first)) {
       const Tensor& tensor = source->tensor;
       key += tensor.bytes() > kMaxComparedBytes
@@ -59,7 +61,8 @@ class Numbering {
       for (const Value& x : node->operands) key += fmt::format(" {}", inner.numbers_.at(x.node()));
       inner.number(node);
     }
-    for (const Value& x : scan.body->output_values()) key += fmt::format(";{}", inner.numbers_.at(x.node()));
+    for (const Value& x : scan.body->output_values())
+      key += fmt::format(";{}", inner.numbers_.at(x.node()));
     return fmt::format("{} {} {}", scan.sequences, scan.states, key);
   }
 

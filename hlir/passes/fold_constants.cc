@@ -14,7 +14,8 @@ bool has_open_size(const NodePtr& node) {
     return std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; });
   };
   return std::ranges::any_of(indices_in(node->op), is_open) ||
-         std::ranges::any_of(node->types, [](const Type& type) { return !constant_shape(type.shape); });
+         std::ranges::any_of(node->types,
+                             [](const Type& type) { return !constant_shape(type.shape); });
 }
 
 /// How many elements stand behind a constant, a view of one or an iota. Nothing for other values.
@@ -27,11 +28,14 @@ std::optional<int64_t> stored_elements(const Value& x) {
 
 Values fold(const NodePtr& node) {
   const Value first(node);
-  if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first)) return {};
-  if (const auto* map = as<Map>(first); map != nullptr && std::ranges::all_of(node->operands, [](const Value& x) {
+  if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first))
+    return {};
+  if (const auto* map = as<Map>(first);
+      map != nullptr && std::ranges::all_of(node->operands, [](const Value& x) {
         return uniform_value(x).has_value();
       })) {
-    const auto operands = transformed(node->operands, [](const Value& x) { return *uniform_value(x); });
+    const auto operands =
+        transformed(node->operands, [](const Value& x) { return *uniform_value(x); });
     return {full(first.shape(), lang::evaluate(map->op, operands, first.dtype()))};
   }
   int64_t budget = kSmall;

@@ -6,7 +6,8 @@ namespace cinter::hlir {
 
 /// x * W + b -> fc(x, W, b), and then relu(fc) -> fc, as Paddle's pass does.
 Rewrite fuse_fc(const Value& root, const Uses& uses) {
-  if (const auto* op = named<Activate>(root); op != nullptr && op->activation == Activation::relu()) {
+  if (const auto* op = named<Activate>(root);
+      op != nullptr && op->activation == Activation::relu()) {
     return fuse_fc_activation(root, uses);
   }
   const auto layer = match_product_plus_bias(root, uses);

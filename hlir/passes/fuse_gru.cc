@@ -6,11 +6,13 @@
 namespace cinter::hlir {
 namespace {
 
-Rewrite absorb_projection(const Value& gru, const std::optional<Projection>& projection, const Uses& uses) {
+Rewrite absorb_projection(const Value& gru, const std::optional<Projection>& projection,
+                          const Uses& uses) {
   if (!projection) return NoMatch{};
   if (!projection->obstacle.empty()) return Declined{projection->obstacle};
   if (is_constant(projection->x)) return Declined{"the input is a parameter"};
-  if (!uses.is_single(operand(gru, Gru::kInput))) return Declined{"the projected input has another reader"};
+  if (!uses.is_single(operand(gru, Gru::kInput)))
+    return Declined{"the projected input has another reader"};
   Values operands = gru.node()->operands;
   operands[Gru::kInput] = flatten_at(projection->x, 1);
   if (Value& bias = operands[Gru::kBias]; projection->bias) {
@@ -45,9 +47,11 @@ Rewrite fuse_multi_gru(const Value& root, const Uses& uses) {
   if (concat->axis != 1) return Declined{"the concat is not along axis 1"};
   const GruOptions forward = named<FusionGru>(parts[0])->options;
   GruOptions reverse = named<FusionGru>(parts[1])->options;
-  if (forward.is_reverse || !reverse.is_reverse) return Declined{"the parts are not forward and then reverse"};
+  if (forward.is_reverse || !reverse.is_reverse)
+    return Declined{"the parts are not forward and then reverse"};
   reverse.is_reverse = false;
-  if (forward.origin_mode != reverse.origin_mode) return Declined{"the directions differ in origin_mode"};
+  if (forward.origin_mode != reverse.origin_mode)
+    return Declined{"the directions differ in origin_mode"};
   if (forward != reverse) return Declined{"the directions differ in their activations"};
   if (parts[0].dim(1) != parts[1].dim(1)) return Declined{"the directions differ in hidden size"};
   Values operands = {operand(parts[0], Gru::kInput), operand(parts[0], Gru::kOffsets)};

@@ -14,13 +14,15 @@ std::optional<Index> closed_form(const Value& x) {
   if (const auto* view = as<Reindex>(x); view != nullptr) {
     const Value& source = operand(x, 0);
     if (const auto inner = closed_form(source)) {
-      return IndexMap(source.shape(), [&](const Indices&) { return Indices{*inner}; }).apply(view->map.indices)[0];
+      return IndexMap(source.shape(), [&](const Indices&) { return Indices{*inner}; })
+          .apply(view->map.indices)[0];
     }
   }
   const auto shape = constant_shape(x.shape());
   if (!is_constant(x) || !shape || element_count(x) == 0) return std::nullopt;
   for (const Index& index : indices_in(x.node()->op)) {
-    if (std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; })) return std::nullopt;
+    if (std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; }))
+      return std::nullopt;
   }
   const Tensor tensor = Interpreter().evaluate({x})[0];
   const auto values = tensor.values<int64_t>();
@@ -51,7 +53,8 @@ std::optional<IndexMap> without_lookups(IndexMap map, std::span<const Value> pos
 bool is_one_to_one(const IndexMap& map) {
   return std::ranges::all_of(coordinates(map.domain), [&](const Index& coordinate) {
     return coordinate == 0 || std::ranges::any_of(map.indices, [&](const Index& index) {
-             return lang::symbols_in(index).size() == 1 && lang::stride_along(index, coordinate).value_or(0) != 0;
+             return lang::symbols_in(index).size() == 1 &&
+                    lang::stride_along(index, coordinate).value_or(0) != 0;
            });
   });
 }
@@ -67,11 +70,13 @@ Values simplify(const NodePtr& node) {
     return {view(operands[0], op->map)};
   }
   if (const auto* op = as<Gather>(x)) {
-    if (const auto map = without_lookups(op->map, operands.subspan(1))) return {view(operands[0], *map)};
+    if (const auto map = without_lookups(op->map, operands.subspan(1)))
+      return {view(operands[0], *map)};
   }
   if (const auto* op = as<Scatter>(x); op != nullptr && operands.size() > 2) {
     if (const auto map = without_lookups(op->map, operands.subspan(2))) {
-      return {make(Scatter{*map, op->combine, op->unique || is_one_to_one(*map)}, {operands[0], operands[1]})};
+      return {make(Scatter{*map, op->combine, op->unique || is_one_to_one(*map)},
+                   {operands[0], operands[1]})};
     }
   }
   return {};

@@ -22,7 +22,8 @@ Graph run(const PatternPass& pass, Graph graph, std::vector<PassEvent>& events) 
     CINTER_ASSERT(type_of(std::get<Value>(outcome)) == node->types[0]);
     return {std::get<Value>(outcome)};
   };
-  return rewrite(std::move(graph), rule, [&](const Value& before, const Value& after) { uses.inherit(before, after); });
+  return rewrite(std::move(graph), rule,
+                 [&](const Value& before, const Value& after) { uses.inherit(before, after); });
 }
 
 }  // namespace
@@ -48,14 +49,17 @@ Graph run_pattern_passes(Graph graph, const std::optional<std::vector<std::strin
                          std::vector<PassEvent>& events) {
   const auto& passes = pattern_passes();
   for (const std::string& name : selection.value_or(std::vector<std::string>{})) {
-    if (std::ranges::none_of(passes, [&](const PatternPass& pass) { return answers_to(pass, name); })) {
-      fail<InputError>("unknown pass \"{}\"; the passes are {}", name,
-                       join(transformed(passes, [](const PatternPass& pass) { return pass.name; })));
+    if (std::ranges::none_of(passes,
+                             [&](const PatternPass& pass) { return answers_to(pass, name); })) {
+      fail<InputError>(
+          "unknown pass \"{}\"; the passes are {}", name,
+          join(transformed(passes, [](const PatternPass& pass) { return pass.name; })));
     }
   }
   for (const PatternPass& pass : passes) {
     const auto names_it = [&](const std::string& name) { return answers_to(pass, name); };
-    if (!selection || std::ranges::any_of(*selection, names_it)) graph = run(pass, std::move(graph), events);
+    if (!selection || std::ranges::any_of(*selection, names_it))
+      graph = run(pass, std::move(graph), events);
   }
   return graph;
 }

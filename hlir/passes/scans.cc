@@ -9,7 +9,8 @@ namespace cinter::hlir {
 namespace {
 
 /// Values of a scan's body, rebuilt over `arguments` with `rows` rows.
-Values instantiate(const Scan& scan, const Values& values, const Values& arguments, const Dim& rows) {
+Values instantiate(const Scan& scan, const Values& values, const Values& arguments,
+                   const Dim& rows) {
   lang::Substitution sizes;
   sizes.bind(scan.running, rows);
   const Values& parameters = scan.body->inputs;
@@ -29,7 +30,8 @@ Values hoistable(const Scan& scan) {
   std::unordered_set<Value> products;
   Values frontier;
   const auto leave = [&](const Value& x) {
-    const Value& source = behind_views(x);  // The views stay inside, so that slices share one product.
+    const Value& source =
+        behind_views(x);  // The views stay inside, so that slices share one product.
     if (products.contains(source) && !contains(frontier, source)) frontier.push_back(source);
   };
   for (const NodePtr& node : scan.body->nodes()) {

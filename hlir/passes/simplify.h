@@ -9,7 +9,8 @@ namespace cinter::hlir {
 /// Views of constants stay views, because lowering packs weights straight through them.
 Graph fold_constants(Graph graph);
 
-/// Composes views, and turns gathers and scatters at evenly spaced constant positions into index maps.
+/// Composes views, and turns gathers and scatters at evenly spaced constant positions into index
+/// maps.
 Graph simplify_index_maps(Graph graph);
 
 /// Makes equal primitives of equal operands one node.

@@ -7,8 +7,22 @@ namespace cinter {
 /// An activation function with its parameters. The factories have Paddle's defaults.
 struct Activation {
   enum class Kind {
-    identity, relu, leaky_relu, relu6, clip, abs, sqrt, tanh, sigmoid, hard_sigmoid, swish,
-    hard_swish, gelu_erf, gelu_tanh, softplus, mish,
+    identity,
+    relu,
+    leaky_relu,
+    relu6,
+    clip,
+    abs,
+    sqrt,
+    tanh,
+    sigmoid,
+    hard_sigmoid,
+    swish,
+    hard_swish,
+    gelu_erf,
+    gelu_tanh,
+    softplus,
+    mish,
   };
 
   Kind kind = Kind::identity;
@@ -30,7 +44,9 @@ struct Activation {
   static Activation hard_swish(double threshold = 6, double scale = 6, double offset = 3) {
     return {Kind::hard_swish, threshold, scale, offset};
   }
-  static Activation gelu(bool approximate = false) { return {approximate ? Kind::gelu_tanh : Kind::gelu_erf}; }
+  static Activation gelu(bool approximate = false) {
+    return {approximate ? Kind::gelu_tanh : Kind::gelu_erf};
+  }
   static Activation softplus() { return {Kind::softplus}; }
   /// Above `threshold`, x stands in for softplus(x).
   static Activation mish(double threshold = 20) { return {Kind::mish, threshold}; }

@@ -29,9 +29,7 @@ class Index {
   Index(const std::string& name);
 
   /// The value, if it does not depend on anything.
-  std::optional<int64_t> constant() const {
-    return terms_ ? std::nullopt : std::optional(offset_);
-  }
+  std::optional<int64_t> constant() const { return terms_ ? std::nullopt : std::optional(offset_); }
 
   std::string str() const;
 

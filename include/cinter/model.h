@@ -46,8 +46,9 @@ struct ReadOptions {
   std::vector<std::string> outputs;
 };
 
-/// Reads an `.onnx` file, or a Paddle folder, `__model__`, `.pdmodel` or `.json`. Throws `FileError`
-/// for a damaged file, and `UnsupportedError` with a list of all that cinter lacks for it.
+/// Reads an `.onnx` file, or a Paddle folder, `__model__`, `.pdmodel` or `.json`. Throws
+/// `FileError` for a damaged file, and `UnsupportedError` with a list of all that cinter lacks for
+/// it.
 Program read_program(const std::filesystem::path& path, const ReadOptions& options = {});
 
 /// What one step of a run took, over all runs of a context.
@@ -88,8 +89,9 @@ class Context {
   Context& operator=(Context&& other) noexcept;
   ~Context();
 
-  /// Writes into the tensors that `outputs` already holds, which may be views of the caller's memory,
-  /// and adds the missing ones. A run at sizes no larger than an earlier one allocates nothing.
+  /// Writes into the tensors that `outputs` already holds, which may be views of the caller's
+  /// memory, and adds the missing ones. A run at sizes no larger than an earlier one allocates
+  /// nothing.
   void run(const Tensors& inputs, Tensors& outputs);
 
   /// The most threads that a run uses. It starts as in the model's options.

@@ -50,7 +50,9 @@ class NetBuilder {
   Value relu(const Value& x) { return activation(x, Activation::relu()); }
   Value sigmoid(const Value& x) { return activation(x, Activation::sigmoid()); }
   Value tanh(const Value& x) { return activation(x, Activation::tanh()); }
-  Value mish(const Value& x, double threshold = 20) { return activation(x, Activation::mish(threshold)); }
+  Value mish(const Value& x, double threshold = 20) {
+    return activation(x, Activation::mish(threshold));
+  }
 
   // Shapes.
   /// A 0 keeps that dim of x, and one -1 takes what remains.
@@ -60,9 +62,11 @@ class NetBuilder {
   Value concat(const Values& parts, int axis = 0);
 
   // Products and lookups.
-  Value matmul(const Value& x, const Value& y, bool trans_x = false, bool trans_y = false, double alpha = 1);
+  Value matmul(const Value& x, const Value& y, bool trans_x = false, bool trans_y = false,
+               double alpha = 1);
   /// Sees each operand as a matrix whose rows are its first dims. With `is_infer`, y is transposed.
-  Value mul(const Value& x, const Value& y, int x_num_col_dims = 1, int y_num_col_dims = 1, bool is_infer = false);
+  Value mul(const Value& x, const Value& y, int x_num_col_dims = 1, int y_num_col_dims = 1,
+            bool is_infer = false);
   Value fc(const Value& x, const Value& weight, const Value& bias = {}, int in_num_col_dims = 1,
            const Activation& activation = {});
   /// The last dim of `ids` is 1, and becomes the table's width. `padding_idx` gives a row of zeros.
@@ -75,11 +79,11 @@ class NetBuilder {
   /// `input` is already projected, to [rows, 3D].
   Value gru(const Value& input, const Value& weight, const Value& bias = {}, const Value& h0 = {},
             const GruOptions& options = {});
-  Value fusion_gru(const Value& x, const Value& weight_x, const Value& weight_h, const Value& bias = {},
-                   const Value& h0 = {}, const GruOptions& options = {});
+  Value fusion_gru(const Value& x, const Value& weight_x, const Value& weight_h,
+                   const Value& bias = {}, const Value& h0 = {}, const GruOptions& options = {});
   /// Stacked bidirectional layers. The lists hold each layer's forward and then its reverse tensor.
-  Value multi_gru(const Value& x, const Values& weight_x, const Values& weight_h, const Values& bias = {},
-                  bool origin_mode = false);
+  Value multi_gru(const Value& x, const Values& weight_x, const Values& weight_h,
+                  const Values& bias = {}, bool origin_mode = false);
   /// The best tag for each row, as int64 [rows, 1]. `transition` is [tags + 2, tags]: the start
   /// scores, the end scores, and then the score of each tag after each.
   Value crf_decoding(const Value& emission, const Value& transition);
@@ -91,9 +95,10 @@ class NetBuilder {
 
   /// A recurrence of your own over ragged `inputs`. `step` is called once, with a row of each input
   /// and state for every sequence, and builds the next states and the outputs with this builder.
-  /// An initial state has a row for each sequence, or one for all. Returns the final states, and the
-  /// outputs with the rows of the inputs.
-  StepResults scan(const Values& inputs, const Values& initial_states, const Step& step, bool reverse = false);
+  /// An initial state has a row for each sequence, or one for all. Returns the final states, and
+  /// the outputs with the rows of the inputs.
+  StepResults scan(const Values& inputs, const Values& initial_states, const Step& step,
+                   bool reverse = false);
 
  private:
   struct State;

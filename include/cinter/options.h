@@ -9,11 +9,19 @@ namespace cinter {
 /// The instructions that generated code may use. `portable` is the architecture's baseline.
 enum class Isa { native, portable, avx2, avx512, avx512_bf16 };
 
+/// `bf16` stores the weights of products and embeddings in bfloat16, and still sums in float32.
+enum class Precision { f32, bf16 };
+
+/// Who computes large matrix products: generated code, oneDNN, or whichever is faster at the size.
+enum class Gemm { automatic, jit, onednn };
+
 /// How a program is compiled and run.
 struct Options {
   /// The most threads that one run uses. 0 stands for the CPUs that the process may use.
   int threads = 0;
   Isa isa = Isa::native;
+  Precision precision = Precision::f32;
+  Gemm gemm = Gemm::automatic;
   /// The pattern passes to run, by name. Unset runs them all, and an empty list runs none.
   std::optional<std::vector<std::string>> passes;
   /// Times every kernel, for `Context::profile`.

@@ -45,8 +45,8 @@ std::vector<Dependence> dependences_within(const Nest& nest, size_t stage, size_
     if (!source.is_write) continue;
     for (const Access& sink : accesses) {
       if (sink.element.buffer != source.element.buffer || is_private(source, sink)) continue;
-      const bool rewrites = &sink == &source ? !nest.stages[sink.stage].order.empty()
-                                             : sink.stage > source.stage;
+      const bool rewrites =
+          &sink == &source ? !nest.stages[sink.stage].order.empty() : sink.stage > source.stage;
       if (!sink.is_write || rewrites) found.push_back({source, sink});
     }
   }
@@ -99,7 +99,8 @@ bool occurs(const Nest& nest, const Dependence& dependence, const std::string& c
     std::string earlier = "false";
     for (size_t d = a.order.size(); d-- > 0;) {
       const auto &x = a.order[d], &y = b.order[d];
-      earlier = x && y ? fmt::format("({0} < {1} or ({0} = {1} and {2}))", *x, *y, earlier) : "true";
+      earlier =
+          x && y ? fmt::format("({0} < {1} or ({0} = {1} and {2}))", *x, *y, earlier) : "true";
     }
     conditions.push_back(earlier);
   }

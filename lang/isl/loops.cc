@@ -21,7 +21,8 @@ class LoopGenerator {
     if (stages_.empty()) return {};
     const isl::ctx context = isl_context();
     append(context_, writer_.facts());
-    const isl::set known(context, fmt::format("{}{{ : {} }}", writer_.prefix(), conjunction(context_)));
+    const isl::set known(context,
+                         fmt::format("{}{{ : {} }}", writer_.prefix(), conjunction(context_)));
     const isl::schedule tree = schedule(context, 0, stages_.size(), 0);
     return convert(isl::ast_build::from_context(known).node_from(tree));
   }
@@ -76,7 +77,8 @@ class LoopGenerator {
                                               conjunction(domains_[first].conditions))));
     }
     std::vector<std::string> members;
-    for (size_t s = first; s < end; ++s) members.push_back(fmt::format("{} -> [(c{})]", point(s), depth));
+    for (size_t s = first; s < end; ++s)
+      members.push_back(fmt::format("{} -> [(c{})]", point(s), depth));
     const isl::multi_union_pw_aff band(
         context, fmt::format("{}[{{ {} }}]", writer_.prefix(), join(members, "; ")));
     // Atomic, because a statement that isl repeats is a register tile that LLVM compiles twice.
@@ -92,7 +94,7 @@ class LoopGenerator {
   Block convert(const isl::ast_node& node) {
     if (node.isa<isl::ast_node_block>()) {
       Block block;
-      node.as<isl::ast_node_block>().children().foreach(
+      node.as<isl::ast_node_block>().children().foreach (
           [&](const isl::ast_node& child) { append(block, convert(child)); });
       return block;
     }
@@ -156,7 +158,8 @@ class LoopGenerator {
     if (node.isa<isl::ast_node_block>()) {
       return first_stage_in(node.as<isl::ast_node_block>().children().at(0));
     }
-    if (node.isa<isl::ast_node_if>()) return first_stage_in(node.as<isl::ast_node_if>().then_node());
+    if (node.isa<isl::ast_node_if>())
+      return first_stage_in(node.as<isl::ast_node_if>().then_node());
     if (node.isa<isl::ast_node_for>()) return first_stage_in(node.as<isl::ast_node_for>().body());
     const auto call = node.as<isl::ast_node_user>().expr().as<isl::ast_expr_op>();
     return std::stoul(call.arg(0).as<isl::ast_expr_id>().id().name().substr(1));

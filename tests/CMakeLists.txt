@@ -1,0 +1,16 @@
+find_package(GTest QUIET)
+cinter_require(GTest_FOUND "libgtest-dev libgmock-dev")
+find_package(rapidcheck QUIET)
+cinter_require(rapidcheck_FOUND librapidcheck-dev)
+
+# One binary, since each links LLVM. Unoptimised, since most of its time is spent in the library.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
+add_executable(cinter_tests ${sources})
+target_link_libraries(cinter_tests PRIVATE cinter_frontend cinter_wire GTest::gmock_main rapidcheck)
+target_compile_options(cinter_tests PRIVATE -O0)
+target_compile_definitions(cinter_tests PRIVATE CINTER_PROGRAM="$<TARGET_FILE_NAME:cinter_cli>")
+set_target_properties(cinter_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(cinter_tests cinter_cli)
+
+include(GoogleTest)
+gtest_discover_tests(cinter_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

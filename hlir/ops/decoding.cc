@@ -4,8 +4,38 @@
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
+#include "hlir/trace.h"
 
 namespace cinter::hlir {
+namespace {
+
+/// A `Packing` of tensors that are [batch, steps, ...].
+class BatchMajor {
+ public:
+  BatchMajor(const Value& emissions, const Value& lengths)
+      : packing_(emissions.dim(1), emissions.dim(0),
+                 lengths.rank() == 2 ? squeeze(lengths, {1}) : lengths) {}
+
+  const Sequences& sequences() const { return packing_.sequences(); }
+  Value pack(const Value& padded) const { return packing_.pack(move_axis(padded, 0, 1)); }
+  Value unpack(const Value& rows) const { return move_axis(packing_.unpack(rows), 0, 1); }
+
+ private:
+  Packing packing_;
+};
+
+/// Labels have the shape of the tags, but may end in a dim of 1.
+Value labels_as(const Value& labels, const Shape& shape) {
+  if (!is_integer(labels.dtype())) fail<ShapeError>("the labels must be integers, not {}", labels);
+  const Value plain = labels.rank() > std::ssize(shape) ? squeeze(labels, {-1}) : labels;
+  return cast(conform(plain, shape, "the labels"), DType::i64);
+}
+
+Value agreement(const Value& tags, const Value& labels) {
+  return cast(equal(tags, labels), DType::i64);
+}
+
+}  // namespace
 
 BestPath viterbi(const Sequences& sequences, const Value& emissions, const Value& transitions,
                  const Value& start, const Value& end) {
@@ -38,6 +68,37 @@ Value crf_decoding(const Sequences& sequences, const Value& emissions, const Val
   const Value all = conform(transition, {tags + 2, tags}, "the transition");
   return viterbi(sequences, emissions, narrow(all, 0, 2, tags), pick(all, 0, 0), pick(all, 0, 1))
       .tags;
+}
+
+Value crf_decoding(const Value& emissions, const Value& transition, const Value& labels,
+                   const Value& lengths) {
+  require_rank(emissions, lengths ? 3 : 2, "the emissions");
+  if (!lengths) {
+    const Value tags = crf_decoding(Sequences::of(emissions), emissions, transition);
+    return unsqueeze(labels ? agreement(tags, labels_as(labels, tags.shape())) : tags, {1});
+  }
+  const BatchMajor batch(emissions, lengths);
+  const Value tags = crf_decoding(batch.sequences(), batch.pack(emissions), transition);
+  if (!labels) return batch.unpack(tags);
+  return batch.unpack(
+      agreement(tags, batch.pack(labels_as(labels, {emissions.dim(0), emissions.dim(1)}))));
+}
+
+BestPath viterbi_decode(const Value& emissions, const Value& transitions, const Value& lengths,
+                        bool bos_eos_tags) {
+  require_rank(emissions, 3, "the emissions");
+  const Dim tags = emissions.dim(2);
+  if (bos_eos_tags && !decide_at_most(2, tags, true))
+    fail<ShapeError>("{} has no room for a start tag and an end tag", emissions);
+  const Value moves = conform(transitions, {tags, tags}, "the transitions");
+  const auto row = [&](int64_t from_end) {
+    return bos_eos_tags ? pick(moves, 0, tags - from_end) : zeros({tags}, moves.dtype());
+  };
+  const BatchMajor batch(emissions, lengths);
+  const BestPath best = viterbi(batch.sequences(), batch.pack(emissions), moves, row(1), row(2));
+  const Value longest = maximum(reduce(Combine::max, batch.sequences().lengths(), {0}), 0);
+  const Value steps = make(Range{lang::variable("longest", emissions.dim(1) + 1)}, {longest});
+  return {take(batch.unpack(best.tags), steps, 1), best.scores};
 }
 
 }  // namespace cinter::hlir

@@ -2,6 +2,7 @@
 
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/shape.h"
+#include "hlir/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -20,6 +21,47 @@ std::pair<IndexMap, Value> slices_at(const Value& x, const Value& positions, int
   return {std::move(map), reindex(positions, shape, own)};
 }
 
+/// The map of `take_along` and `put_along`.
+IndexMap elements_at(const Value& x, const Value& positions, int64_t axis) {
+  require_rank(positions, x.rank(), "the index tensor");
+  const int d = normalise_axis(axis, x.rank());
+  for (int other = 0; other < x.rank(); ++other) {
+    if (other != d && !decide_at_most(positions.dim(other), x.dim(other), true))
+      fail<ShapeError>("the indices {} reach outside {} on axis {}", positions, x, other);
+  }
+  return {positions.shape(), [&](Indices at) {
+            at[d] = lookup(0);
+            return at;
+          }};
+}
+
+/// The map of `gather_nd` and `scatter_nd`, and its lookups. Each column is a lookup of its own, so
+/// that constant indices that count evenly become plain subscripts.
+std::pair<IndexMap, Values> slices_at_rows(const Value& x, const Value& indices, int64_t shared) {
+  const int64_t rows = indices.rank() - 1;
+  const int64_t columns = rows < 0 ? 0 : specialise(indices.dim(-1));
+  if (shared < 0 || shared > rows || shared + columns > x.rank())
+    fail<ShapeError>("the indices {} do not fit {} with {} batch dims", indices, x, shared);
+  Shape shape = indices.shape();
+  std::copy_n(x.shape().begin(), shared, shape.begin());
+  const Value table = conform(indices, shape, "the indices");
+  shape.pop_back();
+  append(shape, std::span(x.shape()).subspan(shared + columns));
+  Values lookups;
+  for (int64_t k = 0; k < columns; ++k) {
+    const Value column = checked_positions(pick(table, -1, k), x.dim(shared + k), true);
+    lookups.push_back(reindex(
+        column, shape, [&](const Indices& at) { return Indices(at.begin(), at.begin() + rows); }));
+  }
+  IndexMap map(shape, [&](const Indices& at) {
+    Indices source(at.begin(), at.begin() + shared);
+    for (int64_t k = 0; k < columns; ++k) source.push_back(lookup(k));
+    source.insert(source.end(), at.begin() + rows, at.end());
+    return source;
+  });
+  return {std::move(map), std::move(lookups)};
+}
+
 }  // namespace
 
 Value checked_positions(const Value& indices, const Dim& size, bool negative_wraps) {
@@ -35,19 +77,41 @@ Value take(const Value& x, const Value& positions, int64_t axis) {
 }
 
 Value take_along(const Value& x, const Value& positions, int64_t axis) {
-  require_rank(positions, x.rank(), "the index tensor");
-  const int d = normalise_axis(axis, x.rank());
-  IndexMap map(positions.shape(), [&](Indices at) {
-    at[d] = lookup(0);
-    return at;
-  });
-  return make(Gather{std::move(map)}, {x, positions});
+  return make(Gather{elements_at(x, positions, axis)}, {x, positions});
 }
 
 Value put(const Value& x, const Value& updates, const Value& positions, int64_t axis,
           std::optional<Combine> combine, bool unique) {
   const auto [map, spread] = slices_at(x, positions, axis);
   return scatter(x, conform(updates, map.domain, "the updates"), {spread}, {map, combine, unique});
+}
+
+Value put_along(const Value& x, const Value& updates, const Value& positions, int64_t axis,
+                std::optional<Combine> combine) {
+  return scatter(x, conform(updates, positions.shape(), "the updates"), {positions},
+                 {elements_at(x, positions, axis), combine, false});
+}
+
+Value gather_nd(const Value& x, const Value& indices, int64_t batch_dims) {
+  auto [map, operands] = slices_at_rows(x, indices, batch_dims);
+  operands.insert(operands.begin(), x);
+  return make(Gather{std::move(map)}, std::move(operands));
+}
+
+Value scatter_nd(const Value& x, const Value& indices, const Value& updates,
+                 std::optional<Combine> combine) {
+  const auto [map, lookups] = slices_at_rows(x, indices, 0);
+  return scatter(x, conform(updates, map.domain, "the updates"), lookups, {map, combine, false});
+}
+
+Value one_hot(const Value& indices, const Dim& depth, int64_t axis, const Value& on,
+              const Value& off) {
+  if (!decide_at_most(0, depth, true)) fail<ShapeError>("the depth {} is negative", depth);
+  Shape shape(indices.rank() + 1, 1);
+  const int d = normalise_axis(axis, indices.rank() + 1);
+  shape[d] = depth;
+  const Value classes = iota(shape, [&](const Indices& at) { return at[d]; });
+  return select(equal(unsqueeze(cast(indices, DType::i64), {d}), classes), on, off);
 }
 
 Value overwrite(const Value& x, const Value& updates,

@@ -19,6 +19,23 @@ Value take_along(const Value& x, const Value& positions, int64_t axis);
 Value put(const Value& x, const Value& updates, const Value& positions, int64_t axis,
           std::optional<Combine> combine = std::nullopt, bool unique = false);
 
+/// The opposite of `take_along`: a copy of x with `updates[i]` at `i with positions[i] at axis`.
+Value put_along(const Value& x, const Value& updates, const Value& positions, int64_t axis,
+                std::optional<Combine> combine = std::nullopt);
+
+/// Each row of `indices`, [..., k], picks a slice by the `k` dims of x after the `batch_dims` that
+/// both share. Negative indices count from the end, and one out of range fails the run.
+Value gather_nd(const Value& x, const Value& indices, int64_t batch_dims = 0);
+/// A copy of x in which the slices that `gather_nd` picks are replaced by, or combined with,
+/// `updates`.
+Value scatter_nd(const Value& x, const Value& indices, const Value& updates,
+                 std::optional<Combine> combine = std::nullopt);
+
+/// Inserts a dim of `depth` at `axis`, with `on` at each index and `off` elsewhere, which are
+/// scalars. An index outside [0, depth) selects nothing.
+Value one_hot(const Value& indices, const Dim& depth, int64_t axis, const Value& on,
+              const Value& off);
+
 /// A copy of x with `updates[i]` at `function(i)`, which must be inside x and never the same twice.
 Value overwrite(const Value& x, const Value& updates,
                 const std::function<Indices(Indices)>& function);

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "hlir/ops/elementwise.h"
+#include "hlir/ops/indexing.h"
 #include "hlir/ops/shape.h"
 #include "hlir/trace.h"
 
@@ -47,6 +48,17 @@ Value argsort(const Value& x, int64_t axis, bool descending) {
   const Value keys =
       is_float(x.dtype()) || x.dtype() == DType::u64 ? widen(x) : cast(x, DType::i64);
   return move_axis(make(Sort{descending}, {move_axis(keys, axis, -1)}), -1, axis);
+}
+
+Value sort(const Value& x, int64_t axis, bool descending) {
+  return take_along(x, argsort(x, axis, descending), axis);
+}
+
+TopK top_k(const Value& x, const Dim& k, int64_t axis, bool largest) {
+  if (!decide_at_most(0, k, true) || !decide_at_most(k, x.dim(axis), true))
+    fail<ShapeError>("cannot take {} elements from axis {} of {}", k, axis, x);
+  const Value positions = narrow(argsort(x, axis, largest), axis, 0, k);
+  return {take_along(x, positions, axis), positions};
 }
 
 }  // namespace cinter::hlir

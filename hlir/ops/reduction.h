@@ -17,5 +17,12 @@ Value arg_extreme(Combine min_or_max, const Value& x, int64_t axis, bool keep_di
 
 /// The int64 positions that sort `axis`, stably and with NaN as the largest.
 Value argsort(const Value& x, int64_t axis, bool descending);
+Value sort(const Value& x, int64_t axis, bool descending);
+
+struct TopK {
+  Value values, positions;
+};
+/// The `k` largest or smallest along `axis`, best first. Of equal ones, the earlier comes first.
+TopK top_k(const Value& x, const Dim& k, int64_t axis, bool largest);
 
 }  // namespace cinter::hlir

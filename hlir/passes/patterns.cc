@@ -39,6 +39,7 @@ const std::vector<PatternPass>& pattern_passes() {
       {"mul_gru_fuse_pass", fuse_mul_gru},
       {"multi_gru_fuse_pass", fuse_multi_gru},
       {"multi_gru_seq_fuse_pass", fuse_multi_gru_layers},
+      {"conv_bn_fuse_pass", fuse_conv_batch_norm},
       {"fc_fuse_pass", fuse_fc},
       {"fc_act_onednn_fuse_pass", fuse_fc_activation, {"fc_act_mkldnn_fuse_pass"}},
   };

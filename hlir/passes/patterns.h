@@ -53,6 +53,9 @@ struct PassEvent {
 Graph run_pattern_passes(Graph graph, const std::optional<std::vector<std::string>>& selection,
                          std::vector<PassEvent>& events);
 
+// In fuse_conv.cc.
+Rewrite fuse_conv_batch_norm(const Value& root, const Uses& uses);
+
 // In fuse_fc.cc.
 Rewrite fuse_fc(const Value& root, const Uses& uses);
 Rewrite fuse_fc_activation(const Value& root, const Uses& uses);

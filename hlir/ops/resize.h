@@ -1,0 +1,57 @@
+// Resampling a tensor to other sizes, one axis after another. The names and formulas are ONNX's.
+#pragma once
+
+#include "hlir/graph.h"
+
+namespace cinter::hlir {
+
+struct ResizedAxis {
+  int64_t axis;
+  Dim size;
+  /// New elements for each old one, if that is not the ratio of the sizes.
+  std::optional<double> scale = {};
+  /// For `crop`: the part of the axis, from 0 to 1, that the result spans.
+  double start = 0, end = 1;
+};
+
+struct Resampling {
+  enum class Filter { nearest, linear, cubic };
+  /// Where position `i` of the result lies in the input.
+  enum class Grid {
+    /// `(i + 0.5) / scale - 0.5`.
+    half_pixel,
+    /// The same, centred if `scale` gives no whole size.
+    half_pixel_symmetric,
+    /// The same, but 0 for a single element.
+    pytorch_half_pixel,
+    /// `(i + 0.5) / scale`.
+    pixel_centre,
+    /// `i / scale`.
+    asymmetric,
+    /// The first and last elements stay where they are.
+    align_corners,
+    /// As `align_corners`, between the axis's `start` and `end`.
+    crop,
+  };
+  enum class Rounding { floor, ceil, half_down, half_up };
+
+  Filter filter = Filter::nearest;
+  Grid grid = Grid::half_pixel;
+  /// For `nearest`.
+  Rounding rounding = Rounding::half_down;
+  double cubic_coefficient = -0.75;
+  /// Taps beyond the input get no weight. Otherwise they repeat its edge.
+  bool exclude_outside = false;
+  /// The filter widens when it shrinks an axis.
+  bool antialias = false;
+  /// For `crop`: the result where it lies beyond the input.
+  double outside = 0;
+};
+
+/// Integers are interpolated in float64, and then rounded to the nearest that their dtype has.
+Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resampling& how);
+
+/// The weight of a tap at `distance`, which is not negative.
+Value cubic_weight(const Value& distance, double coefficient);
+
+}  // namespace cinter::hlir

@@ -1,0 +1,182 @@
+#include "hlir/ops/slicing.h"
+
+#include <numeric>
+#include <utility>
+
+#include "hlir/ops/indexing.h"
+#include "hlir/ops/shape.h"
+#include "hlir/trace.h"
+
+namespace cinter::hlir {
+namespace {
+
+/// No dim is this long, so a bound beyond it means the end, and a step beyond it one element.
+constexpr int64_t kEndless = int64_t{1} << 48;
+
+/// Without a sample, the guess is the sign that it has for large sizes.
+bool decide_nonnegative(const Index& index) {
+  constexpr double kLarge = 1 << 20;
+  return decide_at_most(0, index, lang::estimate(index, kLarge) >= 0);
+}
+
+/// A bound of a slice as a position in [low, high].
+Index position_of(const Index& bound, const Dim& size, const Index& low, const Index& high) {
+  if (const auto known = bound.constant(); known && (*known >= kEndless || *known <= -kEndless))
+    return *known > 0 ? high : low;
+  return decide_nonnegative(bound) ? min(bound, high) : max(bound + size, low);
+}
+
+/// From the positions of the slice to those of x.
+IndexMap map_of(const Value& x, const std::vector<Slice>& slices) {
+  const std::vector<int> axes =
+      normalise_axes(transformed(slices, std::mem_fn(&Slice::axis)), x.rank());
+  Shape shape = x.shape();
+  Indices starts(shape.size(), 0), steps(shape.size(), 1);
+  for (size_t n = 0; n < slices.size(); ++n) {
+    const int64_t step = std::clamp(slices[n].step, -kEndless, kEndless);
+    if (step == 0) throw ShapeError("the step of a slice must not be 0");
+    const Dim& size = x.dim(axes[n]);
+    const Index low = step > 0 ? 0 : -1;
+    const Index start = position_of(slices[n].start, size, low, size + low);
+    const Index end = position_of(slices[n].end, size, low, size + low);
+    shape[axes[n]] = lang::ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step));
+    starts[axes[n]] = start;
+    steps[axes[n]] = step;
+  }
+  return {shape, [&](Indices at) {
+            for (size_t d = 0; d < at.size(); ++d) at[d] = starts[d] + steps[d] * at[d];
+            return at;
+          }};
+}
+
+/// Cuts off the negative margins, and leaves 0 in their place.
+Value crop(Value x, Margins& margins) {
+  if (std::ssize(margins) != x.rank())
+    fail<ShapeError>("{} needs {} pairs of pads, not {}", x, x.rank(), margins.size());
+  for (int d = 0; d < x.rank(); ++d) {
+    const auto cut = [](Index& amount) {
+      return decide_nonnegative(amount) ? Index(0) : -std::exchange(amount, 0);
+    };
+    const Index start = cut(margins[d].before);
+    const Index both = start + cut(margins[d].after);
+    if (!decide_at_most(both, x.dim(d), true))
+      fail<ShapeError>("cannot cut {} elements off axis {} of {}", both, d, x);
+    x = narrow(x, d, start, x.dim(d) - both);
+  }
+  return x;
+}
+
+Value extend(const Value& x, int axis, const Margin& margin, Border border) {
+  const Dim& size = x.dim(axis);
+  if (!decide_at_most(1, size, true))
+    fail<ShapeError>("axis {} of {} has no element to pad with", axis, x);
+  const auto view = [&](const Dim& length, const std::function<Index(const Index&)>& source) {
+    Shape shape = x.shape();
+    shape[axis] = length;
+    return reindex(x, shape, [&](Indices at) {
+      at[axis] = source(at[axis]);
+      return at;
+    });
+  };
+  const Index last = size - 1;
+  const auto between = [&](const Index& first_before, const Index& first_after, int64_t step) {
+    return concat({narrow(x, axis, first_before, margin.before, step), x,
+                   narrow(x, axis, first_after, margin.after, step)},
+                  axis);
+  };
+  if (border == Border::edge) return between(0, last, 0);
+  // Margins that span x at most once are plain slices of it.
+  const Index room = border == Border::wrap ? size : last;
+  if (decide_at_most(margin.before, room, true) && decide_at_most(margin.after, room, true)) {
+    return border == Border::wrap ? between(size - margin.before, 0, 1)
+                                  : between(margin.before, last - 1, -1);
+  }
+  return view(margin.before + size + margin.after, [&](const Index& at) {
+    if (border == Border::wrap) return (at - margin.before) % size;
+    const Index phase = (at - margin.before) % max(2 * last, 1);
+    return min(phase, 2 * last - phase);
+  });
+}
+
+}  // namespace
+
+Value slice(const Value& x, const std::vector<Slice>& slices) {
+  const IndexMap map = map_of(x, slices);
+  return reindex(x, map.domain, [&](const Indices&) { return map.indices; });
+}
+
+Value slice_assign(const Value& x, const Value& updates, const std::vector<Slice>& slices) {
+  const IndexMap map = map_of(x, slices);
+  return overwrite(x, broadcast_to(updates, map.domain),
+                   [&](const Indices&) { return map.indices; });
+}
+
+Values split_into(const Value& x, int64_t axis, const Indices& lengths) {
+  const auto is_size = [](const Index& length) { return decide_at_most(0, length, true); };
+  if (!std::ranges::all_of(lengths, is_size) ||
+      !decide_equal(std::accumulate(lengths.begin(), lengths.end(), Index(0)), x.dim(axis), true)) {
+    fail<ShapeError>("cannot split axis {} of {} into [{}]", axis, x, join(lengths, ","));
+  }
+  Values parts;
+  Index start;
+  for (const Index& length : lengths) {
+    parts.push_back(narrow(x, axis, start, length));
+    start = start + length;
+  }
+  return parts;
+}
+
+Value reverse(const Value& x, const Ints& axes) {
+  return reindex(x, x.shape(), [&](Indices at) {
+    for (const int axis : normalise_axes(axes, x.rank())) at[axis] = x.dim(axis) - 1 - at[axis];
+    return at;
+  });
+}
+
+Value tile(const Value& x, const Indices& times) {
+  const auto is_count = [](const Index& count) { return decide_at_most(0, count, true); };
+  if (std::ssize(times) != x.rank() || !std::ranges::all_of(times, is_count))
+    fail<ShapeError>("cannot tile {} by [{}]", x, join(times, ","));
+  Shape shape = x.shape();
+  for (size_t d = 0; d < shape.size(); ++d) shape[d] = shape[d] * times[d];
+  return reindex(x, shape, [&](Indices at) {
+    for (size_t d = 0; d < at.size(); ++d) at[d] = at[d] % x.shape()[d];
+    return at;
+  });
+}
+
+Value repeat(const Value& x, int64_t axis, const Index& times) {
+  if (!decide_at_most(0, times, true)) fail<ShapeError>("cannot repeat {} times", times);
+  const int d = normalise_axis(axis, x.rank());
+  Shape shape = x.shape();
+  shape[d] = shape[d] * times;
+  return reindex(x, shape, [&](Indices at) {
+    at[d] = at[d] / times;
+    return at;
+  });
+}
+
+Value pad(const Value& x, const Margins& margins, const Operand& value) {
+  Margins added = margins;
+  const Value inner = crop(x, added);
+  Shape shape = inner.shape();
+  for (size_t d = 0; d < shape.size(); ++d) shape[d] = added[d].before + shape[d] + added[d].after;
+  if (shape == inner.shape()) return inner;
+  const Value background = value.number ? full(shape, value.number->cast(x.dtype()))
+                                        : broadcast_to(reshape(value.value, {}), shape);
+  return overwrite(background, inner, [&](Indices at) {
+    for (size_t d = 0; d < at.size(); ++d) at[d] = at[d] + added[d].before;
+    return at;
+  });
+}
+
+Value pad_from_border(const Value& x, const Margins& margins, Border border) {
+  Margins added = margins;
+  Value result = crop(x, added);
+  for (int d = 0; d < x.rank(); ++d) {
+    if (added[d].before != 0 || added[d].after != 0) result = extend(result, d, added[d], border);
+  }
+  return result;
+}
+
+}  // namespace cinter::hlir

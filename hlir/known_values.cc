@@ -12,6 +12,8 @@ constexpr int kMaxDepth = 200;
 /// Runs shape arithmetic on indices. The interpreter moves the elements, as numbers in a table.
 class SymbolicEvaluator {
  public:
+  void bind(const Value& x, Indices elements) { known_[x] = std::move(elements); }
+
   std::optional<Indices> evaluate(const Value& x, int depth = 0) {
     if (const auto found = known_.find(x); found != known_.end()) return found->second;
     const auto count = element_count(x).constant();
@@ -101,7 +103,7 @@ class SymbolicEvaluator {
   }
 
   static std::optional<Indices> reduce(Combine combine, const Value& x, const Indices& elements) {
-    if (element_count(x) != 1) return std::nullopt;
+    if (element_count(x) != 1 || elements.empty()) return std::nullopt;
     std::optional<Index> total = elements[0];
     for (size_t n = 1; n < elements.size() && total; ++n)
       total = apply({op_of(combine), x.dtype()}, {*total, elements[n]});
@@ -151,6 +153,24 @@ class SymbolicEvaluator {
   std::unordered_map<Value, std::optional<Indices>> known_;
 };
 
+/// Whether an input is likely to be a setting, and not data that changes with every run.
+bool is_setting(const Value& input) {
+  constexpr int64_t kMaxSettings = 8;
+  return contains(Trace::current().inputs(), input) &&
+         as<Input>(input)->part == Input::Part::values && !is_float(input.dtype()) &&
+         element_count(input).constant().value_or(kMaxElements) <= kMaxSettings;
+}
+
+/// As open sizes if they can be, so that a counter does not need a variant for each of its values.
+Indices elements_of_setting(const Value& input) {
+  Trace& trace = Trace::current();
+  const Tensor* sample = trace.sample_of(as<Input>(input)->name);
+  bool are_sizes = sample != nullptr && is_signed_integer(input.dtype());
+  for (int64_t n = 0; are_sizes && n < sample->size(); ++n)
+    are_sizes = sample->at(n).integer() >= -1 && sample->at(n).integer() < INT32_MAX;
+  return are_sizes ? trace.sizes_in(input) : known_sizes(input);
+}
+
 }  // namespace
 
 std::optional<Indices> symbolic_elements(const Value& x) { return SymbolicEvaluator().evaluate(x); }
@@ -173,6 +193,18 @@ Indices known_sizes(const Value& x) {
   if (auto elements = symbolic_elements(x)) return std::move(*elements);
   const Ints values = known_integers(x);
   return {values.begin(), values.end()};
+}
+
+std::optional<bool> known_condition(const Value& condition) {
+  Values inputs;
+  for (const NodePtr& node : nodes_behind({condition})) {
+    if (std::holds_alternative<Input>(node->op)) inputs.emplace_back(node);
+  }
+  if (!std::ranges::all_of(inputs, is_setting)) return std::nullopt;
+  SymbolicEvaluator evaluator;
+  for (const Value& input : inputs) evaluator.bind(input, elements_of_setting(input));
+  if (const auto elements = evaluator.evaluate(condition)) return specialise(elements->at(0)) != 0;
+  return known_integers(condition).at(0) != 0;
 }
 
 }  // namespace cinter::hlir

@@ -16,4 +16,8 @@ Ints known_integers(const Value& x);
 /// The elements as sizes: symbolic if they can be, and specialised otherwise.
 Indices known_sizes(const Value& x);
 
+/// The truth of a condition of one element, if constants, sizes and small integer inputs decide it,
+/// such as a flag or a sample rate. The graph is then valid only where it comes out the same.
+std::optional<bool> known_condition(const Value& condition);
+
 }  // namespace cinter::hlir

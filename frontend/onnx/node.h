@@ -21,6 +21,32 @@ class OpNode : public formats::Attributes {
   /// Throws if it is absent.
   const Value& input(size_t n) const;
   Value optional_input(size_t n) const { return n < inputs.size() ? inputs[n] : Value(); }
+  /// The value of an input of one element, which the graph is specialised to.
+  Scalar known_scalar(size_t n) const;
+
+  /// For what is an attribute before opset `since` and an input from then on: whether this node has
+  /// the newer form. Throws if it uses the other one.
+  bool is_input(const std::string& attribute, size_t input, int64_t since) const;
+  /// Such a list, if it is given: symbolic where it can be, or else as constants.
+  std::optional<hlir::Indices> sizes(const std::string& attribute, size_t input,
+                                     int64_t since) const;
+  std::optional<hlir::Ints> constants(const std::string& attribute, size_t input,
+                                      int64_t since) const;
+
+  /// What the text of an attribute stands for. The first is the default.
+  template <class T>
+  T choice(const std::string& attribute,
+           const std::vector<std::pair<std::string, T>>& meanings) const {
+    const std::string given = text(attribute, meanings[0].first);
+    for (const auto& [word, meaning] : meanings) {
+      if (word == given) return meaning;
+    }
+    fail<UnsupportedError>("{} = \"{}\"", attribute, given);
+  }
+  DType dtype(const std::string& attribute, DType fallback) const {
+    return has(attribute) ? formats::onnx_dtype(integer(attribute)) : fallback;
+  }
+
   Values trace(const std::string& attribute, const Values& arguments) const {
     return tracer_(graph(attribute), arguments);
   }
@@ -49,8 +75,14 @@ constexpr int64_t kNewestOpset = 27;
 const std::map<std::string_view, Row>& operators();
 
 // One file for each family.
+Rows control_operators();
+Rows indexing_operators();
+Rows linear_operators();
 Rows math_operators();
-Rows tensor_operators();
+Rows network_operators();
 Rows recurrent_operators();
+Rows reduction_operators();
+Rows sampling_operators();
+Rows tensor_operators();
 
 }  // namespace cinter::onnx

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "hlir/graph.h"
+
+namespace cinter::hlir {
+
+/// NumPy's einsum, with "..." and diagonals. The operands are contracted from left to right.
+Value einsum(const std::string& equation, const Values& operands);
+
+}  // namespace cinter::hlir

@@ -66,7 +66,7 @@ Lowered lower(const Source& source, const Options& options, const Tensors& sampl
       hlir::fold_constants(lowered.imported), options.passes, lowered.events));
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused);
-  lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options.isa));
+  lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options));
   lowered.module.guards = trace.guards();
   lowered.pinned = trace.pinned();
   describe_interface(source, lowered.primitives, lowered);
@@ -87,7 +87,7 @@ void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::M
 }
 
 backends::CodegenOptions codegen_options(const Options& options) {
-  return {.target = runtime::Target::of(options.isa), .profile = options.profile};
+  return {.target = runtime::Target::of(options), .profile = options.profile};
 }
 
 std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module,

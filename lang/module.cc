@@ -33,8 +33,7 @@ ModuleBuilder::Key ModuleBuilder::owner_of(const Buffer& buffer) const {
   return found == owners_.end() ? buffer.node() : found->second;
 }
 
-void ModuleBuilder::add_kernel(std::string label, Nest nest, const Index& threads,
-                               const Index& condition) {
+Call& ModuleBuilder::add_kernel(std::string label, Nest nest, const Index& threads) {
   const PreparedNest prepared(std::move(nest));
   const auto [entry, is_new] =
       kernel_numbers_.emplace(fingerprint(prepared), module_.kernels.size());
@@ -45,14 +44,13 @@ void ModuleBuilder::add_kernel(std::string label, Nest nest, const Index& thread
     const std::string name = fmt::format("k{}_{}", number, std::string(label.begin(), word_end));
     module_.kernels.push_back(generate_loops(name, prepared, vector_bytes_));
   }
-  add_call(
-      {CallKernel{number, threads}, {}, prepared.parameters.sizes, condition, std::move(label)},
-      prepared.parameters.buffers);
+  return add_call({CallKernel{number, threads}, {}, prepared.parameters.sizes, 0, std::move(label)},
+                  prepared.parameters.buffers);
 }
 
-void ModuleBuilder::add_call(Call call, std::vector<Buffer> buffers) {
-  module_.calls.push_back(std::move(call));
+Call& ModuleBuilder::add_call(Call call, std::vector<Buffer> buffers) {
   arguments_.push_back(std::move(buffers));
+  return module_.calls.emplace_back(std::move(call));
 }
 
 /// The free slot that is nearest in size, and of those the one freed last, which is still in cache.

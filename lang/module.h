@@ -41,8 +41,9 @@ struct Call {
   std::vector<Index> integers;
   /// The call is skipped where this is negative.
   Index condition;
-  /// What it computes, for people.
+  /// What it computes, and why it is done this way, for people.
   std::string label;
+  std::string reason = {};
 };
 
 /// Something that the sizes must satisfy for the code to be right.
@@ -80,8 +81,9 @@ class ModuleBuilder {
   bool is_placed(const Buffer& buffer) const;
   const Tensor* constant_in(const Buffer& buffer) const;
 
-  void add_kernel(std::string label, Nest nest, const Index& threads, const Index& condition = 0);
-  void add_call(Call call, std::vector<Buffer> buffers);
+  /// Returns the call, which runs unconditionally unless the caller says otherwise.
+  Call& add_kernel(std::string label, Nest nest, const Index& threads);
+  Call& add_call(Call call, std::vector<Buffer> buffers);
 
   /// Leaves the sizes, the guards and the output shapes to the caller.
   Module finish() &&;

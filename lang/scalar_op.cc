@@ -76,6 +76,8 @@ const std::array<Description, static_cast<size_t>(ScalarOp::bitcast) + 1> kDescr
     {"atanh", 1, kFloats, std::atanh},
     {"pow", 2, kFloats},
     {"atan2", 2, kFloats},
+    {"narrow", 1, kFloats,
+     [](double x) { return std::abs(x) < 0x1p-126 ? std::copysign(0, x) : x; }},
     {"select", 3, kAnything},
     {"cast", 1, kAnything},
     {"bitcast", 1, kNumbers | kHalves},
@@ -176,6 +178,7 @@ DType result_of(ScalarOp op, std::span<const DType> operands, DType cast_to) {
     fail<ShapeError>("bitcast: {} cannot be read as {}", dtype, cast_to);
   }
   if (op == ScalarOp::cast || op == ScalarOp::bitcast) return cast_to;
+  if (op == ScalarOp::narrow) return DType::bf16;
   return op >= ScalarOp::eq && op <= ScalarOp::le ? DType::boolean : dtype;
 }
 

@@ -23,6 +23,8 @@ enum class ScalarOp : uint8_t {
   // Floats, named as in C. `rint` rounds ties to even and `round` away from zero.
   sqrt, cbrt, exp, expm1, log, log1p, log2, log10, sigmoid, erf, floor, ceil, trunc, rint, round,
   sin, cos, tan, asin, acos, atan, sinh, cosh, tanh, asinh, acosh, atanh, pow, atan2,
+  // float32 to bf16 as x86 converts it: like `cast`, but denormals become zero.
+  narrow,
   // `cast` and `bitcast` are told their result's dtype.
   select, cast, bitcast,
   // clang-format on

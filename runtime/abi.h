@@ -7,6 +7,8 @@
 
 namespace cinter::runtime {
 
+class SharedState;
+
 /// Everything that one call sees. Generated code reads the fields by their offsets.
 struct Frame {
   const void* const* inputs;
@@ -25,6 +27,10 @@ struct Frame {
   /// 0, or one more than the number of the first check that failed, and the value that failed it.
   int64_t fault;
   int64_t fault_value;
+  /// Why a routine could not do its work. It also sets `fault`.
+  const char* failure;
+  /// What routines keep between runs, for all threads that run this executable.
+  SharedState* shared;
 };
 
 /// Returns the bytes of workspace that a run needs, or `-1 - i` if guard `i` refuses the sizes.
@@ -44,6 +50,9 @@ struct alignas(64) Barrier {
 /// One thread's share of a kernel. The team at level `l` whose first thread is `t` waits at
 /// `barriers[t * kTeamLevels + l]`.
 using Task = void (*)(const void* arguments, int64_t thread, int64_t threads, Barrier* barriers);
+
+/// How many of `threads` OpenMP can be asked for here.
+int64_t usable_threads(int64_t threads);
 
 /// What generated code calls. It refers to these by name, so it holds no host address.
 extern "C" {

@@ -73,7 +73,16 @@ Target Target::of(Isa isa) {
           .vector_bytes = vector_bytes,
           .vector_registers = isa >= Isa::avx512 ? 32 : 16,
           .l1_bytes = cache_bytes(_SC_LEVEL1_DCACHE_SIZE, 32 << 10),
-          .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10)};
+          .l2_bytes = cache_bytes(_SC_LEVEL2_CACHE_SIZE, 512 << 10),
+          .bf16_pairs = isa == Isa::avx512_bf16,
+          .emulate_bf16 = false};
+}
+
+Target Target::of(const Options& options) {
+  Target target = of(options.isa);
+  target.bf16_pairs = target.bf16_pairs || options.emulate_bf16;
+  target.emulate_bf16 = options.emulate_bf16;
+  return target;
 }
 
 }  // namespace cinter::runtime

@@ -27,7 +27,12 @@ struct Target {
   int64_t l1_bytes;
   int64_t l2_bytes;
 
+  /// Whether bf16 products go in pairs, by the instruction or by its emulation.
+  bool bf16_pairs;
+  bool emulate_bf16;
+
   /// The cache sizes are the host's.
+  static Target of(const Options& options);
   static Target of(Isa isa);
 };
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "runtime/memory.h"
+#include "runtime/shared_state.h"
 #include "runtime/support.h"
 
 namespace cinter::runtime {
@@ -23,6 +24,8 @@ bool overlap(const Tensor& a, const Tensor& b) {
 }
 
 }  // namespace
+
+std::shared_ptr<SharedState> make_shared_state() { return std::make_shared<SharedState>(); }
 
 const std::map<std::string, Routine>& routines() {
   static const std::map<std::string, Routine> kRoutines = {{"cinter_argsort", cinter_argsort}};
@@ -60,7 +63,8 @@ std::optional<std::string> Invocation::bind(std::span<const Tensor* const> input
             .sizes = sizes_.data(),
             .output_dims = output_dims_.data(),
             .threads = std::clamp<int64_t>(threads, 1, kMaxThreads),
-            .profile = profile_.data()};
+            .profile = profile_.data(),
+            .shared = executable_->shared.get()};
   needed_ = executable_->code.plan(&frame_);
   if (needed_ >= 0) return std::nullopt;
   return fmt::format("{}, where {}", signature.guards.at(-1 - needed_), describe_sizes());
@@ -136,6 +140,7 @@ void Invocation::run(std::span<Tensor* const> outputs) {
   shape_outputs(outputs);
   require_disjoint(outputs);
   executable_->code.run(&frame_);
+  if (frame_.failure != nullptr) throw Error(frame_.failure);
   if (frame_.fault != 0) {
     throw InputError(fault_message(signature.checks.at(frame_.fault - 1), frame_.fault_value));
   }

@@ -59,10 +59,14 @@ struct Signature {
   std::vector<std::string> guards, checks, steps;
 };
 
+/// Empty at first. See runtime/shared_state.h.
+std::shared_ptr<SharedState> make_shared_state();
+
 struct Executable {
   Signature signature;
   std::vector<Tensor> constants;
   Code code;
+  std::shared_ptr<SharedState> shared = make_shared_state();
 };
 
 /// The routines that generated code may call, by symbol.

@@ -28,9 +28,13 @@ void relax() {
 
 }  // namespace
 
+int64_t usable_threads(int64_t threads) {
+  return in_forked_child ? 1 : std::clamp<int64_t>(threads, 1, kMaxThreads);
+}
+
 void cinter_parallel(Task task, const void* arguments, int64_t threads) {
-  if (threads <= 1 || in_forked_child) return task(arguments, 0, 1, nullptr);
-  threads = std::min(threads, kMaxThreads);
+  threads = usable_threads(threads);
+  if (threads == 1) return task(arguments, 0, 1, nullptr);
   // Raw storage, because clearing every barrier would cost more than a small kernel.
   alignas(Barrier) std::array<std::byte, sizeof(Barrier) * kMaxThreads * kTeamLevels> storage;
   auto* barriers = reinterpret_cast<Barrier*>(storage.data());

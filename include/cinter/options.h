@@ -22,6 +22,8 @@ struct Options {
   Isa isa = Isa::native;
   Precision precision = Precision::f32;
   Gemm gemm = Gemm::automatic;
+  /// Runs the kernels for AVX-512 bf16 on any CPU, slowly, with those instructions spelled out.
+  bool emulate_bf16 = false;
   /// The pattern passes to run, by name. Unset runs them all, and an empty list runs none.
   std::optional<std::vector<std::string>> passes;
   /// Times every kernel, for `Context::profile`.

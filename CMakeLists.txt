@@ -30,7 +30,7 @@ cinter_layer(runtime PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX Threads::Threads
 target_include_directories(cinter_runtime PUBLIC include ${PROJECT_SOURCE_DIR})
 cinter_layer(lang PUBLIC cinter_runtime PRIVATE PkgConfig::isl)
 
-cinter_layer(backends PUBLIC cinter_lang PRIVATE ${CINTER_LLVM_LIBRARIES})
+cinter_layer(backends PUBLIC cinter_lang PRIVATE ${CINTER_LLVM_LIBRARIES} cinter_onednn OpenMP::OpenMP_CXX)
 target_include_directories(cinter_backends SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 cinter_layer(hlir PUBLIC cinter_lang)
 

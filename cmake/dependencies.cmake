@@ -23,6 +23,15 @@ cinter_require(nlohmann_json_FOUND nlohmann-json3-dev)
 find_package(CLI11 QUIET)
 cinter_require(CLI11_FOUND libcli11-dev)
 
+# By file, because Debian's package configuration asks for OpenCL, which cinter does not use.
+find_path(ONEDNN_INCLUDE_DIR dnnl.hpp HINTS ${ONEDNN_ROOT}/include)
+find_library(ONEDNN_LIBRARY dnnl HINTS ${ONEDNN_ROOT}/lib)
+cinter_require(ONEDNN_INCLUDE_DIR libdnnl-dev)
+cinter_require(ONEDNN_LIBRARY libdnnl-dev)
+add_library(cinter_onednn SHARED IMPORTED)
+set_target_properties(cinter_onednn PROPERTIES IMPORTED_LOCATION ${ONEDNN_LIBRARY}
+                      INTERFACE_INCLUDE_DIRECTORIES ${ONEDNN_INCLUDE_DIR})
+
 find_package(LLVM 19.1 QUIET CONFIG HINTS /usr/lib/llvm-19)
 cinter_require(LLVM_FOUND llvm-19-dev)
 # Static components, because the shared libLLVM exports a second isl that would win over ours.

@@ -1,8 +1,10 @@
 #include "frontend/pipeline.h"
 
 #include "backends/llvm/jit.h"
+#include "backends/onednn/gemm.h"
 #include "hlir/interpreter.h"
 #include "hlir/lower/lower.h"
+#include "hlir/passes/precision.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/rewrite.h"
 
@@ -19,11 +21,23 @@ Graph build_graph(const Source& source, const hlir::Trace& trace) {
   return graph;
 }
 
-Graph to_primitives(Graph graph) {
-  graph = hlir::expand_named(std::move(graph));
-  for (const auto pass :
-       {hlir::fold_constants, hlir::hoist_from_scans, hlir::inline_single_steps,
-        hlir::simplify_index_maps, hlir::fold_constants, hlir::share_common_subexpressions}) {
+Graph to_primitives(Graph graph, const Options& options) {
+  const auto set_precision = [&](Graph f32) {
+    if (options.precision == Precision::f32) return f32;
+    return hlir::store_weights_in_bf16(std::move(f32), runtime::Target::of(options).bf16_pairs);
+  };
+  const std::vector<std::function<Graph(Graph)>> passes = {
+      [](Graph named) { return hlir::expand_named(std::move(named)); },
+      hlir::fold_constants,
+      hlir::hoist_from_scans,
+      hlir::inline_single_steps,
+      hlir::simplify_index_maps,
+      hlir::fold_products_into_tables,
+      set_precision,
+      hlir::fold_constants,
+      hlir::share_common_subexpressions,
+  };
+  for (const auto& pass : passes) {
     graph = pass(std::move(graph));
     verify(graph);
   }
@@ -65,8 +79,9 @@ Lowered lower(const Source& source, const Options& options, const Tensors& sampl
   lowered.fused = hlir::fold_constants(hlir::run_pattern_passes(
       hlir::fold_constants(lowered.imported), options.passes, lowered.events));
   verify(lowered.fused);
-  lowered.primitives = to_primitives(lowered.fused);
-  lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options));
+  lowered.primitives = to_primitives(lowered.fused, options);
+  lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options),
+                               {options.gemm, backends::onednn_abilities});
   lowered.module.guards = trace.guards();
   lowered.pinned = trace.pinned();
   describe_interface(source, lowered.primitives, lowered);

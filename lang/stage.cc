@@ -77,7 +77,11 @@ size_t shared_loops(std::span<const Stage> stages, size_t first, size_t last) {
 }
 
 int lanes_of(const Stage& stage, int vector_bytes) {
-  int64_t widest = 4;
+  // One instruction narrows two vectors.
+  const bool only_narrows = stage.stores.size() == 1 &&
+                            is_op(stage.stores[0].value, ScalarOp::narrow) &&
+                            as<Load>(operands_of(stage.stores[0].value)[0]) != nullptr;
+  int64_t widest = only_narrows ? 2 : 4;
   for (const Store& store : stage.stores) widest = std::max(widest, size_of(store.buffer.dtype()));
   return static_cast<int>(vector_bytes / widest);
 }

@@ -14,3 +14,13 @@ add_dependencies(cinter_tests cinter_cli)
 
 include(GoogleTest)
 gtest_discover_tests(cinter_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+
+# The conformance suites again, for the other instruction sets and GEMM back ends.
+foreach(setting avx512/jit avx512/onednn avx2/jit avx2/onednn portable/jit)
+  cmake_path(GET setting PARENT_PATH isa)
+  cmake_path(GET setting FILENAME gemm)
+  add_test(NAME conformance.${isa}.${gemm} COMMAND cinter_tests --gtest_brief=1 --gtest_filter=*Conformance*)
+  set_tests_properties(conformance.${isa}.${gemm} PROPERTIES
+                       ENVIRONMENT "CINTER_TEST_ISA=${isa};CINTER_TEST_GEMM=${gemm}"
+                       SKIP_REGULAR_EXPRESSION "this CPU lacks the ISA" COST 1000)
+endforeach()

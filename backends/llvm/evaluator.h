@@ -47,6 +47,10 @@ class Evaluator {
     /// Copies of the accumulators that take turns, to hide the latency of an addition.
     int chains;
     bool in_lanes;
+    /// The last axis is a pair of bf16, which one instruction sums.
+    bool paired;
+    /// The innermost axis that is a loop.
+    size_t inner;
   };
   class Scope;
 
@@ -72,6 +76,9 @@ class Evaluator {
   IrValues reduce_last_axis(const Pass& pass, llvm::Value* extent, IrValues values);
   void accumulate(const Pass& pass, Sum position, llvm::Value* count,
                   std::span<llvm::Value*> values);
+
+  bool sums_pairs(const lang::Expr& reduction) const;
+  llvm::Value* pair_of(const lang::Expr& factor, Point point);
 
   Builder& b_;
   llvm::Value* frame_;

@@ -5,6 +5,7 @@
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 
+#include "backends/onednn/gemm.h"
 #include "runtime/support.h"
 
 namespace cinter::backends {
@@ -47,6 +48,7 @@ class Session {
     offer("cinter_parallel", runtime::cinter_parallel);
     offer("cinter_barrier", runtime::cinter_barrier);
     offer("cinter_fault", runtime::cinter_fault);
+    offer(runtime::kGemmSymbol, onednn_gemm);
     offer("cinter_tick", runtime::cinter_tick);
     for (const auto& [name, routine] : runtime::routines()) offer(name.c_str(), routine);
     require_success(library_.define(orc::absoluteSymbols(std::move(host))));

@@ -25,7 +25,7 @@ Value* pointers(Builder& b, const Address& address, int width) {
 }
 
 Value* load_contiguous(Builder& b, DType dtype, Value* pointer, const ActiveLanes& lanes) {
-  const llvm::Align align(size_of(dtype));
+  const llvm::Align align(1);  // A word of two bf16 is aligned only as they are.
   auto* type = llvm::FixedVectorType::get(b.memory_type(dtype), lanes.width);
   if (lanes.mask == nullptr) return b.CreateAlignedLoad(type, pointer, align);
   return b.CreateMaskedLoad(type, pointer, align, lanes.mask, llvm::Constant::getNullValue(type));
@@ -47,7 +47,7 @@ Value* load_bits(Builder& b, const Address& from, const ActiveLanes& lanes) {
   llvm::Type* element = b.memory_type(from.dtype);
   const llvm::Align align(size_of(from.dtype));
   const auto stride = constant_stride(from);
-  if (stride == 0) return b.CreateAlignedLoad(element, from.pointer, align);
+  if (stride == 0) return b.CreateAlignedLoad(element, from.pointer, llvm::Align(1));
   if (stride == 1) return load_contiguous(b, from.dtype, from.pointer, lanes);
   if (stride && std::abs(*stride) <= kMaxShuffledStride && lanes.count) {
     return load_shuffled(b, from, static_cast<int>(*stride), lanes.width, *lanes.count);

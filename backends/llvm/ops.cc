@@ -1,5 +1,6 @@
 #include "backends/llvm/ops.h"
 
+#include "backends/llvm/bf16.h"
 #include "runtime/support.h"
 
 namespace cinter::backends {
@@ -119,6 +120,7 @@ Value* emit_op(Builder& b, ScalarOp op, IrValues operands, DType from, DType to)
   b.align_lanes(operands);
   Value* x = operands.front();
   if (op == ScalarOp::select) return b.CreateSelect(x, operands[1], operands[2]);
+  if (op == ScalarOp::narrow) return narrow_to_bf16(b, x);
   if (op == ScalarOp::cast) return emit_cast(b, x, from, to);
   if (op == ScalarOp::bitcast)
     return b.CreateBitCast(x, Builder::shaped_like(x, b.register_type(to)));

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <set>
 
+#include "backends/llvm/bf16.h"
 #include "backends/llvm/evaluator.h"
 #include "backends/llvm/ops.h"
 
@@ -81,8 +82,10 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
   const size_t count = pass.accumulators.size();
   const bool innermost = outermost_reductions(transformed(reductions, body_of)).empty();
   pass.in_lanes = innermost && reduction_width_ > 1 && !lane_;
+  pass.paired = std::ranges::all_of(reductions, [&](const Expr& each) { return sums_pairs(each); });
+  pass.inner = reduction_in(reductions[0]).axes.size() - (pass.paired ? 2 : 1);
   const int step = pass.in_lanes ? reduction_width_ : 1;
-  const int64_t length = indices_in(reductions[0]).back().constant().value_or(INT32_MAX);
+  const int64_t length = indices_in(reductions[0])[pass.inner].constant().value_or(INT32_MAX);
   const auto wanted =
       std::min<int64_t>({ceil_div(kAccumulatorsInFlight, static_cast<int64_t>(count)), kMaxChains,
                          length / step / 2});
@@ -112,7 +115,7 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
 IrValues Evaluator::reduce_from(const Pass& pass, size_t axis, IrValues values) {
   const auto& axes = reduction_in(pass.accumulators[0].reduction).axes;
   Value* extent = index_of(axes[axis].extent(), pass.accumulators[0].point);
-  if (axis + 1 == axes.size()) return reduce_last_axis(pass, extent, std::move(values));
+  if (axis == pass.inner) return reduce_last_axis(pass, extent, std::move(values));
   return b_.loop(b_.integer(0), extent, 1, values, [&](Value* position, IrValues carried) {
     const Scope scope(*this);
     for (const Accumulator& each : pass.accumulators)
@@ -149,12 +152,45 @@ IrValues Evaluator::reduce_last_axis(const Pass& pass, Value* extent, IrValues v
   return b_.choose(b_.CreateICmpSLT(done, extent), masked_tail, [&] { return values; });
 }
 
+/// Whether it is a sum of products of bf16 that lie in adjacent pairs along its last axis.
+bool Evaluator::sums_pairs(const Expr& reduction) const {
+  const auto& [combine, axes] = reduction_in(reduction);
+  const Expr& body = body_of(reduction);
+  if (!b_.target().bf16_pairs || !lane_ || vectors_[0].width < kMinPairLanes ||
+      !mentions(body, *lane_) || combine != lang::Combine::sum || axes.size() < 2 ||
+      axes.back().extent() != 2 || !is_op(body, lang::ScalarOp::mul) ||
+      body.dtype() != DType::f32) {
+    return false;
+  }
+  return std::ranges::all_of(operands_of(body), [&, half = axes.back()](const Expr& factor) {
+    const auto* load = is_op(factor, lang::ScalarOp::cast)
+                           ? lang::as<lang::Load>(operands_of(factor)[0])
+                           : nullptr;
+    if (load == nullptr || load->buffer.dtype() != DType::bf16) return false;
+    const auto across = lang::stride_along(load->address(), *lane_);
+    return lang::stride_along(load->address(), half) == 1 && (across == 0 || across == 2);
+  });
+}
+
+/// Both halves of a factor's pair, as one word.
+Value* Evaluator::pair_of(const Expr& factor, Point point) {
+  if (Value* word = known(factor, point)) return word;
+  const lang::Load& element = *lang::as<lang::Load>(operands_of(factor)[0]);
+  Address words = address_of(element.buffer, element.address(), point);
+  words.dtype = DType::u32;
+  words.stride = b_.CreateLShr(words.stride, 1);
+  ActiveLanes lanes = lanes_at(point);
+  if (element.buffer.node()->padded) lanes = {lanes.width, lanes.width};
+  return scopes_.back()[{factor.node(), distinct(factor, point)}] = load(b_, words, lanes);
+}
+
 void Evaluator::accumulate(const Pass& pass, Sum position, Value* count, std::span<Value*> values) {
   const Scope scope(*this);
   std::vector<Expr> bodies;
   std::vector<Point> points;
   for (const auto& [reduction, point] : pass.accumulators) {
-    bind(reduction_in(reduction).axes.back(), position.value, position.offset);
+    if (pass.paired) bind(reduction_in(reduction).axes.back(), nullptr);
+    bind(reduction_in(reduction).axes[pass.inner], position.value, position.offset);
     bodies.push_back(body_of(reduction));
     if (!contains(points, point)) points.push_back(point);
   }
@@ -167,8 +203,11 @@ void Evaluator::accumulate(const Pass& pass, Sum position, Value* count, std::sp
     }
     const Expr& body = bodies[n];
     Value* next = nullptr;
-    if (reduction_in(reduction).combine == lang::Combine::sum && is_float(body.dtype()) &&
-        is_op(body, lang::ScalarOp::mul)) {
+    if (pass.paired) {
+      Value* left = pair_of(operands_of(body)[0], point);
+      next = dot_pairs(b_, values[n], left, pair_of(operands_of(body)[1], point));
+    } else if (reduction_in(reduction).combine == lang::Combine::sum && is_float(body.dtype()) &&
+               is_op(body, lang::ScalarOp::mul)) {
       Value* left = value_of(operands_of(body)[0], point);
       next = b_.multiply_add(left, value_of(operands_of(body)[1], point), values[n]);
     } else {

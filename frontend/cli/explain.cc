@@ -2,6 +2,7 @@
 
 #include "frontend/cli/commands.h"
 #include "frontend/pipeline.h"
+#include "runtime/gemm_call.h"
 
 namespace cinter::cli {
 namespace {
@@ -16,12 +17,15 @@ struct Step {
 
 Step describe(const Module& module, const Call& call) {
   return std::visit(
-      Overloaded{
-          [&](const lang::CallKernel& what) {
-            return Step{module.kernels[what.kernel].name, "jit", call.label};
-          },
-          [&](const lang::CallRoutine& what) { return Step{what.symbol, "runtime", call.label}; },
-          [&](const lang::DefineSize&) { return Step{"size", "runtime", call.label}; }},
+      Overloaded{[&](const lang::CallKernel& what) {
+                   return Step{module.kernels[what.kernel].name, "jit", call.label};
+                 },
+                 [&](const lang::CallRoutine& what) {
+                   return Step{what.symbol,
+                               what.symbol == runtime::kGemmSymbol ? "onednn" : "runtime",
+                               call.label};
+                 },
+                 [&](const lang::DefineSize&) { return Step{"size", "runtime", call.label}; }},
       call.what);
 }
 
@@ -37,6 +41,7 @@ void print_summary(const Lowered& lowered) {
   for (const Call& call : module.calls) {
     const Step step = describe(module, call);
     fmt::print("  {} [{}]: {}\n", step.name, step.backend, step.label);
+    if (!call.reason.empty()) fmt::print("    because {}\n", call.reason);
   }
   for (const lang::Guard& guard : module.guards) fmt::print("guard: {}\n", guard.complaint);
   for (const auto& entry : lowered.pinned)

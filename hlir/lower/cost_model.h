@@ -53,6 +53,10 @@ class CostModel {
   const lang::ModuleBuilder& module_;
 };
 
+/// Nothing if generated code is at least as fast at every row count.
+std::optional<int64_t> rows_from_which_onednn_wins(const Index& inner, const Index& columns,
+                                                   bool constant_weights, DType dtype);
+
 /// How many iterations of the stage's loops read the same element.
 double reuse_of(const lang::Stage& stage, const lang::Load& load);
 /// From this much reuse on, it pays to copy a strided operand into panels in each run.

@@ -133,24 +133,25 @@ Expr simplify_reduction(const lang::Reduction& reduction, Expr body, bool contra
   return body;
 }
 
-class ReductionRewriter {
- public:
-  Expr operator()(const Expr& expr) {
-    if (operands_of(expr).empty()) return expr;
-    if (const auto found = done_.find(expr.node()); found != done_.end()) return found->second;
-    auto operands = transformed(operands_of(expr), [&](const Expr& x) { return (*this)(x); });
-    Expr result = expr;
-    if (const auto* reduction = lang::as<lang::Reduction>(expr)) {
-      result = simplify_reduction(*reduction, operands[0], is_contraction(expr));
-    } else if (const auto* op = lang::as<lang::ScalarOp>(expr)) {
-      result = apply(*op, std::move(operands), expr.dtype());
-    }
-    return done_.emplace(expr.node(), result).first->second;
+std::optional<Expr> in_pairs(const lang::Reduction& reduction, const Expr& body,
+                             const Axis& lanes) {
+  const Axis& k = reduction.axes.back();
+  int broadcasts = 0;
+  for (const Expr& factor : operands_of(body)) {
+    const auto* load = is_op(factor, lang::ScalarOp::cast)
+                           ? lang::as<lang::Load>(operands_of(factor)[0])
+                           : nullptr;
+    if (load == nullptr || load->buffer.dtype() != DType::bf16) return std::nullopt;
+    broadcasts += !mentions(factor, lanes) && lang::stride_along(load->address(), k) == 1 ? 1 : 0;
   }
-
- private:
-  std::map<std::shared_ptr<const lang::ExprNode>, Expr> done_;
-};
+  if (broadcasts != 1 || k.extent() % 2 != 0) return std::nullopt;
+  const Axis pair(k.str(), k.extent() / 2);
+  const Axis half("half", 2);
+  std::vector<Axis> axes = reduction.axes;
+  axes.back() = pair;
+  axes.push_back(half);
+  return sum(axes, Substitution().bind(k, 2 * pair + half)(body));
+}
 
 void reshape_loops(Stage& stage, size_t fixed, const std::function<void(Space&)>& reshape) {
   const auto indices = [&] {
@@ -192,8 +193,33 @@ void split_divided_loops(Stage& stage, size_t fixed) {
 }
 
 void simplify_reductions(Stage& stage) {
-  ReductionRewriter rewrite;
-  for (lang::Store& store : stage.stores) store.value = rewrite(store.value);
+  rebuild_values(stage,
+                 [](const Expr& expr, std::span<const Expr> operands) -> std::optional<Expr> {
+                   const auto* reduction = lang::as<lang::Reduction>(expr);
+                   if (reduction == nullptr) return std::nullopt;
+                   return simplify_reduction(*reduction, operands[0], is_contraction(expr));
+                 });
+}
+
+void pair_products(Stage& stage, const Axis& lanes) {
+  rebuild_values(stage, [&](const Expr& expr, std::span<const Expr> operands) {
+    return is_contraction(expr) ? in_pairs(*lang::as<lang::Reduction>(expr), operands[0], lanes)
+                                : std::nullopt;
+  });
+}
+
+void rebuild_values(Stage& stage, const NodeRewrite& replace) {
+  std::map<std::shared_ptr<const lang::ExprNode>, Expr> done;
+  const std::function<Expr(const Expr&)> rebuild = [&](const Expr& expr) {
+    if (operands_of(expr).empty()) return expr;
+    if (const auto found = done.find(expr.node()); found != done.end()) return found->second;
+    const std::vector<Expr> operands = transformed(operands_of(expr), rebuild);
+    std::optional<Expr> result = replace(expr, operands);
+    if (const auto* op = lang::as<lang::ScalarOp>(expr); op != nullptr && !result)
+      result = apply(*op, operands, expr.dtype());
+    return done.emplace(expr.node(), result.value_or(expr)).first->second;
+  };
+  for (lang::Store& store : stage.stores) store.value = rebuild(store.value);
 }
 
 bool is_contraction(const Expr& expr) {

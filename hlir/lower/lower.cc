@@ -20,8 +20,9 @@ const Value& behind_reshapes(const Value& x) {
 
 class Lowering {
  public:
-  Lowering(const Graph& graph, const runtime::Target& target)
+  Lowering(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm)
       : graph_(graph),
+        gemm_(gemm),
         module_(target.vector_bytes),
         elements_(module_),
         scheduler_(target, module_) {}
@@ -46,7 +47,7 @@ class Lowering {
     place_outputs();
     group_rows(tasks_, module_, scheduler_);
     update_in_place(tasks_, module_);
-    for (Task& task : tasks_) emit(std::move(task));
+    for (size_t n = 0; n < tasks_.size(); ++n) emit(n);
     lang::Module module = std::move(module_).finish();
     for (const Output& output : graph_.outputs)
       module.output_shapes.push_back(output.value.shape());
@@ -138,30 +139,41 @@ class Lowering {
     }
   }
 
-  void emit(Task task) {
-    const auto add = [&](Work work) {
-      module_.add_kernel(task.label, std::move(work.nest), threads_for(work.cycles));
-    };
-    std::visit(
-        Overloaded{[&](std::vector<Stage>& stages) {
-                     Work work;
-                     for (Stage& stage : stages) work.add(scheduler_.schedule(std::move(stage)));
-                     add(std::move(work));
-                   },
-                   [&](RowGroup& group) {
-                     add(scheduler_.schedule_by_rows(std::move(group.stages), group.row_dims));
-                   },
-                   [&](ScanKernel& scan) {
-                     module_.add_kernel(task.label, std::move(scan.nest), scan.threads);
-                   },
-                   [&](RoutineCall& routine) {
-                     routine.call.label = task.label;
-                     module_.add_call(std::move(routine.call), std::move(routine.buffers));
-                   }},
-        task.work);
+  lang::Call& add_kernel(const std::string& label, Work work) {
+    return module_.add_kernel(label, std::move(work.nest), threads_for(work.cycles));
+  }
+
+  void emit_parts(size_t number, const std::vector<Stage>& stages) {
+    const std::string& label = tasks_[number].label;
+    Offload choice;
+    Work work;
+    if (stages.size() == 1) choice = offload(stages[0], number, label, gemm_, module_, scheduler_);
+    if (!choice.jit_condition) return;
+    for (const Stage& stage : stages) work.add(scheduler_.schedule(stage));
+    lang::Call& call = add_kernel(label, std::move(work));
+    call.condition = *choice.jit_condition;
+    call.reason = choice.reason;
+  }
+
+  void emit(size_t number) {
+    Task& task = tasks_[number];
+    std::visit(Overloaded{[&](const std::vector<Stage>& stages) { emit_parts(number, stages); },
+                          [&](RowGroup& group) {
+                            add_kernel(task.label, scheduler_.schedule_by_rows(
+                                                       std::move(group.stages), group.row_dims));
+                          },
+                          [&](ScanKernel& scan) {
+                            module_.add_kernel(task.label, std::move(scan.nest), scan.threads);
+                          },
+                          [&](RoutineCall& routine) {
+                            routine.call.label = task.label;
+                            module_.add_call(std::move(routine.call), std::move(routine.buffers));
+                          }},
+               task.work);
   }
 
   const Graph& graph_;
+  GemmPolicy gemm_;
   const std::unordered_map<Value, int> uses_ = count_uses(graph_);
   lang::ModuleBuilder module_;
   Elements elements_;
@@ -173,8 +185,8 @@ class Lowering {
 
 }  // namespace
 
-lang::Module lower(const Graph& graph, const runtime::Target& target) {
-  return Lowering(graph, target).run();
+lang::Module lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm) {
+  return Lowering(graph, target, gemm).run();
 }
 
 }  // namespace cinter::hlir

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "hlir/graph.h"
+#include "hlir/lower/offload.h"
 #include "lang/module.h"
 #include "runtime/cpu.h"
 
@@ -8,6 +9,6 @@ namespace cinter::hlir {
 
 /// The kernels and calls for a graph of primitives. The module's inputs and outputs are numbered as
 /// the graph's. Its sizes and guards are left to the caller.
-lang::Module lower(const Graph& graph, const runtime::Target& target);
+lang::Module lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm);
 
 }  // namespace cinter::hlir

@@ -1,6 +1,7 @@
 #include "hlir/lower/packing.h"
 
 #include <bit>
+#include <numeric>
 
 #include "lang/definitions.h"
 #include "lang/tabulate.h"
@@ -15,7 +16,8 @@ using lang::Expr;
 using lang::Read;
 using lang::Stage;
 
-/// One operand as [loops..., panel, reductions..., column in the panel].
+/// One operand as [loops..., panel, reductions..., column in the panel]. The halves of a pair of
+/// bf16 lie next to each other, inside the column.
 class Panels {
  public:
   Panels(const Stage& stage, const Read& read, const Axis& lanes, int64_t columns)
@@ -28,6 +30,8 @@ class Panels {
     for (const Axis& axis : read.around) {
       if (axis != lanes && mentions(address, axis)) axes_.push_back(axis);
     }
+    ends_in_pair_ = source_.buffer.dtype() == DType::bf16 && read.around.size() > 1 &&
+                    std::ssize(axes_) > outer_ && axes_.back().extent() == 2;
   }
 
   /// The address depends on nothing but axes with fixed extents, and the copy would be no larger.
@@ -108,8 +112,12 @@ class Panels {
     Shape shape = transformed(axes_, [](const Axis& axis) { return axis.extent(); });
     shape.insert(shape.begin() + outer_, lang::ceil_div(lanes_.extent(), columns_));
     shape.emplace_back(columns_);
+    std::vector<int> order(shape.size());
+    std::iota(order.begin(), order.end(), 0);
+    if (ends_in_pair_) std::swap(order.back(), order[order.size() - 2]);
     lang::BufferNode node =
-        *lang::make_buffer(source_.buffer.name() + ".packed", source_.buffer.dtype(), shape).node();
+        *lang::make_buffer(source_.buffer.name() + ".packed", source_.buffer.dtype(), shape, order)
+             .node();
     node.padded = padded;
     return lang::make_buffer(std::move(node));
   }
@@ -123,6 +131,7 @@ class Panels {
   int64_t columns_;
   std::vector<Axis> axes_;
   ptrdiff_t outer_;
+  bool ends_in_pair_;
 };
 
 /// One panel for a whole extent: full vectors, or the narrow one that holds it.

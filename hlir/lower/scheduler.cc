@@ -117,6 +117,7 @@ Work Scheduler::schedule(Stage stage, size_t fixed,
   const bool parallel =
       stage.order.empty() && cycles_per_thread && worth_threads(cycles, *cycles_per_thread);
   const Buffer buffer = stage.stores[0].buffer;
+  if (bf16_pairs_ && tiling.lanes) pair_products(stage, stage.loops[*tiling.lanes].axis);
   lang::Nest nest{pack_operands(stage, tiling, module_, fixed == 0)};
   const auto copies =
       transformed(nest.stages, [](const Stage& copy) { return copy.stores[0].buffer; });

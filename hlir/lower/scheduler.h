@@ -16,7 +16,7 @@ struct Work {
 class Scheduler {
  public:
   Scheduler(const runtime::Target& target, lang::ModuleBuilder& module)
-      : module_(module), costs_(target, module) {}
+      : module_(module), costs_(target, module), bf16_pairs_(target.bf16_pairs) {}
 
   /// The order of dims in memory that suits the stage which fills them, outermost first.
   std::vector<int> layout_for(lang::Stage stage) const;
@@ -36,6 +36,7 @@ class Scheduler {
  private:
   lang::ModuleBuilder& module_;
   CostModel costs_;
+  bool bf16_pairs_;
 };
 
 /// How many threads `cycles` keep busy.

@@ -1,0 +1,95 @@
+#include "hlir/passes/precision.h"
+
+#include "hlir/ops/elementwise.h"
+#include "hlir/ops/scan.h"
+#include "hlir/ops/shape.h"
+#include "hlir/rewrite.h"
+
+namespace cinter::hlir {
+namespace {
+
+bool is_weight(const Value& x) {
+  return x.dtype() == DType::f32 && is_constant(x) && !uniform_value(x);
+}
+
+class Narrower {
+ public:
+  explicit Narrower(bool in_pairs) : in_pairs_(in_pairs) {}
+
+  Values operator()(const NodePtr& node) {
+    const Value x(node);
+    if (const auto* scan = as<Scan>(x)) return in_scan(*scan, node->operands);
+    if (const auto* op = as<Contraction>(x)) return in_product(*op, node->operands);
+    if (const auto* op = as<Gather>(x);
+        op != nullptr && is_weight(operand(x, 0)) && operand(x, 0).rank() > 1) {
+      Values operands = node->operands;
+      operands[0] = narrowed(operands[0]);
+      return {cast(make(*op, operands), DType::f32)};
+    }
+    return {};
+  }
+
+ private:
+  /// The same views of one bf16 copy.
+  Value narrowed(const Value& weight) {
+    if (as<Reindex>(weight) != nullptr)
+      return make(weight.node()->op, {narrowed(operand(weight, 0))});
+    if (!copies_.contains(weight))
+      copies_[weight] = constant(as<Constant>(weight)->tensor.cast(DType::bf16));
+    return copies_[weight];
+  }
+
+  static Value rounded(const Value& x) {
+    const bool narrows_less = as<Reindex>(x) != nullptr &&
+                              !lang::provably_less(element_count(x), element_count(operand(x, 0)));
+    return narrows_less ? make(x.node()->op, {rounded(operand(x, 0))})
+                        : make(Map{ScalarOp::narrow, DType::bf16}, {x});
+  }
+
+  Values in_product(const Contraction& op, Values operands) {
+    std::string summed;
+    std::ranges::copy_if(op.left, std::back_inserter(summed),
+                         [&](char label) { return !contains(op.result, label); });
+    // More than one summed axis is a convolution, whose weights are small beside its work.
+    if (summed.size() != 1 || !contains(op.right, summed[0]) ||
+        std::ranges::none_of(operands, is_weight))
+      return {};
+    for (size_t n = 0; n < 2; ++n) {
+      Value& x = operands[n];
+      x = is_weight(x) ? narrowed(x) : in_pairs_ && x.dtype() == DType::f32 ? rounded(x) : x;
+      const auto axis = static_cast<int64_t>((n == 0 ? op.left : op.right).find(summed[0]));
+      if (!in_pairs_ || x.dim(axis) % 2 != 1) continue;
+      Shape extra = x.shape();
+      extra[axis] = 1;
+      x = concat({x, zeros(extra, DType::bf16)}, axis);
+    }
+    return {make(op, operands)};
+  }
+
+  /// Opens the body, so that its products see their weights, and closes it again.
+  Values in_scan(const Scan& scan, const Values& operands) {
+    const Values& parameters = scan.body->inputs;
+    const auto carried = static_cast<ptrdiff_t>(scan.sequences + scan.states);
+    std::unordered_map<Value, Value> outside;
+    for (size_t n = carried + 1; n < parameters.size(); ++n)
+      outside[parameters[n]] = operands[n - 1];
+    const Values results = rewrite(scan.body->output_values(), [&](const NodePtr& node) {
+      const auto found = outside.find(Value(node));
+      return found != outside.end() ? Values{found->second} : (*this)(node);
+    });
+    return close_scan(scan, {parameters.begin(), parameters.begin() + carried + 1}, results,
+                      {operands.begin(), operands.begin() + carried},
+                      {operands.begin() + std::ssize(parameters) - 1, operands.end()});
+  }
+
+  bool in_pairs_;
+  std::unordered_map<Value, Value> copies_;
+};
+
+}  // namespace
+
+Graph store_weights_in_bf16(Graph graph, bool in_pairs) {
+  return rewrite(std::move(graph), Narrower(in_pairs));
+}
+
+}  // namespace cinter::hlir

@@ -1,0 +1,229 @@
+#include <utility>
+
+#include "runtime/support.h"
+#include "tests/support/onnx_writer.h"
+#include "tests/support/reference.h"
+
+namespace cinter::test {
+namespace {
+
+const std::vector<Ints> kBatches = {{0, 1},
+                                    {0, 9},
+                                    {0, 0},
+                                    {0, 0, 2, 7, 7, 8, 8},
+                                    {0, 3, 4, 9, 11, 11, 30, 32, 33, 40, 44, 45, 47, 52}};
+
+Tensor transposed(const Tensor& matrix) {
+  const int64_t rows = matrix.shape()[0], columns = matrix.shape()[1];
+  Tensor result(matrix.dtype(), {columns, rows});
+  for (int64_t n = 0; n < matrix.size(); ++n)
+    result.set(n % columns * rows + n / columns, matrix.at(n));
+  return result;
+}
+
+Tensor stacked(const std::vector<Tensor>& parts) {
+  Reals values;
+  for (const Tensor& part : parts) append(values, reals_of(part));
+  Ints shape = parts[0].shape();
+  shape.insert(shape.begin(), std::ssize(parts));
+  return floats(shape, values);
+}
+
+Tensor run_on(const Model& model, const Tensors& inputs, int threads,
+              const std::string& name = "y") {
+  Context context(model);
+  context.set_threads(threads);
+  Tensors outputs;
+  context.run(inputs, outputs);
+  return outputs.at(name);
+}
+
+class GruConformance : public testing::TestWithParam<int64_t> {};
+INSTANTIATE_TEST_SUITE_P(HiddenSize, GruConformance, testing::Values(1, 15, 17, 134));
+
+// The reset acts before the product. One program holds both directions and update conventions.
+TEST_P(GruConformance, RaggedBatchesMatchFloat64) {
+  const int64_t hidden = GetParam(), width = 13;
+  Random random(hidden);
+  const Tensor wx = random.weight({width, 3 * hidden}), wh = random.weight({hidden, 3 * hidden});
+  const Tensor bias = random.normal({1, 3 * hidden});
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {"rows", width}, "x");
+  const Value h0 = net.create_input(DType::f32, {"batch", hidden}, "h0");
+  const Value projected = net.add(net.mul(x, net.constant(wx)), net.constant(bias));
+  const std::vector<GruOptions> forms = {
+      {false, false}, {true, false}, {false, true}, {true, true}};
+  std::vector<std::pair<std::string, Value>> outputs;
+  for (const GruOptions& form : forms) {
+    outputs.emplace_back(std::to_string(outputs.size()),
+                         net.gru(projected, net.constant(in_two_blocks(wh)), {}, h0, form));
+  }
+  const Model model = compile(net.build(outputs), options());
+
+  for (const Ints& offsets : kBatches) {
+    const Tensors inputs = {{"x", random.normal({offsets.back(), width}).set_offsets(offsets)},
+                            {"h0", random.normal({std::ssize(offsets) - 1, hidden}, 0.5)}};
+    for (size_t n = 0; n < forms.size(); ++n) {
+      const ReferenceGru reference{.recurrent = wh,
+                                   .initial = inputs.at("h0"),
+                                   .reverse = forms[n].is_reverse,
+                                   .update_keeps_state = forms[n].origin_mode};
+      const Tensor expected = reference.run(reference_product(inputs.at("x"), wx, bias), offsets);
+      for (const int threads : {1, 2}) {
+        const Tensor got = run_on(model, inputs, threads, std::to_string(n));
+        EXPECT_TRUE(close(got, expected)) << "form " << n << ", " << threads << " threads";
+        EXPECT_EQ(got.offsets(), offsets);
+      }
+    }
+  }
+  EXPECT_EQ(model.compilations(), 1) << "new lengths and batch sizes must reuse the code";
+}
+
+/// A bidirectional ONNX GRU with lengths and initial states, beside its float64 meaning.
+struct PaddedGru {
+  static constexpr int64_t kWidth = 7;
+  int64_t hidden;
+  bool reset_after_product;
+  Random random{static_cast<uint64_t>(hidden)};
+  std::vector<Tensor> wx = {random.weight({kWidth, 3 * hidden}),
+                            random.weight({kWidth, 3 * hidden})};
+  std::vector<Tensor> wh = {random.weight({hidden, 3 * hidden}),
+                            random.weight({hidden, 3 * hidden})};
+  std::vector<Tensor> biases = {random.normal({6 * hidden}, 0.5), random.normal({6 * hidden}, 0.5)};
+
+  Model load() const {
+    OnnxWriter file;
+    const auto results =
+        file.ops("GRU", 2,
+                 {file.input("x", DType::f32, {"time", "batch", kWidth}),
+                  file.constant(stacked({transposed(wx[0]), transposed(wx[1])})),
+                  file.constant(stacked({transposed(wh[0]), transposed(wh[1])})),
+                  file.constant(stacked(biases)), file.input("lengths", DType::i32, {"batch"}),
+                  file.input("h0", DType::f32, {2, "batch", hidden})},
+                 {{"hidden_size", hidden},
+                  {"direction", "bidirectional"},
+                  {"linear_before_reset", int64_t{reset_after_product}}});
+    file.output(results[0], "y");
+    file.output(results[1], "last");
+    return file.load();
+  }
+
+  /// The states of one sequence in one direction.
+  Reals states(int64_t d, const Reals& rows, const Reals& initial) const {
+    const Reals both = reals_of(biases[d]);
+    Reals sums(3 * hidden);
+    for (int64_t j = 0; j < 3 * hidden; ++j)
+      sums[j] = both[j] + (j < 2 * hidden ? both[3 * hidden + j] : 0);
+    const ReferenceGru reference{wh[d],
+                                 Tensor::from({hidden}, Reals(both.end() - hidden, both.end())),
+                                 Tensor::from({hidden}, initial),
+                                 d == 1,
+                                 reset_after_product,
+                                 true};
+    const int64_t length = std::ssize(rows) / kWidth;
+    return reals_of(reference.run(reference_product(Tensor::from({length, kWidth}, rows), wx[d],
+                                                    Tensor::from({3 * hidden}, sums)),
+                                  {0, length}));
+  }
+
+  std::pair<Reals, Reals> expected(const Tensors& inputs) const {
+    const int64_t steps = inputs.at("x").shape()[0], batch = inputs.at("x").shape()[1];
+    const Reals x = reals_of(inputs.at("x")), h0 = reals_of(inputs.at("h0"));
+    Reals y(steps * 2 * batch * hidden), last(2 * batch * hidden);
+    for (int64_t b = 0; b < batch; ++b) {
+      const int64_t length = inputs.at("lengths").at(b).integer();
+      Reals rows;
+      for (int64_t t = 0; t < length; ++t)
+        append(rows, std::span(x).subspan((t * batch + b) * kWidth, kWidth));
+      for (int64_t d = 0; d < 2 && length > 0; ++d) {
+        const int64_t at = (d * batch + b) * hidden;
+        const Reals h = states(d, rows, {h0.begin() + at, h0.begin() + at + hidden});
+        for (int64_t t = 0; t < length; ++t)
+          std::copy_n(&h[t * hidden], hidden, &y[t * 2 * batch * hidden + at]);
+        std::copy_n(&h[(d == 0 ? length - 1 : 0) * hidden], hidden, &last[at]);
+      }
+    }
+    return {y, last};
+  }
+};
+
+TEST_P(GruConformance, PaddedBatchesMatchFloat64InBothResetForms) {
+  for (const bool reset_after_product : {false, true}) {
+    PaddedGru gru{GetParam(), reset_after_product};
+    const Model model = gru.load();
+    for (const std::vector<int32_t>& lengths :
+         {std::vector{5}, {0}, {2, 5, 1}, {0, 9, 3, 0, 7, 9, 1, 4, 4, 8, 0}}) {
+      const auto batch = std::ssize(lengths);
+      const Tensors inputs = {
+          {"x", gru.random.normal({std::ranges::max(lengths) + 1, batch, PaddedGru::kWidth})},
+          {"lengths", Tensor::from({batch}, lengths)},
+          {"h0", gru.random.normal({2, batch, gru.hidden}, 0.5)}};
+      const auto [y, last] = gru.expected(inputs);
+      // More threads than directions makes teams, which share each step.
+      for (const int threads : {1, 2, 5}) {
+        EXPECT_TRUE(close(run_on(model, inputs, threads), y)) << threads << " threads";
+        EXPECT_TRUE(close(run_on(model, inputs, threads, "last"), last)) << threads << " threads";
+      }
+    }
+    EXPECT_EQ(model.compilations(), 1);
+  }
+}
+
+TEST(Gru, LengthsOutsideTheTimeAxisAreAnError) {
+  PaddedGru gru{4, false};
+  const Model model = gru.load();
+  for (const int32_t length : {-1, 4}) {
+    const Tensors inputs = {{"x", gru.random.normal({3, 1, PaddedGru::kWidth})},
+                            {"lengths", Tensor::from({1}, std::vector{length})},
+                            {"h0", gru.random.normal({2, 1, 4})}};
+    EXPECT_THAT([&] { model.run(inputs); },
+                throws<InputError>("sequence length " + std::to_string(length)));
+  }
+}
+
+TEST(ScanConformance, ACellOfOnesOwnMatchesFloat64) {
+  constexpr int64_t kSize = 19;
+  Random random;
+  const Tensor wx = random.weight({kSize, kSize}), wh = random.weight({kSize, kSize});
+  const Tensor start = random.normal({1, kSize});
+  NetBuilder net;
+  const auto [last, all] =
+      net.scan({net.create_input(DType::f32, {"rows", kSize}, "x")}, {net.constant(start)},
+               [&](const Values& x, const Values& h) {
+                 const Value next = net.tanh(net.add(net.matmul(x[0], net.constant(wx)),
+                                                     net.matmul(h[0], net.constant(wh))));
+                 return NetBuilder::StepResults{{next}, {net.subtract(next, h[0])}};
+               });
+  const Ints offsets = {0, 3, 3, 8};
+  const Tensor x = random.normal({8, kSize}).set_offsets(offsets);
+  const Tensors got =
+      compile(net.build({{"last", last[0]}, {"changes", all[0]}}), options()).run({{"x", x}});
+
+  const Reals projected = reals_of(reference_product(x, wx));
+  Reals finals, changes;
+  for (size_t s = 0; s + 1 < offsets.size(); ++s) {
+    Reals h = reals_of(start);
+    for (int64_t row = offsets[s]; row < offsets[s + 1]; ++row) {
+      const Reals product = reals_of(reference_product(Tensor::from({1, kSize}, h), wh));
+      for (int64_t j = 0; j < kSize; ++j) {
+        const double next = std::tanh(projected[row * kSize + j] + product[j]);
+        changes.push_back(next - std::exchange(h[j], next));
+      }
+    }
+    append(finals, h);
+  }
+  EXPECT_TRUE(close(got.at("last"), finals));
+  EXPECT_TRUE(close(got.at("changes"), changes));
+}
+
+TEST(Scan, AStepThatMixesSequencesIsRefused) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {"rows", 4}, "x");
+  const auto mixing = [&](const Values& in, const Values&) {
+    return NetBuilder::StepResults{{}, {net.matmul(net.matmul(in[0], in[0], false, true), in[0])}};
+  };
+  EXPECT_THAT([&] { net.scan({x}, {}, mixing); }, throws<ShapeError>("own row"));
+}
+
+}  // namespace
+}  // namespace cinter::test

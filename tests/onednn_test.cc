@@ -1,0 +1,114 @@
+#include <thread>
+
+#include "backends/onednn/gemm.h"
+#include "frontend/pipeline.h"
+#include "tests/support/reference.h"
+
+namespace cinter::test {
+namespace {
+
+const Options kOneDnn{.gemm = Gemm::onednn};
+
+int count_products(const Program& program, const Options& with) {
+  const lang::Module module = frontend::lower(program.source(), with).module;
+  return static_cast<int>(std::ranges::count_if(module.calls, [](const lang::Call& call) {
+    const auto* routine = std::get_if<lang::CallRoutine>(&call.what);
+    return routine != nullptr && routine->symbol == runtime::kGemmSymbol;
+  }));
+}
+
+Program fc_program(const Tensor& weight, const Tensor& bias, const Activation& activation = {}) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {"rows", weight.shape()[0]}, "x");
+  return net.build({{"y", net.fc(x, net.constant(weight), net.constant(bias), 1, activation)}});
+}
+
+TEST(OneDnn, EpiloguesKeepNanAndTheirAccuracy) {
+  RecordProperty("version", backends::onednn_version());
+  const std::vector<std::pair<Activation, double (*)(double)>> cases = {
+      {Activation::identity(), [](double x) { return x; }},
+      {Activation::relu(), [](double x) { return x < 0 ? 0 : x; }},
+      {Activation::tanh(), [](double x) { return std::tanh(x); }},
+      {Activation::sigmoid(), logistic},
+      {Activation::mish(), [](double x) { return x * std::tanh(std::log1p(std::exp(x))); }}};
+  const Tensor x = floats({5, 2}, {NAN, 0, -20, 0, 1e-6, 0, 100, 0, 0.5, 0.25});
+  const Tensor weight = floats({2, 3}, {1, 1, 1, 1, 2, 3}), bias = floats({3}, {0, 0, 0.5});
+  for (const auto& [activation, function] : cases) {
+    const Program program = fc_program(weight, bias, activation);
+    EXPECT_EQ(count_products(program, kOneDnn), 1);
+    EXPECT_EQ(count_products(program, {.gemm = Gemm::jit}), 0);
+    const Reals expected = transformed(reals_of(reference_product(x, weight, bias)), function);
+    EXPECT_TRUE(close(compile(program, kOneDnn).run({{"x", x}}).at("y"), expected, 0, 1e-6))
+        << activation.name();
+  }
+}
+
+TEST(OneDnn, ServesManyRowCountsFromManyThreads) {
+  Random random;
+  const Tensor weight = random.weight({53, 101}), bias = random.normal({101});
+  const Model model = compile(fc_program(weight, bias), kOneDnn);
+  std::vector<std::jthread> threads;
+  for (uint64_t seed = 0; seed < 4; ++seed) {
+    threads.emplace_back([&, seed] {
+      Random own(seed);
+      for (const int64_t rows : {0, 1, 2, 3, 5, 16, 17, 33, 64, 130, 300, 1}) {
+        const Tensor x = own.normal({rows, 53});
+        EXPECT_TRUE(close(model.run({{"x", x}}).at("y"), reference_product(x, weight, bias)));
+      }
+    });
+  }
+}
+
+TEST(OneDnn, TwoModelsNeverShareWeights) {
+  Random random;
+  for (int round = 0; round < 3; ++round) {
+    const Tensor weight = random.weight({32, 48}), bias = random.normal({48}),
+                 x = random.normal({4, 32});
+    EXPECT_TRUE(close(compile(fc_program(weight, bias), kOneDnn).run({{"x", x}}).at("y"),
+                      reference_product(x, weight, bias)));
+  }
+}
+
+TEST(OneDnn, BatchedProductsWithOpenAndEmptySizes) {
+  NetBuilder net;
+  const Value a = net.create_input(DType::f32, {"batch", "m", "k"}, "a");
+  const Program program = net.build(
+      {{"y", net.matmul(a, net.create_input(DType::f32, {"batch", "n", "k"}, "b"), false, true)}});
+  EXPECT_EQ(count_products(program, kOneDnn), 1);
+  const Model model = compile(program, kOneDnn);
+  Random random;
+  for (const auto [batch, m, n, k] :
+       {std::array<int64_t, 4>{3, 5, 17, 9}, {1, 2, 3, 0}, {0, 2, 3, 4}, {1, 1, 1, 33}}) {
+    const Tensor left = random.normal({batch, m, k}), right = random.normal({batch, n, k});
+    Reals expected(batch * m * n);
+    for (int64_t at = 0; at < std::ssize(expected); ++at) {
+      for (int64_t step = 0; step < k; ++step) {
+        expected[at] += left.at(at / n * k + step).real() *
+                        right.at((at / (m * n) * n + at % n) * k + step).real();
+      }
+    }
+    EXPECT_TRUE(close(model.run({{"a", left}, {"b", right}}).at("y"), expected));
+  }
+}
+
+TEST(OneDnn, ComputesAGrusHoistedProjectionInBothPrecisions) {
+  Random random;
+  const Tensor wx = random.weight({24, 51}), wh = random.weight({17, 51}),
+               bias = random.normal({51});
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {"rows", 24}, "x");
+  const Program program =
+      net.build({{"y", net.fusion_gru(x, net.constant(wx), net.constant(in_two_blocks(wh)),
+                                      net.constant(bias))}});
+  const Tensor input = random.normal({9, 24}).set_offsets({0, 4, 9});
+  const Tensor expected = ReferenceGru{wh}.run(reference_product(input, wx, bias), input.offsets());
+  for (const auto& [precision, tolerance] :
+       {std::pair(Precision::f32, 1e-5), {Precision::bf16, 0.02}}) {
+    const Options with{.precision = precision, .gemm = Gemm::onednn};
+    EXPECT_EQ(count_products(program, with), 1);
+    EXPECT_TRUE(close(compile(program, with).run({{"x", input}}).at("y"), expected, tolerance));
+  }
+}
+
+}  // namespace
+}  // namespace cinter::test

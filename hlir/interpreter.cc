@@ -6,6 +6,7 @@
 
 #include "hlir/trace.h"
 #include "lang/tabulate.h"
+#include "runtime/executable.h"
 
 namespace cinter::hlir {
 namespace {

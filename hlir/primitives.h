@@ -14,7 +14,7 @@
 #include "cinter/tensor.h"
 #include "cinter/value.h"
 #include "lang/expr.h"
-#include "runtime/executable.h"
+#include "runtime/input_part.h"
 
 namespace cinter::hlir {
 
@@ -57,7 +57,7 @@ Index lookup(size_t n);
 
 /// A tensor that a run is given, or one that a scan gives its body.
 struct Input {
-  using Part = runtime::Parameter::Part;
+  using Part = runtime::InputPart;
   std::string name;
   Type type;
   Part part = Part::values;

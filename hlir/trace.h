@@ -9,7 +9,7 @@
 #include <map>
 
 #include "hlir/graph.h"
-#include "lang/module.h"
+#include "lang/guard.h"
 
 namespace cinter::hlir {
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cinter/tensor.h"
+#include "lang/guard.h"
 #include "lang/loop_ir.h"
 
 namespace cinter::lang {
@@ -44,15 +45,6 @@ struct Call {
   /// What it computes, and why it is done this way, for people.
   std::string label;
   std::string reason = {};
-};
-
-/// Something that the sizes must satisfy for the code to be right.
-struct Guard {
-  enum class Test { zero, nonzero, nonnegative };
-  Index value;
-  Test test;
-  /// What is wrong if they do not.
-  std::string complaint;
 };
 
 struct Module {

@@ -9,6 +9,7 @@
 
 #include "cinter/tensor.h"
 #include "runtime/abi.h"
+#include "runtime/input_part.h"
 
 namespace cinter::runtime {
 
@@ -26,13 +27,7 @@ struct Extent {
 
 /// One buffer of `Frame::inputs`.
 struct Parameter {
-  enum class Part {
-    values,
-    /// The tensor's offsets, as int64. A dense tensor counts as one sequence.
-    offsets,
-    /// No buffer. Each element, plus one, is an open size, so that -1 can be among them.
-    sizes,
-  };
+  using Part = InputPart;
 
   /// Which of the tensors that a run is given.
   size_t input;

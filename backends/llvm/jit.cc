@@ -1,9 +1,16 @@
 #include "backends/llvm/jit.h"
 
 #include <llvm/ExecutionEngine/Orc/Core.h>
+#include <llvm/ExecutionEngine/Orc/DebugObjectManagerPlugin.h>
+#include <llvm/ExecutionEngine/Orc/EPCDebugObjectRegistrar.h>
 #include <llvm/ExecutionEngine/Orc/EPCDynamicLibrarySearchGenerator.h>
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
 
 #include "backends/onednn/gemm.h"
 #include "runtime/support.h"
@@ -23,6 +30,38 @@ T take(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
+/// Appends each function's address and name to the file in which `perf` looks for generated code.
+class PerfMap : public orc::ObjectLinkingLayer::Plugin {
+ public:
+  void modifyPassConfig(orc::MaterializationResponsibility& /*owner*/,
+                        llvm::jitlink::LinkGraph& /*graph*/,
+                        llvm::jitlink::PassConfiguration& config) override {
+    config.PostFixupPasses.emplace_back([](llvm::jitlink::LinkGraph& graph) {
+      std::ofstream map(fmt::format("/tmp/perf-{}.map", getpid()), std::ios::app);
+      for (const llvm::jitlink::Symbol* symbol : graph.defined_symbols()) {
+        if (!symbol->isCallable() || !symbol->hasName()) continue;
+        map << fmt::format("{:x} {:x} {}\n", symbol->getAddress().getValue(), symbol->getSize(),
+                           symbol->getName().str())
+            << std::flush;
+      }
+      return llvm::Error::success();
+    });
+  }
+
+  llvm::Error notifyFailed(orc::MaterializationResponsibility& /*owner*/) override {
+    return llvm::Error::success();
+  }
+  llvm::Error notifyRemovingResources(orc::JITDylib& /*library*/,
+                                      orc::ResourceKey /*key*/) override {
+    return llvm::Error::success();
+  }
+  void notifyTransferringResources(orc::JITDylib& /*library*/, orc::ResourceKey /*to*/,
+                                   orc::ResourceKey /*from*/) override {}
+};
+
+/// Neither tool can be told that code is gone, so this is on request only.
+bool shows_symbols() { return std::getenv("CINTER_JIT_SYMBOLS") != nullptr; }
+
 /// An ORC session for one object. Ending it frees the code and its symbol names, and no two models
 /// share a lock or a name.
 class Session {
@@ -38,6 +77,16 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session() { llvm::consumeError(session_.endSession()); }
+
+  void show_symbols() {
+    constexpr bool kNeedsDebugSections = false;
+    constexpr bool kTellsDebugger = true;
+    auto registrar = std::make_unique<orc::EPCDebugObjectRegistrar>(
+        session_, orc::ExecutorAddr::fromPtr(&llvm_orc_registerJITLoaderGDBWrapper));
+    linker_.addPlugin(std::make_unique<orc::DebugObjectManagerPlugin>(
+        session_, std::move(registrar), kNeedsDebugSections, kTellsDebugger));
+    linker_.addPlugin(std::make_unique<PerfMap>());
+  }
 
   void link(std::string_view bytes) {
     orc::SymbolMap host;
@@ -80,6 +129,7 @@ class Session {
 
 runtime::Code load_object(std::string_view bytes) {
   const auto session = std::make_shared<Session>();
+  if (shows_symbols()) session->show_symbols();
   session->link(bytes);
   return {session->find<runtime::PlanFunction>("cinter_plan"),
           session->find<runtime::RunFunction>("cinter_run"), session};

@@ -176,7 +176,7 @@ class Offloader {
   /// The one node of `root` that uses `operand`, if there is just one.
   static std::optional<Expr> only_user(const Expr& root, const Expr& operand) {
     std::vector<Expr> users;
-    for_each_node({&root, 1}, [&](const Expr& expr, std::span<const Axis>) {
+    lang::for_each_node({&root, 1}, [&](const Expr& expr, std::span<const Axis>) {
       for (const Expr& each : operands_of(expr)) {
         if (each.node() == operand.node()) users.push_back(expr);
       }

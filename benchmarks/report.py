@@ -1,0 +1,205 @@
+#!/usr/bin/env python3
+"""Runs the benchmarks, and rewrites the tables in docs/performance.md and the chart beside it.
+
+The trained models in the folder that $CINTER_MODELS names join the workloads.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from runtimes import Case
+from workloads import WORKLOADS
+
+ROOT = Path(__file__).resolve().parent.parent
+PAGE = ROOT / "docs/performance.md"
+THREADS = (1, 2)
+PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "paddle": "Paddle"}
+
+
+def table(header: list[str], rows: Iterable[list[str]]) -> str:
+    lines = [header, ["---"] + ["---:"] * (len(header) - 1), *rows]
+    return "\n".join("| " + " | ".join(line) + " |" for line in lines)
+
+
+def publish(section: str, text: str) -> None:
+    print(text, end="\n\n", flush=True)
+    start, end = f"<!-- {section} -->", f"<!-- end of {section} -->"
+    page = re.sub(f"{start}.*{end}", f"{start}\n{text}\n{end}", PAGE.read_text(), flags=re.S)
+    PAGE.write_text(page)
+
+
+def pair(values: Iterable[float], form: str) -> str:
+    """The figures at one and at two threads."""
+    return " / ".join(format(value, form) for value in values)
+
+
+def times(values: Iterable[float]) -> str:
+    return " / ".join(f"{value:,.{1 if value < 100 else 0}f}" for value in values)
+
+
+class Microbenchmarks:
+    """The medians of one run of the program, in which the benchmarks take turns."""
+
+    def __init__(self, pattern: str, rounds: int, seconds: float) -> None:
+        output = subprocess.check_output(
+            [
+                str(ROOT / "build/cinter_benchmarks"),
+                f"--benchmark_filter={pattern}",
+                f"--benchmark_repetitions={rounds}",
+                f"--benchmark_min_time={seconds}",
+                "--benchmark_enable_random_interleaving",
+                "--benchmark_format=json",
+            ]
+        )
+        self.us: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self.rates: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        entries = [e for e in json.loads(output)["benchmarks"] if e["name"].endswith("_median")]
+        for entry in sorted(entries, key=lambda e: e["family_index"]):
+            group, case, who = entry["name"].split("/")[:3]
+            self.us[f"{group}/{case}"][who].append(entry["real_time"])
+            self.rates[f"{group}/{case}"][who].append(entry.get("flops", 0))
+
+    def cases(self, *groups: str) -> list[str]:
+        return [case for case in self.us if case.split("/")[0] in groups]
+
+
+def ratios(above: list[float], below: list[float]) -> list[float]:
+    return [a / b for a, b in zip(above, below, strict=False)]
+
+
+def report_kernels(rounds: int, seconds: float) -> None:
+    run = Microbenchmarks("-^(crossover|threads)/", rounds, seconds)
+    peak = run.rates["peak/fma"]["cinter"]
+    rows = []
+    for case in (c for c in run.us if c not in run.cases("peak", "cell")):
+        own, peer = run.us[case]["cinter"], run.us[case]["onednn"]
+        shares = [share for share in ratios(run.rates[case]["cinter"], peak) if share]
+        rows.append([case, times(own), pair(shares, ".0%"), pair(ratios(peer, own), ".2f")])
+    header = ["Kernel", "Time, us", "Share of peak", "Speed-up over oneDNN"]
+    note = f"The measured peak is {pair((rate / 1e9 for rate in peak), '.0f')} GFLOP/s."
+    publish("kernels", f"{table(header, rows)}\n\n{note}")
+    cells = [
+        [case, pair(ratios(run.rates[case]["gru"], run.rates[case]["minimal_gated_unit"]), ".2f")]
+        for case in run.cases("cell")
+    ]
+    publish("cells", table(["Hidden size", "Time per multiply-add, over the GRU's"], cells))
+
+
+def report_crossover(rounds: int, seconds: float) -> None:
+    run = Microbenchmarks("^crossover/", rounds, seconds)
+    rows = []
+    for case, us in run.us.items():
+        better = [min(both) for both in zip(us["jit"], us["onednn"], strict=True)]
+        rows.append(
+            [case.split("/")[1], times(us["jit"]), times(us["onednn"])]
+            + [pair(ratios(us["auto"], better), ".2f")]
+        )
+    header = ["Rows x inner x columns", "jit, us", "onednn, us", "auto over the better"]
+    publish("crossover", table(header, rows))
+
+
+@dataclass
+class Race:
+    case: Case
+    us: list[float]
+    speedups: dict[str, list[float]]
+    workspace_kib: float
+    peak_mib: float
+
+
+def turn(runtime: str, case: Case, threads: int, seconds: float) -> dict[str, float] | None:
+    """None if the runtime cannot run the case."""
+    script = Path(__file__).with_name("runtimes.py")
+    words = [sys.executable, script, runtime, case.file, threads, seconds]
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True)
+    if done.returncode != 0 and runtime == "cinter":
+        sys.exit(done.stderr)
+    return dict(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else None
+
+
+def race(case: Case, rounds: int, seconds: float) -> Race:
+    peers = ["onnxruntime", "openvino"] if case.model.suffix == ".onnx" else ["paddle"]
+    result = Race(case, [], defaultdict(list), 0, 0)
+    for threads in THREADS:
+        taken: dict[str, list[float]] = defaultdict(list)
+        for runtime in ["cinter", *peers] * rounds:
+            if figures := turn(runtime, case, threads, seconds):
+                taken[runtime].append(figures["median_us"])
+            if figures and runtime == "cinter":
+                result.workspace_kib = figures["workspace_bytes"] / 1024
+                result.peak_mib = figures["peak_mib"]
+        result.us.append(median(taken["cinter"]))
+        peers = [peer for peer in peers if taken[peer]]
+        for peer in peers:
+            result.speedups[peer].append(median(ratios(taken[peer], taken["cinter"])))
+    print(case.name, dict(result.speedups), file=sys.stderr, flush=True)
+    return result
+
+
+def draw(races: list[Race]) -> None:
+    import matplotlib
+
+    matplotlib.use("svg")
+    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "cinter"})
+    from matplotlib import pyplot
+
+    figure, panels = pyplot.subplots(1, 2, sharex=True, sharey=True, figsize=(9, len(races) / 3.2))
+    for n, (panel, threads) in enumerate(zip(panels, THREADS, strict=True)):
+        for (peer, label), marker in zip(PEERS.items(), "osD", strict=True):
+            rows = [row for row, each in enumerate(races) if len(each.speedups[peer]) > n]
+            panel.scatter(
+                [races[r].speedups[peer][n] for r in rows], rows, marker=marker, label=label
+            )
+        panel.axvline(1, color="black", linewidth=1)
+        panel.set_xscale("log", base=2)
+        panel.xaxis.set_major_formatter("{x:g}x")
+        panel.grid(alpha=0.3)
+        panel.set_title(f"Speed-up of cinter, {threads} thread{'s' * (threads > 1)}")
+    panels[0].set_yticks(range(len(races)), [each.case.name for each in races])
+    panels[0].invert_yaxis()
+    panels[1].legend()
+    figure.tight_layout()
+    figure.savefig(PAGE.with_name("speedups.svg"), metadata={"Date": None})
+
+
+def report_models(rounds: int, seconds: float) -> None:
+    folder = ROOT / "build/workloads"
+    files = [make().save(folder / name) / "case.json" for name, make in WORKLOADS.items()]
+    if models := os.environ.get("CINTER_MODELS"):
+        files += sorted(Path(models).glob("*/case*.json"))
+    races = [race(Case(file), rounds, seconds) for file in files]
+    rows = [
+        [each.case.name, times(each.us)]
+        + [pair(each.speedups[peer], ".2f") or "-" for peer in PEERS]
+        + [f"{each.workspace_kib:,.0f}", f"{each.peak_mib:.0f}"]
+        for each in races
+    ]
+    header = ["Case", "Time, us", *PEERS.values(), "Workspace, KiB", "Peak memory, MiB"]
+    publish("models", table(header, rows))
+    draw(races)
+
+
+def main() -> None:
+    parts = {"kernels": report_kernels, "crossover": report_crossover, "models": report_models}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="default: all parts")
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each runtime takes")
+    parser.add_argument("--seconds", type=float, default=0.2, help="the length of a turn")
+    arguments = parser.parse_args()
+    for name in arguments.only or parts:
+        parts[name](arguments.rounds, arguments.seconds)
+
+
+if __name__ == "__main__":
+    main()

@@ -60,6 +60,7 @@ const Index& AffineWriter::value_of(std::string_view parameter) const {
 }
 
 std::string AffineWriter::prefix() const {
+  if (parameters_.empty()) return "";  // isl would read "[]" before a band as the band itself.
   std::vector<std::string> names;
   names.reserve(parameters_.size());
   for (size_t p = 0; p < parameters_.size(); ++p) names.push_back(fmt::format("p{}", p));

@@ -36,11 +36,21 @@ class Printer {
   }
 
   std::string index(const Index& value) {
-    return print(value, [&](const Atom& atom) -> std::optional<std::string> {
+    const auto name = [&](const Atom& atom) -> std::optional<std::string> {
       if (atom->data) return expr(Expr(atom->data));
-      if (anonymous_ == nullptr || atom->kind != AtomNode::Kind::symbol) return std::nullopt;
+      if (anonymous_ == nullptr) return std::nullopt;
+      if (atom->kind != AtomNode::Kind::symbol) {
+        return fmt::format("op{}({}, {})", static_cast<int>(atom->kind), index(atom->a),
+                           index(atom->b));
+      }
       return fmt::format("v{}", symbols_.emplace(atom->id, symbols_.size()).first->second);
-    });
+    };
+    if (anonymous_ == nullptr) return print(value, name);
+    // Terms that read memory are ordered by hashes of names, which must not show here.
+    auto terms =
+        transformed(terms_of(value), [&](const Term& term) { return print(index_of(term), name); });
+    std::ranges::sort(terms);
+    return fmt::format("{} + {}", join(terms, " + "), offset_of(value));
   }
 
   std::string expr(const Expr& value) {

@@ -48,7 +48,7 @@ Program fc_program(const Tensor& weight, const Tensor& bias = {}) {
 
 struct Gru {
   int64_t hidden;
-  Random random;
+  Random random{1};
   Tensor wx = random.weight({hidden, 3 * hidden}), wh = random.weight({hidden, 3 * hidden});
 
   Program program() const {
@@ -65,7 +65,7 @@ std::string assembly(const Program& program, const Options& with) {
 
 TEST(Bf16Conformance, ProductsAreExactInTheirRoundedOperandsAndWithinTheBound) {
   Random random;
-  for (const auto [inner, columns] : {std::pair<int64_t, int64_t>{3, 17}, {64, 3}, {129, 70}}) {
+  for (const auto& [inner, columns] : {std::pair<int64_t, int64_t>{3, 17}, {64, 3}, {129, 70}}) {
     const Tensor weight = random.weight({inner, columns}), bias = random.normal({columns});
     const Tensor x = random.normal({13, inner});
     const Reals exact = reals_of(reference_product(x, weight, bias));

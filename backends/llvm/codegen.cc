@@ -4,6 +4,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -28,11 +29,24 @@ std::string features_of(Isa isa) {
   return features;
 }
 
+/// These took half of code generation, and our kernels, whose addresses and order are already as
+/// they should be, ran no faster for them. The options are global, but this copy of LLVM is ours.
+void skip_slow_passes() {
+  for (const auto& [name, value] : {std::pair("disable-lsr", "true"),
+                                    {"disable-x86-domain-reassignment", "true"},
+                                    {"x86-machine-combiner", "false"},
+                                    {"enable-misched", "false"}}) {
+    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
+      option->addOccurrence(0, name, value);
+  }
+}
+
 std::unique_ptr<llvm::TargetMachine> make_machine(Isa isa) {
   static std::once_flag initialised;
   std::call_once(initialised, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    skip_slow_passes();
   });
   const llvm::Triple triple(llvm::sys::getProcessTriple());
   if (isa != Isa::portable && !triple.isX86()) {

@@ -11,6 +11,7 @@ using llvm::Value;
 
 void Evaluator::bind(const Index& symbol, Value* value, int64_t offset) {
   const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
+  if (value != nullptr && known == nullptr) innermost_ = symbol;
   symbols_[lang::id_of(symbol)] =
       known != nullptr ? Sum{nullptr, known->getSExtValue() + offset} : Sum{value, offset};
 }
@@ -207,11 +208,21 @@ Value* Evaluator::index_of(const Index& index, Point point, bool lane_zero) {
 
 Address Evaluator::address_of(const lang::Buffer& buffer, const Index& position, Point point) {
   const std::optional<Index> stride = lane_ ? lang::stride_along(position, *lane_) : Index(0);
-  const Sum sum = sum_of(position, point, stride.has_value());
   llvm::Type* element = b_.memory_type(buffer.dtype());
   Value* pointer = buffers_.at(buffer.node().get());
-  if (sum.value != nullptr) pointer = b_.CreateGEP(element, pointer, sum.value);
-  if (sum.offset != 0) pointer = b_.CreateGEP(element, pointer, b_.integer(sum.offset));
+  // What the innermost loop leaves alone comes first, so that LLVM can hoist it as one pointer.
+  Index moving;
+  for (const lang::Term& term : lang::terms_of(position)) {
+    if (innermost_ && lang::mentions(lang::index_of(term), *innermost_))
+      moving = moving + lang::index_of(term);
+  }
+  int64_t displacement = 0;
+  for (const Index& part : {position - moving, moving}) {
+    const Sum sum = sum_of(part, point, stride.has_value());
+    if (sum.value != nullptr) pointer = b_.CreateGEP(element, pointer, sum.value);
+    displacement += sum.offset;
+  }
+  if (displacement != 0) pointer = b_.CreateGEP(element, pointer, b_.integer(displacement));
   if (stride) return {buffer.dtype(), pointer, index_of(*stride, point)};
   return {buffer.dtype(), b_.spread(pointer, lanes_at(point).width), nullptr};
 }

@@ -23,6 +23,9 @@ class Evaluator {
   void bind(const Index& symbol, llvm::Value* value, int64_t offset = 0);
   void bind(const lang::Buffer& buffer, llvm::Value* pointer);
 
+  /// Says that other threads write the buffer while this function runs.
+  void note_shared(const lang::Buffer& buffer) { shared_.push_back(buffer); }
+
   llvm::Value* evaluate(const lang::Expr& expr);
   void run(const lang::Tile& tile);
 
@@ -77,6 +80,7 @@ class Evaluator {
   void accumulate(const Pass& pass, Sum position, llvm::Value* count,
                   std::span<llvm::Value*> values);
 
+  void prefetch_shared(const Pass& pass);
   bool sums_pairs(const lang::Expr& reduction) const;
   llvm::Value* pair_of(const lang::Expr& factor, Point point);
 
@@ -84,11 +88,14 @@ class Evaluator {
   llvm::Value* frame_;
   std::unordered_map<int64_t, Sum> symbols_;
   std::map<const lang::BufferNode*, llvm::Value*> buffers_;
+  std::vector<lang::Buffer> shared_;
 
   /// The values that are valid at the insertion point.
   using Key = std::pair<std::shared_ptr<const lang::ExprNode>, Point>;
   std::vector<std::map<Key, llvm::Value*>> scopes_;
   std::optional<Index> row_, lane_;
+  /// The variable that was last given a value at run time.
+  std::optional<Index> innermost_;
   std::vector<ActiveLanes> vectors_;
   int reduction_width_ = 1;
 };

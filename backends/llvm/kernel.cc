@@ -165,7 +165,11 @@ EmittedKernel emit_kernel(Builder& b, const lang::LoopKernel& kernel) {
   Evaluator evaluator(b, argument++);
   for (const lang::Buffer& buffer : buffers) {
     // With threads, the barriers are where others write, which noalias would let LLVM ignore.
-    if (!threaded || !contains(kernel.written, buffer)) argument->addAttr(llvm::Attribute::NoAlias);
+    if (threaded && contains(kernel.written, buffer)) {
+      evaluator.note_shared(buffer);
+    } else {
+      argument->addAttr(llvm::Attribute::NoAlias);
+    }
     evaluator.bind(buffer, argument++);
   }
   for (const Index& size : sizes) evaluator.bind(size, argument++);

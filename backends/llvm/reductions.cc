@@ -99,6 +99,7 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
       values.push_back(b_.spread(b_.constant(identity), width));
     }
   }
+  if (!pass.in_lanes && points.back().row == 0) prefetch_shared(pass);
   values = reduce_from(pass, 0, std::move(values));
   for (size_t n = 0; n < count; ++n) {
     const auto& [reduction, point] = pass.accumulators[n];
@@ -109,6 +110,42 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
     }
     scopes_.back()[{reduction.node(), distinct(reduction, point)}] =
         pass.in_lanes ? combine_lanes(b_, reduction, values[n]) : values[n];
+  }
+}
+
+/// A scan's state comes partly from other cores. The loop would meet those cache misses one at a
+/// time, so all its lines are asked for at once.
+void Evaluator::prefetch_shared(const Pass& pass) {
+  constexpr int64_t kLine = 64;
+  constexpr int64_t kFewestLines = 4;
+  constexpr int64_t kMostLines = 32;
+  std::set<const lang::BufferNode*> fetched;
+  for (const auto& [reduction, point] : pass.accumulators) {
+    const std::vector<lang::Axis>& axes = reduction_in(reduction).axes;
+    lang::for_each_node(
+        {&body_of(reduction), 1},
+        [&, at = point](const Expr& expr, std::span<const lang::Axis> around) {
+          const auto* element = lang::as<lang::Load>(expr);
+          if (element == nullptr || !around.empty() || pass.inner > 0 ||
+              !contains(shared_, element->buffer) || !lane_ || mentions(expr, *lane_)) {
+            return;
+          }
+          const Index step = lang::stride_along(element->address(), axes[0]).value_or(0);
+          const int64_t bytes =
+              (step * axes[0].extent()).constant().value_or(0) * size_of(expr.dtype());
+          if (bytes < kFewestLines * kLine || bytes > kMostLines * kLine ||
+              !fetched.insert(element->buffer.node().get()).second)
+            return;
+          const Scope scope(*this);
+          for (const lang::Axis& axis : axes) bind(axis, nullptr);
+          Value* start = address_of(element->buffer, element->address(), at).pointer;
+          for (int64_t offset = 0; offset < bytes; offset += kLine) {
+            // For reading, into every level, as data.
+            b_.CreateIntrinsic(
+                llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                {b_.at_byte(start, offset), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
+          }
+        });
   }
 }
 

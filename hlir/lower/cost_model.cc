@@ -62,6 +62,15 @@ double step_cost(int reductions, int tile_rows, int tile_vectors, int64_t rows, 
   return cost;
 }
 
+/// Threads share out panels, so those should come in equal halves. A short last one also doubles
+/// the code. From six vectors on, a row is worth sharing (see the `threads` benchmarks).
+double unevenness(int64_t columns, int vectors) {
+  const int64_t larger_half = std::min(ceil_div(ceil_div(columns, vectors), 2) * vectors, columns);
+  const double excess =
+      columns < 6 ? 0 : 2 * static_cast<double>(larger_half) / static_cast<double>(columns) - 1;
+  return 1 + excess / 4 + (columns % vectors != 0 ? 0.04 : 0);
+}
+
 /// The loop that the vector operands do not depend on: a constant one of some length if there is
 /// one, since an open size is often a batch of one.
 std::optional<size_t> choose_rows(const Stage& stage, size_t fixed, const Axis& lanes) {
@@ -185,8 +194,9 @@ void CostModel::shape_tile(const Stage& stage, size_t fixed, Tiling& tiling) con
       const auto per_row = [&](int64_t count) {
         return step_cost(reductions, rows, vectors, count, columns) / static_cast<double>(count);
       };
-      const double cost = height.constant() ? per_row(std::max<int64_t>(lang::offset_of(height), 1))
-                                            : per_row(1) / 4 + per_row(840);
+      double cost = height.constant() ? per_row(std::max<int64_t>(lang::offset_of(height), 1))
+                                      : per_row(1) / 4 + per_row(840);
+      cost *= unevenness(columns, vectors);
       if (cost < best) {
         best = cost;
         tiling.vectors = vectors;

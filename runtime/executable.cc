@@ -82,7 +82,7 @@ std::optional<std::string> Invocation::bind_parameter(size_t number, const Tenso
     for (int64_t n = 0; n < std::ssize(parameter.shape); ++n) {
       const int64_t value = tensor.at(n).integer();
       if (value < -1 || value > kMaxBytes)
-        fail<InputError>("input \"{}\" holds the size {}", name, value);
+        return fmt::format("input \"{}\" holds the size {}", name, value);
       sizes_[parameter.shape[n].value] = value + 1;
     }
     return std::nullopt;

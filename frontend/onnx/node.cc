@@ -42,9 +42,11 @@ std::optional<hlir::Ints> OpNode::constants(const std::string& attribute, size_t
 const std::map<std::string_view, Row>& operators() {
   static const auto kTable = [] {
     std::map<std::string_view, Row> table;
-    for (const Rows& family : {control_operators(), indexing_operators(), linear_operators(),
-                               math_operators(), network_operators(), recurrent_operators(),
-                               reduction_operators(), sampling_operators(), tensor_operators()}) {
+    for (const Rows& family :
+         {attention_operators(), control_operators(), grid_operators(), indexing_operators(),
+          linear_operators(), math_operators(), network_operators(), quantized_operators(),
+          recurrent_operators(), reduction_operators(), sampling_operators(), signal_operators(),
+          tensor_operators()}) {
       for (const Row& row : family) table.emplace(row.op, row);
     }
     return table;

@@ -75,14 +75,18 @@ constexpr int64_t kNewestOpset = 27;
 const std::map<std::string_view, Row>& operators();
 
 // One file for each family.
+Rows attention_operators();
 Rows control_operators();
+Rows grid_operators();
 Rows indexing_operators();
 Rows linear_operators();
 Rows math_operators();
 Rows network_operators();
+Rows quantized_operators();
 Rows recurrent_operators();
 Rows reduction_operators();
 Rows sampling_operators();
+Rows signal_operators();
 Rows tensor_operators();
 
 }  // namespace cinter::onnx

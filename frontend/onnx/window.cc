@@ -11,7 +11,7 @@ Window window_of(const OpNode& n) {
   const Ints pads = n.integers("pads");
   const auto middle = pads.begin() + std::ssize(pads) / 2;
   const bool is_explicit = n.text("auto_pad", "NOTSET") == "NOTSET";
-  if (!is_explicit && pads != Ints(pads.size(), 0))
+  if (!is_explicit && std::ranges::any_of(pads, std::identity()))
     throw ShapeError("it has both pads and auto_pad");
   return {
       n.integers("strides"),

@@ -1,14 +1,18 @@
-// The value of `fill_constant` when it is given as text.
+// Constants that are given as text, and ranges.
 #pragma once
 
 #include <string_view>
 
-#include "cinter/dtype.h"
+#include "hlir/graph.h"
 
 namespace cinter::hlir {
 
 /// The number that all of `text` spells, converted as by `Scalar::cast`. 64-bit integers stay
 /// exact, and "inf", "-inf" and "nan" count as numbers. Throws `ShapeError` for anything else.
 Scalar parse_scalar(std::string_view text, DType dtype);
+
+/// From `start` up to but without `end`, which are scalars, in the dtype of `start`. The length
+/// stays symbolic where they are whole numbers that follow from sizes.
+Value arange(const Value& start, const Value& end, const Value& step);
 
 }  // namespace cinter::hlir

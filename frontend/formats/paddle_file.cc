@@ -1,6 +1,7 @@
 #include "frontend/formats/paddle_file.h"
 
 #include <cstring>
+#include <sstream>
 
 #include "frontend/formats/files.h"
 #include "paddle.pb.h"
@@ -15,23 +16,25 @@ namespace wire = paddle_wire;
 
 constexpr int kDenseTensor = 7;
 
-Attribute convert(const wire::Attribute& source) {
-  enum Kind {
-    kInt,
-    kFloat,
-    kText,
-    kInts,
-    kFloats,
-    kTexts,
-    kBool,
-    kBools,
-    kLong = 9,
-    kLongs = 11,
-    kDoubles,
-    kDouble = 15,
-    kNumber
-  };
+/// Paddle's numbers for the kinds of attribute.
+// clang-format off
+enum Kind {
+  kInt, kFloat, kText, kInts, kFloats, kTexts, kBool, kBools, kBlock, kLong, kBlocks, kLongs,
+  kDoubles, kVariable, kVariables, kDouble, kNumber, kNumbers
+};
+// clang-format on
+
+Attribute convert_number(const wire::Number& source) {
   enum NumberKind { kBoolNumber = 1, kIntegerNumber, kRealNumber };
+  switch (source.kind()) {
+    case kBoolNumber: return int64_t{source.bool_value()};
+    case kIntegerNumber: return source.integer();
+    case kRealNumber: return source.real();
+    default: return Unreadable{"a complex number"};
+  }
+}
+
+Attribute convert(const wire::Attribute& source) {
   const auto integers = [](const auto& list) {
     return std::vector<int64_t>(list.begin(), list.end());
   };
@@ -49,11 +52,8 @@ Attribute convert(const wire::Attribute& source) {
     case kFloats: return reals(source.floats());
     case kDoubles: return reals(source.doubles());
     case kTexts: return std::vector<std::string>(source.texts().begin(), source.texts().end());
-    case kNumber:
-      if (source.number().kind() == kBoolNumber) return int64_t{source.number().bool_value()};
-      if (source.number().kind() == kIntegerNumber) return source.number().integer();
-      if (source.number().kind() == kRealNumber) return source.number().real();
-      return Unreadable{"a complex number"};
+    case kNumber: return convert_number(source.number());
+    case kNumbers: return list_of_numbers(transformed(source.numbers(), convert_number));
     default: return Unreadable{fmt::format("a value of kind {}", source.type())};
   }
 }
@@ -62,26 +62,28 @@ PaddleOp convert(const wire::Op& source) {
   PaddleOp op{source.type()};
   for (const auto& slot : source.inputs()) append(op.inputs[slot.name()], slot.variables());
   for (const auto& slot : source.outputs()) append(op.outputs[slot.name()], slot.variables());
-  for (const wire::Attribute& each : source.attributes())
-    op.attributes.set(each.name(), convert(each));
+  for (const wire::Attribute& each : source.attributes()) {
+    if (each.type() == kVariable) {
+      op.inputs[each.name()] = {each.variable()};
+    } else if (each.type() == kVariables) {
+      append(op.inputs[each.name()], each.variables());
+    } else {
+      op.attributes.set(each.name(), convert(each));
+    }
+  }
   return op;
 }
 
 TensorInfo describe(const wire::Variable& variable) {
   const auto& dense = variable.type().dense();
-  TensorInfo info{variable.name(), DType::f32, {}};
+  std::vector<int64_t> dims(dense.tensor().dims().begin(), dense.tensor().dims().end());
+  if (!dims.empty() && dense.lod_level() > 0 && !variable.persistable()) dims[0] = -1;
   try {
-    info.dtype = paddle_dtype(dense.tensor().dtype());
+    if (dense.lod_level() > 1) throw UnsupportedError("nested sequences are not supported");
+    return declare_tensor(variable.name(), paddle_dtype(dense.tensor().dtype()), dims);
   } catch (const Error&) {
     rethrow_in(fmt::format("variable \"{}\"", variable.name()));
   }
-  for (const int64_t dim : dense.tensor().dims()) {
-    const bool is_open =
-        dim < 0 || (info.shape.empty() && dense.lod_level() > 0 && !variable.persistable());
-    info.shape.push_back(is_open ? Dim(fmt::format("{}.{}", info.name, info.shape.size()))
-                                 : Dim(dim));
-  }
-  return info;
 }
 
 const std::string& only_variable(const PaddleOp::Slots& slots, const std::string& name) {
@@ -134,6 +136,8 @@ PaddleModel parse_program_desc(std::string_view bytes) {
   std::map<std::string, const wire::Variable*> variables;
   for (const wire::Variable& variable : program.blocks(0).variables()) {
     variables[variable.name()] = &variable;
+    const auto& dims = variable.type().dense().tensor().dims();
+    if (dims.size() == 1 && dims[0] == 1) model.unit_vectors.insert(variable.name());
     if (variable.persistable() && variable.type().kind() == kDenseTensor) {
       model.declared_parameters.emplace(variable.name(), describe(variable));
     }
@@ -198,13 +202,46 @@ void read_parameters(PaddleModel& model, const fs::path& path) {
   }
 }
 
-DType paddle_dtype(int64_t code) {
+TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims) {
+  TensorInfo info{name, dtype, {}};
+  for (const int64_t dim : dims)
+    info.shape.push_back(dim < 0 ? Dim(fmt::format("{}.{}", name, info.shape.size())) : Dim(dim));
+  return info;
+}
+
+Attribute list_of_numbers(const std::vector<Attribute>& numbers) {
+  std::vector<int64_t> integers;
+  std::vector<double> reals;
+  for (const Attribute& number : numbers) {
+    if (const auto* whole = std::get_if<int64_t>(&number)) {
+      integers.push_back(*whole);
+      reals.push_back(static_cast<double>(*whole));
+    } else if (const auto* real = std::get_if<double>(&number)) {
+      reals.push_back(*real);
+    } else {
+      return Unreadable{"a list of other things than real numbers"};
+    }
+  }
+  return integers.size() == reals.size() ? Attribute(integers) : Attribute(reals);
+}
+
+std::vector<std::string> words_of(std::string_view list) {
+  std::istringstream stream{std::string(list)};
+  return {std::istream_iterator<std::string>(stream), {}};
+}
+
+const std::map<int64_t, DType>& paddle_dtypes() {
   static const std::map<int64_t, DType> kKnown = {
       {0, DType::boolean}, {1, DType::i16},  {2, DType::i32},  {3, DType::i64}, {4, DType::f16},
       {5, DType::f32},     {6, DType::f64},  {19, DType::u64}, {20, DType::u8}, {21, DType::i8},
       {22, DType::bf16},   {37, DType::u32}, {38, DType::u64}};
-  if (!kKnown.contains(code)) fail<UnsupportedError>("Paddle's dtype {} is not supported", code);
-  return kKnown.at(code);
+  return kKnown;
+}
+
+DType paddle_dtype(int64_t code) {
+  if (!paddle_dtypes().contains(code))
+    fail<UnsupportedError>("Paddle's dtype {} is not supported", code);
+  return paddle_dtypes().at(code);
 }
 
 }  // namespace cinter::formats

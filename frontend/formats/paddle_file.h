@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <set>
 
 #include "cinter/model.h"
 #include "frontend/formats/attributes.h"
@@ -12,7 +13,8 @@ struct PaddleOp {
   using Slots = std::map<std::string, std::vector<std::string>>;
 
   std::string type;
-  /// The variables in each slot. A variable may be written more than once.
+  /// The variables in each slot. A variable may be written more than once. An attribute that a
+  /// tensor gives is an input slot of its name.
   Slots inputs, outputs;
   Attributes attributes;
 };
@@ -25,6 +27,8 @@ struct PaddleModel {
   /// As declared. `read_parameters` fills in their values.
   std::map<std::string, TensorInfo> declared_parameters;
   std::map<std::string, Tensor> parameters;
+  /// The variables declared with the shape [1], which Paddle gave scalars before it had rank 0.
+  std::set<std::string> unit_vectors;
   /// How many times each op's definition had changed when the file was written.
   std::map<std::string, int> op_versions;
 };
@@ -38,6 +42,17 @@ Tensor take_paddle_tensor(std::string_view& bytes);
 /// From one combined file, or from a file for each parameter if `path` is a folder.
 void read_parameters(PaddleModel& model, const std::filesystem::path& path);
 
+/// Names each dim below 0 as an open size of its own.
+TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims);
+
+/// As integers if all of them are.
+Attribute list_of_numbers(const std::vector<Attribute>& numbers);
+
+/// The names in a list that spaces separate.
+std::vector<std::string> words_of(std::string_view list);
+
+/// By Paddle's numbers.
+const std::map<int64_t, DType>& paddle_dtypes();
 /// From Paddle's number for it. Throws `UnsupportedError` if cinter lacks it.
 DType paddle_dtype(int64_t code);
 

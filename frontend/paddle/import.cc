@@ -1,7 +1,5 @@
 #include "frontend/paddle/import.h"
 
-#include <sstream>
-
 #include "frontend/paddle/node.h"
 #include "hlir/ops/shape.h"
 
@@ -16,12 +14,31 @@ using frontend::has_word;
 /// Attributes that choose Paddle's device, library or training behaviour, or only annotate. The
 /// scales belong to its int8 kernels, which `mkldnn_data_type` would have to ask for.
 constexpr std::string_view kRuntimeAttributes =
-    "op_role op_role_var op_namescope op_callstack op_device with_quant_attr is_test use_mkldnn "
-    "use_onednn "
-    "use_cudnn use_quantizer force_fp32_output force_cpu mkldnn_data_type onednn_data_type scale_x "
-    "scale_y scale_out "
-    "Scale_x Scale_y Scale_out Scale_in Scale_data Shift_data Scale_weights x_data_format "
-    "y_data_format out_threshold";
+    "op_role op_role_var op_namescope op_callstack op_device struct_name stop_gradient is_test "
+    "place place_type force_cpu use_cudnn exhaustive_search workspace_size_MB use_addto "
+    "use_mkldnn use_onednn use_quantizer force_fp32_output mkldnn_data_type onednn_data_type "
+    "x_data_format y_data_format with_quant_attr out_threshold scale_x scale_y scale_out Scale_x "
+    "Scale_y Scale_out Scale_in Scale_in_eltwise Scale_data Shift_data Scale_weights";
+
+/// Paddle's own optimiser sets these, and older files carry them switched off.
+constexpr std::string_view kFusionAttributes =
+    "fuse_relu fuse_brelu fuse_with_relu fuse_relu_before_depthwise_conv fuse_residual_connection "
+    "fuse_activation fuse_alpha fuse_beta fused_reshape_X fused_reshape_Y fused_reshape_Out "
+    "fused_transpose_X fused_transpose_Y fused_transpose_Out";
+
+bool is_off(const formats::Attribute& value) {
+  return std::visit(
+      []<class T>(const T& x) {
+        if constexpr (Arithmetic<T>) {
+          return x == 0;
+        } else if constexpr (requires { x.empty(); }) {
+          return x.empty();
+        } else {
+          return false;
+        }
+      },
+      value);
+}
 
 std::string name_of(const PaddleOp& op) {
   const auto row = operators().find(op.type);
@@ -39,11 +56,12 @@ void find_gaps(const PaddleOp& op, Gaps& gaps) {
   if (found == operators().end()) return gaps.add("the op " + op.type, name_of(op));
   const Row& row = found->second;
   for (const auto& [slot, names] : op.inputs) {
-    if (!names.empty() && !has_word(row.inputs, slot))
+    if (!names.empty() && !row.reads(slot))
       gaps.add(fmt::format("the input {} of {}", slot, op.type), name_of(op));
   }
   for (const auto& [name, value] : op.attributes.all()) {
-    if (!has_word(row.attributes, name) && !has_word(kRuntimeAttributes, name)) {
+    if (!has_word(row.attributes, name) && !has_word(kRuntimeAttributes, name) &&
+        !(has_word(kFusionAttributes, name) && is_off(value))) {
       gaps.add(fmt::format("the attribute \"{}\" of {}", name, op.type), name_of(op));
     }
   }
@@ -51,7 +69,7 @@ void find_gaps(const PaddleOp& op, Gaps& gaps) {
 
 class Tracer {
  public:
-  explicit Tracer(const PaddleModel& model) {
+  explicit Tracer(const PaddleModel& model) : unit_vectors_(model.unit_vectors) {
     for (const auto& [name, tensor] : model.parameters) values_[name] = hlir::constant(tensor);
     for (const TensorInfo& input : model.inputs) {
       values_[input.name] = hlir::Trace::current().input(input.name, {input.dtype, input.shape});
@@ -80,7 +98,7 @@ class Tracer {
         inputs[slot] = transformed(names, [&](const std::string& name) { return find(name); });
       if (std::ranges::none_of(inputs,
                                [](const auto& slot) { return contains(slot.second, Value()); })) {
-        results = row.import(OpNode(op.attributes, std::move(inputs)));
+        results = row.import(OpNode(row, op.attributes, std::move(inputs)));
       }
     } catch (const UnsupportedError& error) {
       gaps_.add(fmt::format("{}: {}", op.type, error.what()), origin.name);
@@ -101,18 +119,23 @@ class Tracer {
       }
     }
     size_t next = 0;
-    std::istringstream slots{std::string(row.outputs)};
-    for (std::string slot; slots >> slot;) {
+    for (const std::string& slot : formats::words_of(row.outputs)) {
       const auto names =
           op.outputs.contains(slot) ? op.outputs.at(slot) : std::vector<std::string>{};
       for (size_t n = 0; n < names.size(); ++n) {
         if (!results) values_[names[n]] = Value();
-        if (results && next + n < results->size()) values_[names[n]] = (*results)[next + n];
+        if (results && next + n < results->size())
+          values_[names[n]] = as_declared(names[n], (*results)[next + n]);
       }
       next += std::max<size_t>(names.size(), 1);
     }
   }
 
+  Value as_declared(const std::string& name, const Value& x) const {
+    return x.rank() == 0 && unit_vectors_.contains(name) ? hlir::unsqueeze(x, {0}) : x;
+  }
+
+  const std::set<std::string>& unit_vectors_;
   std::unordered_map<std::string, Value> values_;
   /// The variables that an op wrote, and that op.
   std::unordered_map<std::string, std::string> scratch_;

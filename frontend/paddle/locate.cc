@@ -1,5 +1,6 @@
 // Finding the files of a Paddle model.
 #include "frontend/formats/files.h"
+#include "frontend/formats/pir_file.h"
 #include "frontend/paddle/import.h"
 
 namespace cinter::paddle {
@@ -8,15 +9,25 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path program_in(const fs::path& folder) {
-  if (fs::exists(folder / "__model__")) return folder / "__model__";
-  std::vector<fs::path> found;
+  for (const char* name : {"__model__", "model"}) {
+    if (fs::is_regular_file(folder / name)) return folder / name;
+  }
+  std::set<fs::path> found;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (entry.path().extension() == ".pdmodel") found.push_back(entry.path());
+    const fs::path& path = entry.path();
+    const auto has_twin = [&](const char* extension) {
+      return fs::exists(fs::path(path).replace_extension(extension));
+    };
+    // Other JSON files, such as configurations, often lie beside a model.
+    if (path.extension() == ".pdmodel" ||
+        (path.extension() == ".json" && has_twin(".pdiparams") && !has_twin(".pdmodel"))) {
+      found.insert(path);
+    }
   }
   if (found.size() != 1) {
     fail<FileError>("the folder holds {} Paddle programs; name the model's file", found.size());
   }
-  return found[0];
+  return *found.begin();
 }
 
 /// The combined file if there is one, and otherwise the folder.
@@ -38,7 +49,9 @@ bool is_model(const fs::path& path) {
 
 formats::PaddleModel read_model(const fs::path& path, const fs::path& params) {
   const fs::path program = fs::is_directory(path) ? program_in(path) : path;
-  formats::PaddleModel model = formats::parse_program_desc(formats::read_file(program));
+  const auto parse =
+      program.extension() == ".json" ? formats::parse_pir : formats::parse_program_desc;
+  formats::PaddleModel model = parse(formats::read_file(program));
   read_parameters(model, params.empty() ? parameters_beside(program) : params);
   return model;
 }

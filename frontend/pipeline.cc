@@ -77,7 +77,7 @@ Lowered lower(const Source& source, const Options& options, const Tensors& sampl
   Lowered lowered;
   lowered.imported = build_graph(source, trace);
   lowered.fused = hlir::fold_constants(hlir::run_pattern_passes(
-      hlir::fold_constants(lowered.imported), options.passes, lowered.events));
+      hlir::fold_constants(lowered.imported), options.passes, source.op_versions, lowered.events));
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused, options);
   lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options),

@@ -17,6 +17,8 @@ struct Source {
   std::function<std::vector<hlir::Output>()> trace;
   /// Whether tracing again, with a sample of the inputs, may give a graph that serves them.
   bool adapts;
+  /// As a Paddle file records them.
+  std::map<std::string, int> op_versions = {};
 };
 
 }  // namespace cinter::frontend

@@ -150,7 +150,8 @@ frontend::Source import(PaddleModel model, std::vector<std::string> outputs) {
   gaps.report();
   frontend::Source source{.inputs = model.inputs,
                           .outputs = outputs.empty() ? model.outputs : std::move(outputs),
-                          .adapts = true};
+                          .adapts = true,
+                          .op_versions = model.op_versions};
   source.trace = [model = std::move(model), names = source.outputs] {
     const Tracer tracer(model);
     return transformed(

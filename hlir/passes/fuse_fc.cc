@@ -18,12 +18,12 @@ Rewrite fuse_fc(const Value& root, const Uses& uses) {
 
 /// activation(fc) -> fc, with the activation's parameters.
 Rewrite fuse_fc_activation(const Value& root, const Uses& uses) {
-  const auto* op = named<Activate>(root);
-  const auto* fc = op != nullptr ? named<Fc>(operand(root, 0)) : nullptr;
-  if (fc == nullptr) return NoMatch{};
-  if (!uses.is_single(operand(root, 0))) return Declined{"the result of the fc has another reader"};
-  if (fc->activation != Activation::identity()) return Declined{"the fc already has an activation"};
-  return make_named(Fc{fc->in_num_col_dims, op->activation}, operand(root, 0).node()->operands);
+  const auto found = match_activated_fc(root, uses);
+  if (!found) return NoMatch{};
+  const Fc& fc = *named<Fc>(found->fc);
+  if (found->is_shared) return Declined{"a value before the activation's end has another reader"};
+  if (fc.activation != Activation::identity()) return Declined{"the fc already has an activation"};
+  return make_named(Fc{fc.in_num_col_dims, found->activation}, found->fc.node()->operands);
 }
 
 }  // namespace cinter::hlir

@@ -1,3 +1,4 @@
+#include "hlir/ops/activation.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/gru.h"
 #include "hlir/ops/shape.h"
@@ -28,7 +29,10 @@ Rewrite absorb_projection(const Value& gru, const std::optional<Projection>& pro
 /// gru(x * W + b) -> fusion_gru(x, W), with the two biases added.
 Rewrite fuse_fc_gru(const Value& root, const Uses& uses) {
   if (named<Gru>(root) == nullptr) return NoMatch{};
-  return absorb_projection(root, match_product_plus_bias(operand(root, Gru::kInput), uses), uses);
+  const Value& input = operand(root, Gru::kInput);
+  if (named<Activate>(input) != nullptr && match_layer(operand(input, 0), uses))
+    return Declined{"an activation stands between the fc and the gru"};
+  return absorb_projection(root, match_layer(input, uses), uses);
 }
 
 /// gru(x * W) -> fusion_gru(x, W).
@@ -56,7 +60,8 @@ Rewrite fuse_multi_gru(const Value& root, const Uses& uses) {
   if (parts[0].dim(1) != parts[1].dim(1)) return Declined{"the directions differ in hidden size"};
   Values operands = {operand(parts[0], Gru::kInput), operand(parts[0], Gru::kOffsets)};
   for (const Value& part : parts) {
-    if (operand(part, Gru::kInput) != operands[0] || operand(part, Gru::kOffsets) != operands[1]) {
+    if (!same_elements(operand(part, Gru::kInput), operands[0]) ||
+        !same_elements(operand(part, Gru::kOffsets), operands[1])) {
       return Declined{"the directions read different inputs"};
     }
     if (!uses.is_single(part)) return Declined{"a direction has another reader"};
@@ -73,7 +78,7 @@ Rewrite fuse_multi_gru_layers(const Value& root, const Uses& uses) {
   if (lower == nullptr) return NoMatch{};
   const Value& between = operand(root, Gru::kInput);
   if (!uses.is_single(between)) return Declined{"the lower layer has another reader"};
-  if (operand(root, Gru::kOffsets) != operand(between, Gru::kOffsets)) {
+  if (!same_elements(operand(root, Gru::kOffsets), operand(between, Gru::kOffsets))) {
     return Declined{"the layers see different sequences"};
   }
   MultiGru stacked = *lower;

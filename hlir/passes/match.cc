@@ -1,5 +1,6 @@
 #include "hlir/passes/match.h"
 
+#include "hlir/known_values.h"
 #include "hlir/ops/linear.h"
 #include "hlir/ops/shape.h"
 
@@ -59,6 +60,31 @@ std::optional<Projection> match_product_plus_bias(const Value& root, const Uses&
     near_miss = found;
   }
   return near_miss;
+}
+
+std::optional<Projection> match_layer(const Value& root, const Uses& uses) {
+  const auto* fc = named<Fc>(root);
+  if (fc == nullptr) return match_product_plus_bias(root, uses);
+  Projection found{operand(root, 0), operand(root, 1), fc->in_num_col_dims, operand(root, 2)};
+  if (fc->activation != Activation::identity()) {
+    found.obstacle = "the fc has an activation";
+  } else if (!is_constant(found.weight)) {
+    found.obstacle = "the weight is not a parameter";
+  } else if (found.bias && !is_constant(found.bias)) {
+    found.obstacle = "the bias is not a parameter";
+  }
+  return found;
+}
+
+bool same_elements(const Value& a, const Value& b) {
+  if (a == b) return true;
+  if (type_of(a) != type_of(b)) return false;
+  if (as<Reindex>(a) != nullptr && as<Reindex>(b) != nullptr) {
+    return as<Reindex>(a)->map == as<Reindex>(b)->map &&
+           same_elements(operand(a, 0), operand(b, 0));
+  }
+  const auto elements = symbolic_elements(a);
+  return elements && elements == symbolic_elements(b);
 }
 
 }  // namespace cinter::hlir

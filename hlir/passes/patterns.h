@@ -1,6 +1,7 @@
 // The pattern passes, which fuse named ops under Paddle's pass names.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -15,8 +16,10 @@ class Uses {
  public:
   explicit Uses(const Graph& graph) : counts_(count_uses(graph)) {}
 
+  /// How many operands and outputs `x` is.
+  int count(const Value& x) const;
   /// Whether nothing else reads or fetches `x`, so that a fusion may remove it.
-  bool is_single(const Value& x) const { return counts_.contains(x) && counts_.at(x) == 1; }
+  bool is_single(const Value& x) const { return count(x) == 1; }
   void inherit(const Value& before, const Value& after);
 
  private:
@@ -30,15 +33,28 @@ struct Declined {
 };
 using Rewrite = std::variant<NoMatch, Declined, Value>;
 
+/// For each of Paddle's ops, how many times its definition has changed. 0 where it is left out.
+using OpVersions = std::map<std::string, int>;
+
+/// Those of the definitions that this build implements.
+const OpVersions& implemented_op_versions();
+
 struct PatternPass {
   std::string name;
   /// Looks at the value that a match would replace.
   Rewrite (*pattern)(const Value& root, const Uses& uses);
+  /// The newest version of each op that it knows.
+  OpVersions understands;
   std::vector<std::string> other_names = {};
+
+  /// Why it must leave a model with these versions alone, if it must.
+  std::optional<Declined> objection_to(const OpVersions& versions) const;
 };
 
 /// All of them, in the order in which they run.
 const std::vector<PatternPass>& pattern_passes();
+/// Null for an unknown name.
+const PatternPass* find_pattern_pass(const std::string& name);
 
 /// One match, for `cinter explain`.
 struct PassEvent {
@@ -51,7 +67,7 @@ struct PassEvent {
 
 /// Runs the passes that `selection` names, or all if it is unset. Throws for an unknown name.
 Graph run_pattern_passes(Graph graph, const std::optional<std::vector<std::string>>& selection,
-                         std::vector<PassEvent>& events);
+                         const OpVersions& versions, std::vector<PassEvent>& events);
 
 // In fuse_conv.cc.
 Rewrite fuse_conv_batch_norm(const Value& root, const Uses& uses);

@@ -4,3 +4,4 @@
 #include "cinter/error.h"
 #include "cinter/model.h"
 #include "cinter/net_builder.h"
+#include "cinter/passes.h"

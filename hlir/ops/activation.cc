@@ -61,6 +61,9 @@ Value mish(const Value& x, double threshold) {
   return x * (threshold >= kSaturated ? ratio : select(x > threshold, tanh(x), ratio));
 }
 
+/// The select is -|x|, written so that the gradient at 0 comes out as 1/2.
+Value softplus(const Value& x) { return maximum(x, 0) + log1p(exp(select(x > 0, -x, x))); }
+
 /// (1 + tanh(u)) / 2 is sigmoid(2u), which is cheaper and does not cancel for negative x.
 Value gelu_tanh(const Value& x) {
   constexpr double kScale = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -86,7 +89,7 @@ Value apply(const Value& x, const Activation& f) {
     case Kind::hard_swish: return x * (clamp(x + f.gamma, 0, f.alpha) * (1 / f.beta));
     case Kind::gelu_erf: return x * 0.5 * (1 + erf(x * (1 / std::numbers::sqrt2)));
     case Kind::gelu_tanh: return gelu_tanh(x);
-    case Kind::softplus: return maximum(x, 0) + log1p(exp(-abs(x)));
+    case Kind::softplus: return softplus(x);
     default: return mish(x, f.alpha);
   }
 }

@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "runtime/linalg.h"
 #include "runtime/memory.h"
 #include "runtime/shared_state.h"
 #include "runtime/support.h"
@@ -28,7 +29,10 @@ bool overlap(const Tensor& a, const Tensor& b) {
 std::shared_ptr<SharedState> make_shared_state() { return std::make_shared<SharedState>(); }
 
 const std::map<std::string, Routine>& routines() {
-  static const std::map<std::string, Routine> kRoutines = {{"cinter_argsort", cinter_argsort}};
+  static const std::map<std::string, Routine> kRoutines = {
+      {"cinter_argsort", cinter_argsort},
+      {"cinter_cholesky", cinter_cholesky},
+      {"cinter_solve_lower", cinter_solve_lower}};
   return kRoutines;
 }
 

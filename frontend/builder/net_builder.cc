@@ -3,6 +3,35 @@
 #include "hlir/ops/shape.h"
 
 namespace cinter {
+namespace {
+
+/// A run learns its open sizes from its inputs alone.
+void require_known_sizes(const hlir::Graph& graph) {
+  Shape given;
+  for (const Value& input : graph.inputs) append(given, input.shape());
+  const auto require_known = [&](const lang::Atom& atom) {
+    if (atom->kind != lang::AtomNode::Kind::symbol || !lang::is_named_size(atom->id)) return;
+    const auto has_it = [&](const Dim& dim) { return lang::mentions(dim, lang::index_of(atom)); };
+    if (std::ranges::none_of(given, has_it))
+      fail<ShapeError>("build: no input has a dim named \"{}\"", atom->name);
+  };
+  for (const hlir::NodePtr& node : graph.nodes()) {
+    for (const Index& index : indices_in(node->op)) lang::for_each_atom(index, require_known);
+  }
+}
+
+}  // namespace
+
+void NetBuilder::State::run_as(const char* op, const std::function<void()>& function) {
+  const hlir::Trace::Scope scope(trace);
+  const hlir::OriginScope origin(hlir::Origin{op, ""});
+  try {
+    function();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(op)) throw;
+    rethrow_in(op);
+  }
+}
 
 NetBuilder::NetBuilder(std::string name)
     : state_(std::make_unique<State>(State{std::move(name), {}})) {}
@@ -43,6 +72,7 @@ Program NetBuilder::build(const std::vector<std::pair<std::string, Value>>& outp
   hlir::Trace recorded = state_->trace;
   const hlir::Trace::Scope scope(recorded);
   verify(graph);
+  require_known_sizes(graph);
   source.trace = [recorded, results = graph.outputs] {
     hlir::Trace::current() = recorded;
     return results;

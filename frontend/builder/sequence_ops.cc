@@ -1,7 +1,9 @@
 #include "frontend/builder/state.h"
 #include "hlir/ops/decoding.h"
 #include "hlir/ops/gru.h"
+#include "hlir/ops/sequence_pool.h"
 #include "hlir/ops/shape.h"
+#include "hlir/ops/stacked_rnn.h"
 
 namespace cinter {
 
@@ -22,10 +24,42 @@ Value NetBuilder::multi_gru(const Value& x, const Values& weight_x, const Values
               [&] { return hlir::multi_gru(x, weight_x, weight_h, bias, origin_mode); });
 }
 
-Value NetBuilder::crf_decoding(const Value& emission, const Value& transition) {
-  return call("crf_decoding", [&] {
-    return hlir::unsqueeze(hlir::crf_decoding(hlir::Sequences::of(emission), emission, transition),
-                           {1});
+Values NetBuilder::rnn(const Value& x, const std::string& mode, const Values& weight_list,
+                       const Values& pre_state, const Value& sequence_length, int64_t num_layers,
+                       bool is_bidirec) {
+  return call("rnn", [&] {
+    const hlir::StackedRnn op{hlir::StackedRnn::mode_named(mode), num_layers, is_bidirec};
+    return stacked_rnn(op, x, pre_state, weight_list, sequence_length);
+  });
+}
+
+Values NetBuilder::lstm(const Value& x, const Values& weight_list, const Values& pre_state,
+                        const Value& sequence_length, int64_t num_layers, bool is_bidirec) {
+  return rnn(x, "LSTM", weight_list, pre_state, sequence_length, num_layers, is_bidirec);
+}
+
+Value NetBuilder::sequence_pool(const Value& x, const std::string& pooltype, double pad_value) {
+  return call("sequence_pool", [&] {
+    return hlir::sequence_pool(x, hlir::sequence_pool_named(pooltype), pad_value);
+  });
+}
+
+Value NetBuilder::sequence_max_index(const Value& x) {
+  return call("sequence_max_index", [&] { return hlir::sequence_max_index(x); });
+}
+
+Value NetBuilder::crf_decoding(const Value& emission, const Value& transition, const Value& label,
+                               const Value& length) {
+  return call("crf_decoding",
+              [&] { return hlir::crf_decoding(emission, transition, label, length); });
+}
+
+Values NetBuilder::viterbi_decode(const Value& input, const Value& transition, const Value& length,
+                                  bool include_bos_eos_tag) {
+  return call("viterbi_decode", [&] {
+    const auto [tags, scores] =
+        hlir::viterbi_decode(input, transition, length, include_bos_eos_tag);
+    return Values{scores, tags};
   });
 }
 

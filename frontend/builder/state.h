@@ -8,18 +8,29 @@ namespace cinter {
 struct NetBuilder::State {
   std::string name;
   hlir::Trace trace;
+  uint64_t unseeded_draws = 0;
+
+  /// For 0, a seed that this builder has not used.
+  uint64_t seed_for(int64_t seed) { return seed != 0 ? seed : hash_combine(1, ++unseeded_draws); }
+  void run_as(const char* op, const std::function<void()>& function);
 };
 
 template <class Function>
 auto NetBuilder::call(const char* op, Function function) {
-  const hlir::Trace::Scope scope(state_->trace);
-  const hlir::OriginScope origin(hlir::Origin{op, ""});
-  try {
-    return function();
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).starts_with(op)) throw;
-    rethrow_in(op);
+  decltype(function()) result;
+  state_->run_as(op, [&] { result = function(); });
+  return result;
+}
+
+/// What the text of an attribute stands for.
+template <class T>
+T choose(std::string_view attribute, std::string_view text,
+         const std::vector<std::pair<std::string_view, T>>& choices) {
+  for (const auto& [name, meaning] : choices) {
+    if (name == text) return meaning;
   }
+  fail<ShapeError>("{} is \"{}\", but must be one of {}", attribute, text,
+                   join(transformed(choices, [](const auto& choice) { return choice.first; })));
 }
 
 }  // namespace cinter

@@ -1,91 +1,192 @@
+#include <numeric>
+
 #include "frontend/builder/state.h"
-#include "hlir/ops/activation.h"
-#include "hlir/ops/elementwise.h"
+#include "hlir/known_values.h"
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/linear.h"
 #include "hlir/ops/shape.h"
+#include "hlir/ops/slicing.h"
+#include "hlir/rewrite.h"
+#include "runtime/memory.h"
 
 namespace cinter {
 namespace {
 
-using hlir::Operand;
+using namespace hlir;
 
-Value binary(Value (*function)(const Operand&, const Operand&), const Value& x, const Value& y,
-             int axis) {
-  const auto [a, b] = hlir::align_at_axis(x, y, axis);
-  return function(a, b);
+/// The integers in `x` as sizes. Those that come from an input stay open, so one code serves all.
+Indices sizes_from(const Value& x) {
+  if (!is_integer(x.dtype())) fail<ShapeError>("a shape holds integers, not {}", x);
+  std::unordered_map<Value, Value> opened;
+  for (const NodePtr& node : nodes_behind({x})) {
+    const Value input(node);
+    if (!contains(Trace::current().inputs(), input) || !is_integer(input.dtype()) ||
+        as<Input>(input)->part != Input::Part::values || !constant_shape(input.shape())) {
+      continue;
+    }
+    const Value sizes = sizes_tensor(Trace::current().sizes_in(input));
+    opened[input] = cast(reshape(sizes, input.shape()), input.dtype());
+  }
+  auto sizes = symbolic_elements(replace({x}, std::move(opened))[0]);
+  if (!sizes) {
+    fail<UnsupportedError>("a shape must follow from constants and integer inputs of fixed size");
+  }
+  return std::move(*sizes);
+}
+
+/// Sizes that a run brings could multiply to the right count by wrapping around.
+void require_no_overflow(const Shape& shape) {
+  Index count = 1;
+  for (const Dim& dim : shape) {
+    if (!decide_at_most(dim, runtime::kMaxBytes / count, true))
+      fail<ShapeError>("[{}] has too many elements", join(shape, ","));
+    count = count * max(dim, 1);
+  }
+}
+
+Value reshape_to(const Value& x, Shape target, const Value& tensor, const Values& list) {
+  if (!list.empty()) {
+    target = transformed(list, [](const Value& one) { return sizes_from(reshape(one, {}))[0]; });
+  } else if (tensor) {
+    require_rank(tensor, 1, "the shape tensor");
+    target = sizes_from(tensor);
+  }
+  const Shape shape = resolve_reshape(x, target);
+  if (tensor || !list.empty()) require_no_overflow(shape);
+  return reshape(x, shape);
+}
+
+std::vector<Slice> slices_of(const Ints& axes, const Ints& starts, const Ints& ends,
+                             const Ints& strides) {
+  const auto fits = [&](const Ints& list) { return list.empty() || list.size() == starts.size(); };
+  if (ends.size() != starts.size() || !fits(axes) || !fits(strides)) {
+    fail<ShapeError>("there are {} axes, {} starts, {} ends and {} strides", axes.size(),
+                     starts.size(), ends.size(), strides.size());
+  }
+  std::vector<Slice> slices;
+  for (int64_t n = 0; n < std::ssize(starts); ++n)
+    slices.push_back(
+        {axes.empty() ? n : axes[n], starts[n], ends[n], strides.empty() ? 1 : strides[n]});
+  return slices;
+}
+
+Value valid(const Value& index, const Value& x, int axis) {
+  return checked_positions(index, x.dim(axis), true);
 }
 
 }  // namespace
 
-Value NetBuilder::add(const Value& x, const Value& y, int axis) {
-  return call("add", [&] { return binary(hlir::operator+, x, y, axis); });
+Value NetBuilder::reshape(const Value& x, const Shape& shape, const Value& shape_tensor,
+                          const Values& shape_list) {
+  return call("reshape", [&] { return reshape_to(x, shape, shape_tensor, shape_list); });
 }
 
-Value NetBuilder::subtract(const Value& x, const Value& y, int axis) {
-  return call("subtract", [&] { return binary(hlir::operator-, x, y, axis); });
+Values NetBuilder::reshape2(const Value& x, const Shape& shape, const Value& shape_tensor,
+                            const Values& shape_list) {
+  return call("reshape2", [&] {
+    Shape record = {0};
+    append(record, x.shape());
+    return Values{reshape_to(x, shape, shape_tensor, shape_list), zeros(record, x.dtype())};
+  });
 }
 
-Value NetBuilder::multiply(const Value& x, const Value& y, int axis) {
-  return call("multiply", [&] { return binary(hlir::operator*, x, y, axis); });
+Value NetBuilder::squeeze(const Value& x, const Ints& axes) {
+  return call("squeeze", [&] {
+    Ints dropped = axes;
+    for (int d = 0; axes.empty() && d < x.rank(); ++d) {
+      if (x.dim(d) == 1) dropped.push_back(d);
+    }
+    return hlir::squeeze(x, dropped);
+  });
 }
 
-Value NetBuilder::divide(const Value& x, const Value& y, int axis) {
-  return call("divide", [&] { return binary(hlir::operator/, x, y, axis); });
-}
-
-Value NetBuilder::scale(const Value& x, double scale, double bias, bool bias_after_scale) {
-  return call("scale", [&] { return hlir::scale(x, scale, bias, bias_after_scale); });
-}
-
-Value NetBuilder::cast(const Value& x, DType dtype) {
-  return call("cast", [&] { return hlir::cast(x, dtype); });
-}
-
-Value NetBuilder::activation(const Value& x, const Activation& activation) {
-  return call(activation.name().c_str(), [&] { return hlir::activate(x, activation); });
-}
-
-Value NetBuilder::reshape(const Value& x, const Shape& shape) {
-  return call("reshape", [&] { return hlir::reshape(x, hlir::resolve_reshape(x, shape)); });
+Value NetBuilder::expand_dims(const Value& x, const Ints& axes) {
+  return call("expand_dims", [&] { return unsqueeze(x, axes); });
 }
 
 Value NetBuilder::transpose(const Value& x, const Ints& axis) {
   return call("transpose", [&] { return hlir::transpose(x, axis); });
 }
 
+Value NetBuilder::reverse(const Value& x, const Ints& axis) {
+  return call("reverse", [&] { return hlir::reverse(x, axis); });
+}
+
+Value NetBuilder::flip(const Value& x, const Ints& axes) {
+  return call("flip", [&] { return hlir::reverse(x, axes); });
+}
+
+Value NetBuilder::broadcast_to(const Value& x, const Shape& out_shape, const Ints& broadcast_axes) {
+  return call("broadcast_to", [&] {
+    if (broadcast_axes.empty()) return hlir::broadcast_to(x, out_shape);
+    const auto axes = normalise_axes(broadcast_axes, static_cast<int>(out_shape.size()));
+    if (std::ssize(axes) != x.rank())
+      fail<ShapeError>("[{}] has no axis for each dim of {}", join(broadcast_axes, ","), x);
+    Shape placed(out_shape.size(), 1);
+    for (int d = 0; d < x.rank(); ++d) placed[axes[d]] = x.dim(d);
+    const auto own = [&](const Indices& at) {
+      return transformed(axes, [&](int axis) { return at[axis]; });
+    };
+    return hlir::broadcast_to(reindex(x, placed, own), out_shape);
+  });
+}
+
 Value NetBuilder::concat(const Values& parts, int axis) {
   return call("concat", [&] { return hlir::concat(parts, axis); });
 }
 
-Value NetBuilder::matmul(const Value& x, const Value& y, bool trans_x, bool trans_y, double alpha) {
-  return call("matmul",
-              [&] { return hlir::scale(hlir::matmul(x, y, trans_x, trans_y), alpha, 0); });
-}
-
-Value NetBuilder::mul(const Value& x, const Value& y, int x_num_col_dims, int y_num_col_dims,
-                      bool is_infer) {
-  return call("mul", [&] {
-    if (!is_infer) return make_named(hlir::Mul{x_num_col_dims, y_num_col_dims}, {x, y});
-    const Value flipped = hlir::transpose(
-        hlir::flatten_at(y, hlir::normalise_axis(y_num_col_dims, y.rank())), {1, 0});
-    return make_named(hlir::Mul{x_num_col_dims, 1}, {x, flipped});
+Values NetBuilder::split(const Value& x, const Ints& num_or_sections, int axis) {
+  return call("split", [&] {
+    if (num_or_sections.size() == 1) return hlir::split(x, axis, num_or_sections[0]);
+    Indices lengths(num_or_sections.begin(), num_or_sections.end());
+    if (const auto rest = std::ranges::find(lengths, Index(-1)); rest != lengths.end())
+      *rest = x.dim(axis) - std::accumulate(lengths.begin(), lengths.end(), Index(1));
+    return split_into(x, axis, lengths);
   });
 }
 
-Value NetBuilder::fc(const Value& x, const Value& weight, const Value& bias, int in_num_col_dims,
-                     const Activation& activation) {
-  return call("fc",
-              [&] { return make_named(hlir::Fc{in_num_col_dims, activation}, {x, weight, bias}); });
+Value NetBuilder::repeat(const Value& x, int64_t repeats, int axis) {
+  return call("repeat", [&] { return hlir::repeat(x, axis, repeats); });
+}
+
+Value NetBuilder::slice(const Value& x, const Ints& axes, const Ints& starts, const Ints& ends,
+                        const Ints& strides, const Ints& decrease_axis) {
+  return call("slice", [&] {
+    return hlir::squeeze(hlir::slice(x, slices_of(axes, starts, ends, strides)), decrease_axis);
+  });
+}
+
+Value NetBuilder::slice_assign(const Value& x, const Value& assign, const Ints& axes,
+                               const Ints& starts, const Ints& ends, const Ints& strides) {
+  return call("slice_assign", [&] {
+    return hlir::slice_assign(x, assign, slices_of(axes, starts, ends, strides));
+  });
+}
+
+Value NetBuilder::gather(const Value& x, const Value& index, int axis) {
+  return call("gather", [&] { return take(x, valid(index, x, axis), axis); });
+}
+
+Value NetBuilder::gather_nd(const Value& x, const Value& index) {
+  return call("gather_nd", [&] { return hlir::gather_nd(x, index); });
+}
+
+Value NetBuilder::scatter_assign(const Value& x, const Value& updates, const Value& index,
+                                 int axis) {
+  return call("scatter_assign", [&] { return put(x, updates, valid(index, x, axis), axis); });
+}
+
+Value NetBuilder::scatter_add(const Value& x, const Value& updates, const Value& index, int axis) {
+  return call("scatter_add",
+              [&] { return put(x, updates, valid(index, x, axis), axis, Combine::sum); });
 }
 
 Value NetBuilder::lookup_table(const Value& table, const Value& ids, int64_t padding_idx) {
   return call("lookup_table",
-              [&] { return hlir::embedding(table, hlir::squeeze(ids, {-1}), padding_idx); });
+              [&] { return embedding(table, hlir::squeeze(ids, {-1}), padding_idx); });
 }
 
 Value NetBuilder::lookup_table_v2(const Value& table, const Value& ids, int64_t padding_idx) {
-  return call("lookup_table_v2", [&] { return hlir::embedding(table, ids, padding_idx); });
+  return call("lookup_table_v2", [&] { return embedding(table, ids, padding_idx); });
 }
 
 }  // namespace cinter

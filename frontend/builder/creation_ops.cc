@@ -1,0 +1,94 @@
+#include <cmath>
+
+#include "frontend/builder/state.h"
+#include "hlir/ops/elementwise.h"
+#include "hlir/ops/fill.h"
+#include "hlir/ops/indexing.h"
+#include "hlir/ops/random.h"
+#include "hlir/ops/shape.h"
+
+namespace cinter {
+namespace {
+
+using namespace hlir;
+
+/// Exact for integers, whose difference may need all 64 bits.
+double count_steps(Scalar start, Scalar stop, Scalar step, bool whole) {
+  if (!whole) return std::ceil((stop.real() - start.real()) / step.real());
+  const bool rises = step.integer() > 0;
+  const int64_t low = (rises ? start : stop).integer();
+  const int64_t high = (rises ? stop : start).integer();
+  if (high <= low) return 0;
+  const auto stride = static_cast<uint64_t>(step.integer());
+  const uint64_t span = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
+  const uint64_t count = (span - 1) / (rises ? stride : -stride) + 1;
+  return static_cast<double>(count);
+}
+
+}  // namespace
+
+Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
+                                std::optional<DType> dtype) {
+  return call("fill_constant", [&] {
+    if (const auto* number = std::get_if<Scalar>(&value))
+      return full(shape, number->cast(dtype.value_or(number->dtype())));
+    if (!dtype) fail<ShapeError>("a value that is given as text needs a dtype");
+    return full(shape, parse_scalar(std::get<std::string>(value), *dtype));
+  });
+}
+
+Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
+  return call("arange", [&] {
+    const bool whole =
+        !is_float(start.dtype()) && !is_float(stop.dtype()) && !is_float(step.dtype());
+    const double count = step.real() == 0 ? NAN : count_steps(start, stop, step, whole);
+    if (!(count < 0x1p53))
+      fail<ShapeError>("cannot count from {} to {} in steps of {}", start, stop, step);
+    const DType exact = whole ? DType::i64 : DType::f64;
+    const Value position =
+        iota({static_cast<int64_t>(std::max(count, 0.0))}, [](const Indices& at) { return at[0]; });
+    return hlir::cast(
+        hlir::cast(position, exact) * full({}, step.cast(exact)) + full({}, start.cast(exact)),
+        dtype);
+  });
+}
+
+Value NetBuilder::one_hot(const Value& indices, const Value& on_value, const Value& off_value,
+                          int64_t depth, int axis, DType dtype) {
+  return call("one_hot", [&] {
+    const auto scalar = [&](const Value& x) { return hlir::cast(hlir::reshape(x, {}), dtype); };
+    return hlir::one_hot(indices, depth, axis, scalar(on_value), scalar(off_value));
+  });
+}
+
+Value NetBuilder::gaussian_random(const Shape& shape, double mean, double std, int64_t seed,
+                                  DType dtype) {
+  return call("gaussian_random",
+              [&] { return random_normal(shape, mean, std, state_->seed_for(seed), dtype); });
+}
+
+Value NetBuilder::uniform_random(const Shape& shape, double min, double max, int64_t seed,
+                                 DType dtype, int64_t diag_num, int64_t diag_step,
+                                 double diag_val) {
+  return call("uniform_random", [&] {
+    const Value drawn = random_uniform(shape, min, max, state_->seed_for(seed), dtype);
+    if (diag_num == 0) return drawn;
+    const Dim count = element_count(drawn);
+    if (diag_num < 0 || diag_step < 0 || diag_step == INT64_MAX ||
+        !decide_at_most(diag_num, lang::ceil_div(count, diag_step + 1), true)) {
+      fail<ShapeError>("a diagonal of {} elements, {} apart, does not fit {}", diag_num, diag_step,
+                       drawn);
+    }
+    const Value marked =
+        overwrite(hlir::reshape(drawn, {count}), full({diag_num}, Scalar(diag_val).cast(dtype)),
+                  [&](const Indices& at) { return Indices{at[0] * (diag_step + 1)}; });
+    return hlir::reshape(marked, shape);
+  });
+}
+
+Value NetBuilder::randint(const Shape& shape, int64_t min, int64_t max, int64_t seed, DType dtype) {
+  return call("randint",
+              [&] { return random_integers(shape, min, max, state_->seed_for(seed), dtype); });
+}
+
+}  // namespace cinter

@@ -41,11 +41,13 @@ inline Tensor random_tensor(std::vector<int64_t> shape, int64_t fan_in = 1) {
 }
 
 /// A run as a service makes it: in a context, into outputs that it keeps.
-inline Call runs_of(const Program& program, const Options& options, const Tensor& x) {
+inline Call runs_of(const Program& program, const Options& options, const Tensors& inputs) {
   const auto context = std::make_shared<Context>(compile(program, options));
-  return [context, inputs = Tensors{{"x", x}}, outputs = Tensors{}]() mutable {
-    context->run(inputs, outputs);
-  };
+  return [context, inputs, outputs = Tensors{}]() mutable { context->run(inputs, outputs); };
+}
+
+inline Call runs_of(const Program& program, const Options& options, const Tensor& x) {
+  return runs_of(program, options, Tensors{{"x", x}});
 }
 
 struct FcSize {

@@ -71,6 +71,19 @@ void add_products(int threads) {
   }
 }
 
+void add_precisions(int threads) {
+  const GruSize& size = kGrus[0];
+  const Isa widening = std::min(runtime::host_isa(), Isa::avx512);
+  for (const auto& [name, isa, precision] : {std::tuple("f32", Isa::native, Precision::f32),
+                                             {"bf16", Isa::native, Precision::bf16},
+                                             {"widened", widening, Precision::bf16}}) {
+    add(std::string("precision/") + size.name + "/" + name, threads, 0,
+        [size, with = Options{.threads = threads, .isa = isa, .precision = precision}] {
+          return runs_of(gru_program(size), with, random_tensor({size.steps, size.width}));
+        });
+  }
+}
+
 /// A user's cell beside the built-in GRU. The rates say what each pays for a multiply-add.
 void add_cells(int threads) {
   for (const int64_t hidden : {64, 128, 256}) {
@@ -116,6 +129,7 @@ void add_compiles() {
 [[maybe_unused]] const bool kAdded = [] {
   for (const int threads : {1, 2}) {
     add_products(threads);
+    add_precisions(threads);
     add_cells(threads);
     add_maps(threads);
   }

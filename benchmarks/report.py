@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/performance.md"
 THREADS = (1, 2)
 PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "paddle": "Paddle"}
+WAYS = {"bf16": "The best ISA", "widened": "Widened in registers"}
 
 
 def table(header: list[str], rows: Iterable[list[str]]) -> str:
@@ -82,7 +83,7 @@ def report_kernels(rounds: int, seconds: float) -> None:
     run = Microbenchmarks("-^(crossover|threads)/", rounds, seconds)
     peak = run.rates["peak/fma"]["cinter"]
     rows = []
-    for case in (c for c in run.us if c not in run.cases("peak", "cell")):
+    for case in (c for c in run.us if c not in run.cases("peak", "cell", "precision")):
         own, peer = run.us[case]["cinter"], run.us[case]["onednn"]
         shares = [share for share in ratios(run.rates[case]["cinter"], peak) if share]
         rows.append([case, times(own), pair(shares, ".0%"), pair(ratios(peer, own), ".2f")])
@@ -93,6 +94,11 @@ def report_kernels(rounds: int, seconds: float) -> None:
         [case, pair(ratios(run.rates[case]["gru"], run.rates[case]["minimal_gated_unit"]), ".2f")]
         for case in run.cases("cell")
     ]
+    gains = [
+        [case] + [pair(ratios(run.us[case]["f32"], run.us[case][way]), ".2f") for way in WAYS]
+        for case in run.cases("precision")
+    ]
+    publish("bf16", table(["Speed-up over float32", *WAYS.values()], gains))
     publish("cells", table(["Hidden size", "Time per multiply-add, over the GRU's"], cells))
 
 

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "runtime/support.h"
+#include "frontend/pipeline.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/reference.h"
 
@@ -167,6 +167,49 @@ TEST_P(GruConformance, PaddedBatchesMatchFloat64InBothResetForms) {
     }
     EXPECT_EQ(model.compilations(), 1);
   }
+}
+
+TEST(NarrowGruConformance, ALargeBatchRunsAcrossTheLanes) {
+  constexpr int64_t kSteps = 5, kBatch = 37, kWidth = 6;
+  for (const int64_t hidden : {1, 3, 8}) {
+    Random random(hidden);
+    const Tensor wx = random.weight({kWidth, 3 * hidden}), wh = random.weight({hidden, 3 * hidden});
+    OnnxWriter file;
+    const auto states = file.op("GRU", {file.input("x", DType::f32, {"time", kBatch, kWidth}),
+                                        file.constant(stacked({transposed(wx)})),
+                                        file.constant(stacked({transposed(wh)}))});
+    file.output(file.op("Relu", {states}));
+    const Tensor x = random.normal({kSteps, kBatch, kWidth});
+    const Reals all = reals_of(x);
+    Reals expected(kSteps * kBatch * hidden);
+    for (int64_t b = 0; b < kBatch; ++b) {
+      Reals rows;
+      for (int64_t t = 0; t < kSteps; ++t)
+        append(rows, std::span(all).subspan((t * kBatch + b) * kWidth, kWidth));
+      const Tensor h = ReferenceGru{.recurrent = wh, .update_keeps_state = true}.run(
+          reference_product(Tensor::from({kSteps, kWidth}, rows), wx), {0, kSteps});
+      for (int64_t n = 0; n < h.size(); ++n)
+        expected[(n / hidden * kBatch + b) * hidden + n % hidden] = std::max(h.at(n).real(), 0.0);
+    }
+    EXPECT_TRUE(close(file.load().run({{"x", x}}).at("y"), expected));
+  }
+}
+
+TEST(TableConformance, AnEmbeddingTimesAWeightIsLookedUp) {
+  Random random;
+  const Tensor table = random.normal({11, 20}), weight = random.weight({20, 33});
+  NetBuilder net;
+  const Value ids = net.create_input(DType::i64, {"rows"}, "ids");
+  const Program program = net.build(
+      {{"y", net.mul(net.lookup_table_v2(net.constant(table), ids), net.constant(weight))}});
+  EXPECT_THAT(frontend::lower(program.source(), {}).primitives.str(),
+              testing::Not(testing::HasSubstr("contraction")));
+  const Reals products = reals_of(reference_product(table, weight));
+  Reals expected;
+  for (const int64_t id : {10, 0, 4}) append(expected, std::span(products).subspan(id * 33, 33));
+  EXPECT_TRUE(
+      close(compile(program, options()).run({{"ids", Tensor::from({3}, Ints{10, 0, 4})}}).at("y"),
+            expected));
 }
 
 TEST(Gru, LengthsOutsideTheTimeAxisAreAnError) {

@@ -91,6 +91,32 @@ TEST(OneDnn, BatchedProductsWithOpenAndEmptySizes) {
   }
 }
 
+TEST(OneDnn, AutoChoosesByTheSizesOfEachRun) {
+  Random random;
+  const Tensor weight = random.weight({256, 130});
+  EXPECT_EQ(count_products(fc_program(weight, random.normal({130})), {}), 0);
+  NetBuilder net;
+  const Value a = net.create_input(DType::f32, {"rows", 256}, "a");
+  const Program program =
+      net.build({{"y", net.matmul(a, net.create_input(DType::f32, {256, 130}, "b"))}});
+  const lang::Module module = frontend::lower(program.source(), {}).module;
+  EXPECT_EQ(count_products(program, {}), 1);
+  const Model model = compile(program);
+  for (const int64_t rows : {63, 64, 1, 200}) {
+    lang::Substitution size;
+    size.bind("rows", rows);
+    const auto runs = [&](const lang::Call& call) {
+      return size(call.condition).constant().value() >= 0;
+    };
+    ASSERT_EQ(std::ranges::count_if(module.calls, runs), 1);
+    EXPECT_EQ(
+        std::holds_alternative<lang::CallRoutine>(std::ranges::find_if(module.calls, runs)->what),
+        rows >= 64);
+    const Tensor x = random.normal({rows, 256});
+    EXPECT_TRUE(close(model.run({{"a", x}, {"b", weight}}).at("y"), reference_product(x, weight)));
+  }
+}
+
 TEST(OneDnn, ComputesAGrusHoistedProjectionInBothPrecisions) {
   Random random;
   const Tensor wx = random.weight({24, 51}), wh = random.weight({17, 51}),

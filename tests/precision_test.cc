@@ -96,6 +96,15 @@ TEST(Bf16Conformance, ALongRecurrenceDoesNotDrift) {
     const Tensor y = compile(gru.program(), with).run({{"x", x}}).at("y");
     EXPECT_TRUE(close(y, exact, 0.02, 0));
     EXPECT_FALSE(close(y, exact, 1e-4, 0)) << "the weights were not narrowed";
+    double early = 0, worst = 0, squares = 0;
+    for (int64_t n = 0; n < y.size(); ++n) {
+      const double error = std::abs(y.at(n).real() - exact.at(n).real());
+      worst = std::max(worst, error);
+      if (n < 100 * gru.hidden) early = worst;
+      squares += error * error / static_cast<double>(y.size());
+    }
+    std::printf("%s: %.4f | %.4f | %.5f\n", rounds_both ? "in pairs" : "widened", early, worst,
+                std::sqrt(squares));
   }
 }
 

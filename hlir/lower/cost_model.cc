@@ -94,11 +94,6 @@ std::optional<size_t> choose_rows(const Stage& stage, size_t fixed, const Axis& 
 
 }  // namespace
 
-std::optional<int64_t> rows_from_which_onednn_wins(const Index& inner, const Index& columns,
-                                                   bool constant_weights, DType dtype) {
-  return std::nullopt;
-}
-
 double reuse_of(const Stage& stage, const lang::Load& load) {
   const Index address = load.address();
   double reuse = 1;

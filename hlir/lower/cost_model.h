@@ -9,10 +9,17 @@ namespace cinter::hlir {
 /// What an open size is taken to be, where a choice must be made at compile time.
 constexpr double kTypicalSize = 64;
 
-/// The work that pays for one more thread: several times what a fork and a join cost.
+/// The work that pays for one more thread. In the `threads/fc` benchmarks, two start to win at
+/// twice this.
 constexpr int64_t kCyclesPerThread = 12000;
-/// The same for each step of a scan, where threads meet at a spinning barrier.
-constexpr int64_t kStepCyclesPerThread = 1500;
+/// The same for each barrier in a step of a scan, from the `threads/gru` benchmarks.
+constexpr int64_t kStepCyclesPerThread = 2000;
+
+/// From the `crossover` benchmarks. With constant weights, which it packs, generated code is at
+/// least as fast as oneDNN at every size. With a variable right operand, oneDNN draws ahead from
+/// this many rows on, once that operand has this many elements.
+constexpr int64_t kOneDnnRows = 64;
+constexpr int64_t kOneDnnOperandElements = 32768;
 
 /// How a stage's innermost work uses the registers. Loops are named by their depth.
 struct Tiling {
@@ -52,10 +59,6 @@ class CostModel {
   runtime::Target target_;
   const lang::ModuleBuilder& module_;
 };
-
-/// Nothing if generated code is at least as fast at every row count.
-std::optional<int64_t> rows_from_which_onednn_wins(const Index& inner, const Index& columns,
-                                                   bool constant_weights, DType dtype);
 
 /// How many iterations of the stage's loops read the same element.
 double reuse_of(const lang::Stage& stage, const lang::Load& load);

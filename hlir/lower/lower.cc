@@ -1,5 +1,7 @@
 #include "hlir/lower/lower.h"
 
+#include <numeric>
+
 #include "hlir/lower/fusion.h"
 #include "hlir/lower/tasks.h"
 
@@ -40,6 +42,7 @@ class Lowering {
       for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{})
         row_major_.insert(behind_reshapes(x));
     }
+    for (const NodePtr& node : nodes) note_rows_innermost(node);
     const auto stored = choose_stored(nodes, row_major_);
     for (const NodePtr& node : nodes) {
       if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
@@ -56,7 +59,24 @@ class Lowering {
 
  private:
   Buffer new_buffer(const Value& x, std::vector<int> order = {}) const {
+    if (rows_innermost_.contains(x)) {
+      order.resize(x.rank());
+      std::iota(order.begin(), order.end() - 1, 1);
+      order.back() = 0;
+    }
     return lang::make_buffer(buffer_name(x, tasks_.size()), x.dtype(), x.shape(), std::move(order));
+  }
+
+  void note_rows_innermost(const NodePtr& node) {
+    const auto* scan = std::get_if<Scan>(&node->op);
+    if (scan == nullptr || !runs_across_batch(*scan, scheduler_.lanes())) return;
+    Values all = results_of(node);
+    append(all, std::span(node->operands).first(scan->sequences));
+    for (const Value& x : all) {
+      const Value& source = behind_views(x);
+      if (source.rank() > 1 && source.dim(0) == x.dim(0) && !row_major_.contains(source))
+        rows_innermost_.insert(source);
+    }
   }
 
   void add_task(const NodePtr& node) {
@@ -180,6 +200,7 @@ class Lowering {
   Scheduler scheduler_;
   /// What a caller or a routine reads.
   std::unordered_set<Value> row_major_;
+  std::unordered_set<Value> rows_innermost_;
   std::vector<Task> tasks_;
 };
 

@@ -229,12 +229,16 @@ Offload offload(Stage stage, size_t number, const std::string& label, const Gemm
   Offload result{std::nullopt, "oneDNN was asked for"};
   Index margin = 0;
   if (policy.choice == Gemm::automatic) {
-    const auto rows = rows_from_which_onednn_wins(size_of(product->k), size_of(product->n),
-                                                  product->b_is_constant, product->b.dtype());
-    if (!rows) return {0, "oneDNN is not faster at any row count"};
-    margin = size_of(product->m) - *rows;
-    result.reason = fmt::format("oneDNN is faster from {} rows on, and there are {}", *rows,
-                                size_of(product->m));
+    if (product->b_is_constant)
+      return {0, "generated code is at least as fast with constant weights"};
+    if (product->k.size() > 1) return {0, "oneDNN would need a copy of every window"};
+    const Index rows = size_of(product->m);
+    const Index elements = size_of(product->k) * size_of(product->n);
+    margin = min(rows - kOneDnnRows, elements - kOneDnnOperandElements);
+    result.reason = fmt::format(
+        "oneDNN is faster from {} rows and {} elements of the right operand on, and there are {} "
+        "and {}",
+        kOneDnnRows, kOneDnnOperandElements, rows, elements);
     if (!lang::provably_nonnegative(margin)) result.jit_condition = -1 - margin;
     if (lang::provably_less(margin, 0)) return result;
   }

@@ -1,5 +1,7 @@
 #include "hlir/lower/scan.h"
 
+#include <numeric>
+
 #include "hlir/lower/fusion.h"
 #include "lang/definitions.h"
 #include "runtime/memory.h"
@@ -66,8 +68,9 @@ bool merge_into(Stage& stage, Stage next) {
 
 class ScanLowering {
  public:
-  ScanLowering(const NodePtr& node, Elements& outside, lang::ModuleBuilder& module)
+  ScanLowering(const NodePtr& node, Elements& outside, lang::ModuleBuilder& module, int lanes)
       : scan_(std::get<Scan>(node->op)),
+        across_batch_(runs_across_batch(scan_, lanes)),
         operands_(node->operands),
         outside_(outside),
         inside_(module),
@@ -101,8 +104,9 @@ class ScanLowering {
     }
     const auto count = std::ssize(scan_.directions);
     const Index cycles = step.cycles * count;
+    const int64_t barriers = std::max<int64_t>(std::ssize(step.nest.stages), 1);
     const Index threads = min(threads_for(cycles * scan_.steps),
-                              max(count, threads_for(cycles, kStepCyclesPerThread)));
+                              max(count, threads_for(cycles, kStepCyclesPerThread * barriers)));
     if (is_multiple() && !step.nest.stages.empty()) {
       const Buffer any = step.nest.stages.back().stores[0].buffer;
       lang::Schedule schedule({"scan", std::move(step.nest)});
@@ -150,7 +154,10 @@ class ScanLowering {
     lang::BufferNode node{std::move(name), x.dtype(), x.shape(), Indices(x.rank()), 1};
     if (has_rows(x)) node.shape[0] = scan_.batch;
     const int64_t line = runtime::kAlignment / size_of(x.dtype());
-    for (int d = x.rank(); d-- > 0;) {
+    std::vector<int> inner_first(x.rank());
+    std::iota(inner_first.rbegin(), inner_first.rend(), 0);
+    if (across_batch_ && has_rows(x)) std::ranges::rotate(inner_first, inner_first.end() - 1);
+    for (const int d : inner_first) {
       if (d == 1 && is_multiple()) continue;
       node.strides[d] = node.elements;
       node.elements = node.elements * node.shape[d];
@@ -244,6 +251,7 @@ class ScanLowering {
   }
 
   const Scan& scan_;
+  bool across_batch_;
   const Values& operands_;
   Elements& outside_;
   Elements inside_;
@@ -253,9 +261,18 @@ class ScanLowering {
 
 }  // namespace
 
+bool runs_across_batch(const Scan& scan, int lanes) {
+  const auto is_narrow = [&](const Output& state) {
+    const Dim width = lang::product(std::span(state.value.shape()).subspan(1));
+    return lang::provably_nonnegative(lanes / 2 * std::ssize(scan.directions) - width);
+  };
+  return !scan.ragged && scan.states > 0 && scan.batch.constant().value_or(0) >= lanes &&
+         std::ranges::all_of(std::span(scan.body->outputs).first(scan.states), is_narrow);
+}
+
 ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<Buffer>>& results,
                       Elements& outside, lang::ModuleBuilder& module, const Scheduler& scheduler) {
-  return ScanLowering(node, outside, module).lower(results, scheduler);
+  return ScanLowering(node, outside, module, scheduler.lanes()).lower(results, scheduler);
 }
 
 }  // namespace cinter::hlir

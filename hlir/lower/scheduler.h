@@ -16,7 +16,13 @@ struct Work {
 class Scheduler {
  public:
   Scheduler(const runtime::Target& target, lang::ModuleBuilder& module)
-      : module_(module), costs_(target, module), bf16_pairs_(target.bf16_pairs) {}
+      : module_(module),
+        costs_(target, module),
+        lanes_(target.vector_bytes / 4),
+        bf16_pairs_(target.bf16_pairs) {}
+
+  /// Of float32.
+  int lanes() const { return lanes_; }
 
   /// The order of dims in memory that suits the stage which fills them, outermost first.
   std::vector<int> layout_for(lang::Stage stage) const;
@@ -36,6 +42,7 @@ class Scheduler {
  private:
   lang::ModuleBuilder& module_;
   CostModel costs_;
+  int lanes_;
   bool bf16_pairs_;
 };
 

@@ -81,6 +81,17 @@ struct Side {
   }
 };
 
+/// The text has no names, so the gates of a cell, and the layers of a model, ask the same
+/// questions.
+bool is_empty(const std::string& relation) {
+  constexpr size_t kMaxAnswers = 1024;
+  thread_local std::unordered_map<std::string, bool> answers;
+  if (const auto known = answers.find(relation); known != answers.end()) return known->second;
+  if (answers.size() >= kMaxAnswers) answers.clear();
+  const bool empty = isl::map(isl_context(), relation).is_empty();
+  return answers[relation] = empty;
+}
+
 /// Whether some pair of dependent iterations, `a` before `b`, meets `condition`.
 bool occurs(const Nest& nest, const Dependence& dependence, const std::string& condition) {
   const Stage& from = nest.stages[dependence.source.stage];
@@ -107,11 +118,9 @@ bool occurs(const Nest& nest, const Dependence& dependence, const std::string& c
   std::string body = conjunction(conditions);
   if (!b.hidden.empty()) body = fmt::format("exists ({}: {})", join(b.hidden), body);
   try {
-    const isl::ctx context = isl_context();
-    const isl::map pairs(context, fmt::format("{}{{ {} -> {} : {} and ({}) }}", writer.prefix(),
-                                              tuple(0, 'a', from.loops.size()),
-                                              tuple(1, 'b', to.loops.size()), body, condition));
-    return !pairs.is_empty();
+    return !is_empty(fmt::format("{}{{ {} -> {} : {} and ({}) }}", writer.prefix(),
+                                 tuple(0, 'a', from.loops.size()), tuple(1, 'b', to.loops.size()),
+                                 body, condition));
   } catch (const isl::exception& error) {
     fail<ScheduleError>("isl cannot analyse {}: {}", to.name(), error.what());
   }

@@ -83,6 +83,7 @@ std::optional<std::string> Invocation::bind_parameter(size_t number, const Tenso
                        describe(signature, parameter));
   };
   if (parameter.part == Parameter::Part::sizes) {
+    if (tensor.size() != std::ssize(parameter.shape)) return mismatch();
     for (int64_t n = 0; n < std::ssize(parameter.shape); ++n) {
       const int64_t value = tensor.at(n).integer();
       if (value < -1 || value > kMaxBytes)
@@ -94,9 +95,8 @@ std::optional<std::string> Invocation::bind_parameter(size_t number, const Tenso
   std::span<const int64_t> shape = tensor.shape();
   int64_t offset_count = 2;
   if (parameter.part == Parameter::Part::values) {
-    if (tensor.dtype() != parameter.dtype || shape.size() != parameter.shape.size()) {
-      throw InputError(mismatch());
-    }
+    if (tensor.dtype() != parameter.dtype) throw InputError(mismatch());
+    if (shape.size() != parameter.shape.size()) return mismatch();
     input_data_[number] = tensor.data();
   } else if (tensor.offsets().empty()) {
     whole_offsets_[2 * number + 1] = shape[0];

@@ -78,7 +78,7 @@ class Invocation {
   const Executable& executable() const { return *executable_; }
 
   /// Takes the inputs in the signature's order, and returns what is wrong if this code does not
-  /// serve their sizes. Throws `InputError` for a wrong dtype or rank.
+  /// serve their shapes. Throws `InputError` for a wrong dtype.
   std::optional<std::string> bind(std::span<const Tensor* const> inputs, int threads);
 
   /// Runs on the inputs that were last bound. Throws `InputError` if their values fail a check.

@@ -40,7 +40,8 @@ Model compile(const Schedule& schedule, const Options& options) {
                                fmt::format("{} has the negative size {}", stage.name(), dim)});
     }
   }
-  variants->add({frontend::make_executable(module, std::move(signature), options)});
+  const frontend::Lowered lowered{.module = std::move(module), .signature = std::move(signature)};
+  variants->add({frontend::link(generate(lowered, frontend::codegen_options(options)))});
   return Model(variants);
 }
 

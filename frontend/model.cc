@@ -1,45 +1,20 @@
 #include "cinter/model.h"
 
-#include "frontend/pipeline.h"
-#include "frontend/variants.h"
+#include "frontend/compiler.h"
 
 namespace cinter {
-namespace {
-
-frontend::Variant compile_variant(const Program& program, const Options& options,
-                                  const Tensors& sample) {
-  try {
-    frontend::Lowered lowered = frontend::lower(program.source(), options, sample);
-    return {frontend::make_executable(lowered.module, std::move(lowered.signature), options),
-            std::move(lowered.pinned), op_names(lowered.fused)};
-  } catch (const hlir::NeedsSample&) {
-    throw;
-  } catch (const Error&) {
-    rethrow_in(program.source().name);
-  }
-}
-
-}  // namespace
 
 const std::vector<TensorInfo>& Program::inputs() const { return source_->inputs; }
 const std::vector<std::string>& Program::output_names() const { return source_->outputs; }
 
 Model compile(const Program& program, const Options& options) {
-  const auto compiler = [program, options](const Tensors& sample) {
-    return compile_variant(program, options, sample);
-  };
-  const bool adapts = program.source().adapts;
+  const frontend::Compiler compiler(program, options);
+  frontend::Variants::Supplier supplier;
+  if (program.source().adapts)
+    supplier = std::bind_front(&frontend::Compiler::for_sample, compiler);
   const auto variants = std::make_shared<frontend::Variants>(
-      program.inputs(), program.output_names(), options,
-      adapts ? frontend::Variants::Compiler(compiler) : nullptr);
-  try {
-    variants->add(compiler({}));
-  } catch (const hlir::NeedsSample&) {
-    if (!adapts) throw;  // Otherwise the first run brings the sample.
-  } catch (const ShapeError&) {
-    // It may bring other sizes than the declared ones, or take another branch.
-    if (!adapts || program.inputs().empty()) throw;
-  }
+      program.inputs(), program.output_names(), options, std::move(supplier));
+  if (auto variant = compiler.for_declared_inputs()) variants->add(std::move(*variant));
   return Model(variants);
 }
 
@@ -47,6 +22,7 @@ const std::vector<TensorInfo>& Model::inputs() const { return variants_->inputs(
 const std::vector<std::string>& Model::output_names() const { return variants_->outputs(); }
 Tensors Model::run(const Tensors& inputs) const { return variants_->run(inputs); }
 int Model::compilations() const { return variants_->compilations(); }
+int Model::cache_hits() const { return variants_->cache_hits(); }
 
 std::vector<std::string> Model::ops() const {
   const auto all = variants_->all();

@@ -2,6 +2,7 @@
 
 #include "backends/llvm/jit.h"
 #include "backends/onednn/gemm.h"
+#include "frontend/progress.h"
 #include "hlir/interpreter.h"
 #include "hlir/lower/lower.h"
 #include "hlir/passes/precision.h"
@@ -75,11 +76,14 @@ Lowered lower(const Source& source, const Options& options, const Tensors& sampl
   hlir::Trace trace(sample);
   const hlir::Trace::Scope scope(trace);
   Lowered lowered;
+  Progress::enter("building the graph");
   lowered.imported = build_graph(source, trace);
+  Progress::enter("rewriting the graph");
   lowered.fused = hlir::fold_constants(hlir::run_pattern_passes(
       hlir::fold_constants(lowered.imported), options.passes, source.op_versions, lowered.events));
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused, options);
+  Progress::enter("scheduling loops");
   lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options),
                                {options.gemm, backends::onednn_abilities});
   lowered.module.guards = trace.guards();
@@ -105,17 +109,23 @@ backends::CodegenOptions codegen_options(const Options& options) {
   return {.target = runtime::Target::of(options), .profile = options.profile};
 }
 
-std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module,
-                                                           runtime::Signature signature,
-                                                           const Options& options) {
-  backends::ObjectCode object = backends::generate_object(module, codegen_options(options));
+Artifact generate(const Lowered& lowered, const backends::CodegenOptions& options) {
+  Progress::enter("generating code");
+  const lang::Module& module = lowered.module;
+  backends::ObjectCode object = backends::generate_object(module, options);
+  runtime::Signature signature = lowered.signature;
   signature.checks = std::move(object.checks);
   signature.guards =
       transformed(module.guards, [](const lang::Guard& guard) { return guard.complaint; });
   if (options.profile)
     signature.steps = transformed(module.calls, [](const lang::Call& call) { return call.label; });
+  return {std::move(signature), module.constants, std::move(object.bytes), lowered.pinned,
+          op_names(lowered.fused)};
+}
+
+std::shared_ptr<const runtime::Executable> link(const Artifact& artifact) {
   return std::make_shared<runtime::Executable>(runtime::Executable{
-      std::move(signature), module.constants, backends::load_object(object.bytes)});
+      artifact.signature, artifact.constants, backends::load_object(artifact.object)});
 }
 
 Tensors interpret(const Source& source, const Tensors& inputs) {

@@ -31,10 +31,20 @@ void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::M
 
 backends::CodegenOptions codegen_options(const Options& options);
 
-/// Generates the code and links it into this process.
-std::shared_ptr<const runtime::Executable> make_executable(const lang::Module& module,
-                                                           runtime::Signature signature,
-                                                           const Options& options);
+/// A compiled variant as plain data, which the JIT, the cache and export share.
+struct Artifact {
+  runtime::Signature signature;
+  std::vector<Tensor> constants;
+  std::string object;
+  Tensors pinned;
+  /// After the pattern passes.
+  std::vector<std::string> ops;
+};
+
+Artifact generate(const Lowered& lowered, const backends::CodegenOptions& options);
+
+/// Links the code into this process.
+std::shared_ptr<const runtime::Executable> link(const Artifact& artifact);
 
 /// What the reference interpreter computes for the graph as it was built, before any pass.
 Tensors interpret(const Source& source, const Tensors& inputs);

@@ -1,3 +1,4 @@
+#include "backends/llvm/digest.h"
 #include "cinter/model.h"
 #include "frontend/formats/files.h"
 #include "frontend/onnx/import.h"
@@ -20,7 +21,15 @@ frontend::Source read_source(const fs::path& path, const ReadOptions& options) {
 
 Program read_program(const fs::path& path, const ReadOptions& options) {
   try {
+    std::vector<fs::path> files;
+    std::string digests;
+    const formats::ReadObserver observer([&](const fs::path& file, std::string_view bytes) {
+      if (!contains(files, file)) files.push_back(file);
+      digests += backends::digest(bytes);
+    });
     frontend::Source source = read_source(path, options);
+    source.files = std::move(files);
+    source.digest = backends::digest(digests);
     if (source.outputs.empty()) throw FileError("the model has no outputs");
     source.name = path.string();
     return Program(std::make_shared<frontend::Source>(std::move(source)));

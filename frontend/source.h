@@ -19,6 +19,9 @@ struct Source {
   bool adapts;
   /// As a Paddle file records them.
   std::map<std::string, int> op_versions = {};
+  /// The files that it was read from and a digest of their bytes. Both are empty for a builder's.
+  std::vector<std::filesystem::path> files;
+  std::string digest;
 };
 
 }  // namespace cinter::frontend

@@ -8,9 +8,6 @@
 namespace cinter::frontend {
 namespace {
 
-/// The oldest goes first. A context that is running it keeps it alive.
-constexpr size_t kMaxVariants = 16;
-
 bool same_bits(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape() &&
          (a.size() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0);
@@ -19,11 +16,11 @@ bool same_bits(const Tensor& a, const Tensor& b) {
 }  // namespace
 
 Variants::Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs,
-                   const Options& options, Compiler compiler)
+                   const Options& options, Supplier supplier)
     : inputs_(std::move(inputs)),
       outputs_(std::move(outputs)),
       threads_(options.threads > 0 ? options.threads : runtime::available_cpus()),
-      compiler_(std::move(compiler)) {
+      supplier_(std::move(supplier)) {
   if (options.threads < 0) fail<InputError>("cannot run on {} threads", options.threads);
   if (!runtime::host_supports(options.isa)) {
     fail<UnsupportedError>("this CPU lacks {}; the best that it has is {}",
@@ -35,9 +32,9 @@ Variants::~Variants() = default;
 
 void Variants::add(Variant variant) {
   const std::lock_guard lock(mutex_);
+  ++(variant.is_cached ? cache_hits_ : compilations_);
   variants_.insert(variants_.begin(), std::make_shared<Variant>(std::move(variant)));
   if (variants_.size() > kMaxVariants) variants_.pop_back();
-  ++compilations_;
 }
 
 std::vector<VariantPtr> Variants::all() const {
@@ -50,17 +47,21 @@ int Variants::compilations() const {
   return compilations_;
 }
 
-VariantPtr Variants::find(const Tensors& sample,
-                          const std::function<bool(const VariantPtr&)>& serves) {
+int Variants::cache_hits() const {
+  const std::lock_guard lock(mutex_);
+  return cache_hits_;
+}
+
+VariantPtr Variants::find(const Tensors& sample, const Serves& serves) {
   const auto search = [&]() -> VariantPtr {
     const std::vector<VariantPtr> known = all();
     const auto found = std::ranges::find_if(known, serves);
     return found != known.end() ? *found : nullptr;
   };
-  if (VariantPtr found = search(); found || !compiler_) return found;
+  if (VariantPtr found = search(); found || !supplier_) return found;
   const std::lock_guard lock(compiling_);
   if (VariantPtr found = search()) return found;
-  add(compiler_(sample));
+  add(supplier_(sample, serves));
   return search();
 }
 

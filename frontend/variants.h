@@ -14,16 +14,21 @@ struct Variant {
   /// It serves only runs in which these inputs have these values.
   Tensors pinned;
   std::vector<std::string> ops;
+  bool is_cached = false;
 };
 using VariantPtr = std::shared_ptr<const Variant>;
 
+/// The oldest goes first. A context that is running it keeps it alive.
+constexpr size_t kMaxVariants = 16;
+
 class Variants {
  public:
-  /// Compiles for a sample of the inputs. Empty if there can be no other variant.
-  using Compiler = std::function<Variant(const Tensors& sample)>;
+  using Serves = std::function<bool(const VariantPtr&)>;
+  /// Gives a variant for a sample of the inputs. Empty if there can be no other variant.
+  using Supplier = std::function<Variant(const Tensors& sample, const Serves& serves)>;
 
   Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs, const Options& options,
-           Compiler compiler);
+           Supplier supplier);
   ~Variants();
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
@@ -34,9 +39,10 @@ class Variants {
   /// The newest first.
   std::vector<VariantPtr> all() const;
   int compilations() const;
+  int cache_hits() const;
 
   /// Returns a variant that `serves` accepts, and compiles one if it can. Otherwise null.
-  VariantPtr find(const Tensors& sample, const std::function<bool(const VariantPtr&)>& serves);
+  VariantPtr find(const Tensors& sample, const Serves& serves);
 
   /// Runs with a workspace that is kept for the next call.
   Tensors run(const Tensors& inputs);
@@ -45,13 +51,14 @@ class Variants {
   std::vector<TensorInfo> inputs_;
   std::vector<std::string> outputs_;
   int threads_;
-  Compiler compiler_;
+  Supplier supplier_;
 
   /// Held while compiling, so that two threads do not compile the same variant.
   std::mutex compiling_;
   mutable std::mutex mutex_;
   std::vector<VariantPtr> variants_;
   int compilations_ = 0;
+  int cache_hits_ = 0;
   std::vector<std::unique_ptr<Runner>> idle_;
 };
 

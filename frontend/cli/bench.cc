@@ -47,10 +47,11 @@ void bench(const Arguments& arguments) {
   Context context(model);
   Tensors outputs;
   const auto run = [&] { context.run(inputs, outputs); };
-  const int compilations = model.compilations();
+  const auto variants = [&] { return model.compilations() + model.cache_hits(); };
+  const int before = variants();
   const auto first = Clock::now();
   run();
-  if (model.compilations() != compilations) compile_seconds += seconds_since(first);
+  if (variants() != before) compile_seconds += seconds_since(first);
   const size_t warm_up = time_runs(run, arguments.seconds / 5).size();
   const std::vector<double> times = time_runs(run, arguments.seconds);
 

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 #include "runtime/memory.h"
 #include "runtime/support.h"
@@ -13,15 +14,33 @@ namespace cinter::formats {
 
 namespace fs = std::filesystem;
 
+namespace {
+
+thread_local ReadObserver::Callback observer;
+
+}  // namespace
+
+ReadObserver::ReadObserver(Callback callback)
+    : outer_(std::exchange(observer, std::move(callback))) {}
+ReadObserver::~ReadObserver() { observer = std::move(outer_); }
+
+std::string read_file(const fs::path& path, uintmax_t offset, uintmax_t length) {
+  std::string bytes(length, '\0');
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes))) {
+    fail<FileError>("cannot read it: {}",
+                    stream.eof() ? "it ends early" : std::generic_category().message(errno));
+  }
+  if (observer) observer(path, bytes);
+  return bytes;
+}
+
 std::string read_file(const fs::path& path) {
   std::error_code error;
   const auto size = fs::file_size(path, error);
   if (error) fail<FileError>("cannot read it: {}", error.message());
   if (size == 0) throw FileError("the file is empty");
-  std::string bytes(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(bytes.data(), std::ssize(bytes))) {
-    fail<FileError>("cannot read it: {}", std::generic_category().message(errno));
-  }
+  std::string bytes = read_file(path, 0, size);
   if (bytes.starts_with("version https://git-lfs")) {
     throw FileError("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
   }

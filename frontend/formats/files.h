@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,24 @@ namespace cinter::formats {
 
 /// Throws `FileError`, without the path, if it cannot be read, is empty or is a Git LFS pointer.
 std::string read_file(const std::filesystem::path& path);
+
+/// Throws `FileError`, without the path, unless the file has these bytes.
+std::string read_file(const std::filesystem::path& path, uintmax_t offset, uintmax_t length);
+
+/// Sees all that `read_file` returns on this thread, while it lives. The cache's keys rest on this,
+/// so a model's bytes must be read in no other way.
+class ReadObserver {
+ public:
+  using Callback = std::function<void(const std::filesystem::path&, std::string_view bytes)>;
+
+  explicit ReadObserver(Callback callback);
+  ReadObserver(const ReadObserver&) = delete;
+  ReadObserver& operator=(const ReadObserver&) = delete;
+  ~ReadObserver();
+
+ private:
+  Callback outer_;
+};
 
 /// Writes all the files or, as far as the system allows, none.
 void write_files(const std::vector<std::pair<std::filesystem::path, std::string>>& files);

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <charconv>
-#include <fstream>
 
 #include "frontend/formats/files.h"
 #include "onnx.pb.h"
@@ -58,13 +57,11 @@ std::string read_external(const wire::Tensor& tensor, const fs::path& folder, in
     fail<FileError>("its external file \"{}\" is truncated: it has {} bytes", location.string(),
                     size);
   }
-  std::string bytes(number("length"), '\0');
-  std::ifstream stream(folder / location, std::ios::binary);
-  if (!stream.seekg(static_cast<std::streamoff>(number("offset")))
-           .read(bytes.data(), std::ssize(bytes))) {
-    fail<FileError>("cannot read its external file \"{}\"", location.string());
+  try {
+    return read_file(folder / location, number("offset"), number("length"));
+  } catch (const Error&) {
+    rethrow_in(fmt::format("its external file \"{}\"", location.string()));
   }
-  return bytes;
 }
 
 Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& folder) {

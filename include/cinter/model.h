@@ -75,6 +75,8 @@ class Model {
   std::vector<std::string> ops() const;
   /// How many times code has been generated for this model.
   int compilations() const;
+  /// How many variants came from the cache on disk instead.
+  int cache_hits() const;
 
  private:
   friend class Context;

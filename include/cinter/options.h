@@ -28,6 +28,10 @@ struct Options {
   std::optional<std::vector<std::string>> passes;
   /// Times every kernel, for `Context::profile`.
   bool profile = false;
+  /// Keeps compiled code on disk, for later processes.
+  bool cache = true;
+  /// Shows what a compile of more than a second is doing, if standard error is a terminal.
+  bool progress = false;
 };
 
 }  // namespace cinter

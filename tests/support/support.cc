@@ -29,6 +29,9 @@ std::string contents(const fs::path& path) {
   return text.str();
 }
 
+/// Tests, and the programs that they start, leave the user's cache alone.
+[[maybe_unused]] const int kCacheIsOff = setenv("CINTER_CACHE_MB", "0", 1);
+
 /// Skips the whole run if it asks for instructions that this CPU lacks.
 class RequireIsa : public testing::Environment {
   void SetUp() override {

@@ -1,0 +1,13 @@
+#include "backends/llvm/digest.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/BLAKE3.h>
+
+namespace cinter::backends {
+
+std::string digest(std::string_view bytes) {
+  return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(bytes)),
+                     /*LowerCase=*/true);
+}
+
+}  // namespace cinter::backends

@@ -1,0 +1,128 @@
+// Values as bytes, for keys and entries. Only the build that wrote them reads them, so there are no
+// versions and the byte order is the machine's.
+#pragma once
+
+#include <cstring>
+#include <optional>
+#include <tuple>
+
+#include "frontend/formats/files.h"
+#include "frontend/pipeline.h"
+
+namespace cinter::cache {
+
+/// The members of a struct. The bindings stop compiling when a struct gains one.
+template <class Struct>
+auto members(Struct& value) {
+  using T = std::remove_const_t<Struct>;
+  if constexpr (std::same_as<T, runtime::Extent>) {
+    auto& [number, is_open] = value;
+    return std::tie(number, is_open);
+  } else if constexpr (std::same_as<T, runtime::Parameter>) {
+    auto& [input, part, dtype, shape] = value;
+    return std::tie(input, part, dtype, shape);
+  } else if constexpr (std::same_as<T, runtime::Result>) {
+    auto& [name, dtype, rank, rows_of] = value;
+    return std::tie(name, dtype, rank, rows_of);
+  } else if constexpr (std::same_as<T, runtime::Signature>) {
+    auto& [inputs, parameters, results, sizes, guards, checks, steps] = value;
+    return std::tie(inputs, parameters, results, sizes, guards, checks, steps);
+  } else {
+    static_assert(std::same_as<T, frontend::Artifact>);
+    auto& [signature, constants, object, pinned, ops] = value;
+    return std::tie(signature, constants, object, pinned, ops);
+  }
+}
+
+template <class T>
+concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
+/// Different sequences of values of the same types never give the same bytes.
+class Encoder {
+ public:
+  template <class... Ts>
+  Encoder& add(const Ts&... values) {
+    (put(values), ...);
+    return *this;
+  }
+  std::string take() { return std::move(bytes_); }
+
+ private:
+  template <class T>
+  void put(const T& value) {
+    if constexpr (Number<T>) {
+      bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (std::convertible_to<T, std::string_view>) {
+      put(value.size());
+      bytes_ += value;
+    } else if constexpr (std::ranges::range<T>) {
+      put(value.size());
+      for (const auto& item : value) put(item);
+    } else {
+      std::apply([this](const auto&... each) { add(each...); }, members(value));
+    }
+  }
+  template <class T>
+  void put(const std::optional<T>& value) {
+    put(value.has_value());
+    if (value) put(*value);
+  }
+  void put(const Tensors::value_type& entry) { add(entry.first, entry.second); }
+  void put(const Tensor& tensor) {
+    add(tensor.dtype(), tensor.shape(),
+        std::string_view(static_cast<const char*>(tensor.data()), tensor.bytes()));
+  }
+
+  std::string bytes_;
+};
+
+/// Throws `FileError` if the bytes end early.
+class Decoder {
+ public:
+  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+
+  template <class T>
+  T next() {
+    T value{};
+    get(value);
+    return value;
+  }
+
+ private:
+  std::string_view take(size_t count) {
+    if (count > rest_.size()) throw FileError("the entry is truncated");
+    const std::string_view taken = rest_.substr(0, count);
+    rest_.remove_prefix(count);
+    return taken;
+  }
+
+  template <class T>
+  void get(T& value) {
+    if constexpr (Number<T>) {
+      std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    } else {
+      std::apply([this](auto&... each) { (get(each), ...); }, members(value));
+    }
+  }
+  template <class T>
+  void get(std::optional<T>& value) {
+    if (next<bool>()) get(value.emplace());
+  }
+  template <class T>
+  void get(std::vector<T>& items) {
+    for (auto n = next<size_t>(); n > 0; --n) get(items.emplace_back());
+  }
+  void get(std::string& text) { text = take(next<size_t>()); }
+  void get(Tensors& tensors) {
+    for (auto n = next<size_t>(); n > 0; --n) get(tensors[next<std::string>()]);
+  }
+  void get(Tensor& tensor) {
+    const auto dtype = next<DType>();
+    const auto shape = next<std::vector<int64_t>>();
+    tensor = formats::tensor_from_bytes(dtype, shape, take(next<size_t>()));
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace cinter::cache

@@ -1,0 +1,150 @@
+#include "frontend/cache/key.h"
+
+#include <link.h>
+
+#include "backends/llvm/digest.h"
+#include "frontend/cache/encoding.h"
+#include "hlir/rewrite.h"
+
+namespace cinter::cache {
+namespace {
+
+using namespace hlir;
+
+std::string build_id_among(const char* notes, size_t length) {
+  for (const char* at = notes; at + sizeof(ElfW(Nhdr)) <= notes + length;) {
+    const auto* note = reinterpret_cast<const ElfW(Nhdr)*>(at);
+    const char* contents = at + sizeof *note + round_up(note->n_namesz, 4);
+    if (note->n_type == NT_GNU_BUILD_ID) return {contents, note->n_descsz};
+    at = contents + round_up(note->n_descsz, 4);
+  }
+  return "";
+}
+
+/// The linker's hash of the program or library that this function is part of.
+std::string build_id() {
+  std::string id;
+  const auto visit = [](dl_phdr_info* object, size_t, void* result) -> int {
+    const std::span segments(object->dlpi_phdr, object->dlpi_phnum);
+    const uintptr_t here = reinterpret_cast<uintptr_t>(&build_id) - object->dlpi_addr;
+    const auto holds_us = [&](const ElfW(Phdr) & segment) {
+      return segment.p_type == PT_LOAD && here - segment.p_vaddr < segment.p_memsz;
+    };
+    if (std::ranges::none_of(segments, holds_us)) return 0;
+    for (const ElfW(Phdr) & segment : segments) {
+      if (segment.p_type != PT_NOTE) continue;
+      *static_cast<std::string*>(result) += build_id_among(
+          reinterpret_cast<const char*>(object->dlpi_addr + segment.p_vaddr), segment.p_memsz);
+    }
+    return 1;
+  };
+  dl_iterate_phdr(visit, &id);
+  return id;
+}
+
+/// Writes down a graph, with its values and its fresh symbols numbered as they appear.
+class GraphWriter {
+ public:
+  std::string take() { return out_.take(); }
+
+  void write(const Graph& graph) {
+    Values roots = graph.inputs;
+    append(roots, graph.output_values());
+    const std::vector<NodePtr> nodes = nodes_behind(roots);
+    out_.add(graph.inputs.size(), graph.outputs.size(), nodes.size());
+    for (const NodePtr& node : nodes) {
+      out_.add(node->op.index(), node->origin ? node->origin->str() : "", numbers(node->operands));
+      std::visit([&](const auto& op) { write_op(op); }, node->op);
+      out_.add(node->types.size());
+      for (const Value& result : results_of(node)) {
+        values_.emplace(result, values_.size());
+        out_.add(result.dtype(), texts(result.shape()));
+      }
+    }
+    out_.add(numbers(roots));
+  }
+
+  void write(const lang::Guard& guard) { out_.add(text(guard.value), guard.test, guard.complaint); }
+
+ private:
+  std::vector<size_t> numbers(const Values& values) const {
+    return transformed(values, [&](const Value& value) { return values_.at(value); });
+  }
+
+  std::string text(const Index& index) {
+    return lang::print(index, [&](const lang::Atom& atom) -> std::optional<std::string> {
+      if (atom->kind != lang::AtomNode::Kind::symbol) return std::nullopt;
+      const size_t number = symbols_.emplace(atom->id, symbols_.size()).first->second;
+      return fmt::format("{}#{}<{}", atom->name, number, atom->limit ? text(*atom->limit) : "");
+    });
+  }
+  std::vector<std::string> texts(const Indices& indices) {
+    return transformed(indices, [&](const Index& index) { return text(index); });
+  }
+
+  // A map's domain and an op's result types are written with the node.
+  void write_op(const Input& op) { out_.add(op.name, op.part); }
+  void write_op(const Constant& op) {
+    out_.add(backends::digest(
+        {static_cast<const char*>(op.tensor.data()), static_cast<size_t>(op.tensor.bytes())}));
+  }
+  void write_op(const Iota& op) { out_.add(texts(op.map.indices)); }
+  void write_op(const Map& op) { out_.add(op.op); }
+  void write_op(const Reindex& op) { out_.add(texts(op.map.indices)); }
+  void write_op(const Concat& op) { out_.add(op.axis); }
+  void write_op(const Gather& op) { out_.add(texts(op.map.indices)); }
+  void write_op(const Scatter& op) { out_.add(texts(op.map.indices), op.combine, op.unique); }
+  void write_op(const Reduce& op) { out_.add(op.combine, op.axes); }
+  void write_op(const Contraction& op) { out_.add(op.left, op.right, op.result); }
+  void write_op(const Scan& op) {
+    const auto& [body, directions, sequences, states, running, batch, steps, rows, ragged] = op;
+    out_.add(directions, sequences, states, texts({running, batch, steps, rows}), ragged);
+    write(*body);
+    write(expand_named(*body));
+  }
+  void write_op(const Sort& op) { out_.add(op.descending); }
+  void write_op(const Check& op) {
+    out_.add(texts({op.bounds.low, op.bounds.high}), op.bounds.message);
+  }
+  void write_op(const Range& op) { out_.add(text(op.size)); }
+  void write_op(const Extern& op) { out_.add(op.symbol, texts(op.integers)); }
+  void write_op(const Named& op) { out_.add(op.op->name()); }
+
+  Encoder out_;
+  std::unordered_map<Value, size_t> values_{{Value(), 0}};
+  std::unordered_map<int64_t, size_t> symbols_;
+};
+
+std::string describe_graph(const frontend::Source& source) {
+  Trace trace;
+  const Trace::Scope scope(trace);
+  std::vector<Output> outputs = source.trace();
+  const Graph graph{trace.inputs(), std::move(outputs)};
+  GraphWriter writer;
+  // Named ops decide what patterns match, and only their expansions show their attributes.
+  writer.write(graph);
+  writer.write(expand_named(graph));
+  for (const lang::Guard& guard : trace.guards()) writer.write(guard);
+  return writer.take();
+}
+
+}  // namespace
+
+std::optional<std::string> key_of(const frontend::Source& source, const Options& options) {
+  static const std::string kBuild = build_id();
+  if (kBuild.empty()) return std::nullopt;
+  // The bindings stop compiling when either gains a member, which may belong in the key.
+  const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache,
+               progress] = options;
+  const auto [isa, vector_bytes, registers, l1_bytes, l2_bytes, bf16_pairs, emulates] =
+      runtime::Target::of(options);
+  return backends::digest(
+      Encoder()
+          .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
+          .add(source.outputs, precision, gemm, passes, profile)
+          .add(isa, runtime::host_isa(), vector_bytes, registers, l1_bytes, l2_bytes, bf16_pairs,
+               emulates)
+          .take());
+}
+
+}  // namespace cinter::cache

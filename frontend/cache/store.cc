@@ -1,0 +1,134 @@
+#include "frontend/cache/store.h"
+
+#include <sys/stat.h>
+
+#include <charconv>
+#include <cstdlib>
+
+#include "backends/llvm/digest.h"
+#include "frontend/formats/files.h"
+#include "runtime/support.h"
+
+namespace cinter::cache {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kExtension = ".variant";
+constexpr uint32_t kDefaultMebibytes = 2048;
+/// Each write looks at every file, so their number is bounded too.
+constexpr size_t kMaxFiles = 2000;
+
+struct File {
+  fs::path path;
+  fs::file_time_type used;
+  uintmax_t bytes;
+};
+
+/// Entries and the drafts of entries, the one used last first. The folder may hold other files.
+std::vector<File> files_in(const fs::path& folder, std::string_view prefix) {
+  std::vector<File> files;
+  std::error_code error;
+  for (fs::directory_iterator at(folder, error); !error && at != fs::directory_iterator();
+       at.increment(error)) {
+    const std::string name = at->path().filename();
+    const bool is_ours = name.find_first_not_of("0123456789abcdef") == backends::kDigestLength &&
+                         name.find(kExtension) != std::string::npos;
+    if (!is_ours || !name.starts_with(prefix)) continue;
+    std::error_code gone;
+    File file{at->path(), at->last_write_time(gone), at->file_size(gone)};
+    if (!gone) files.push_back(std::move(file));
+  }
+  std::ranges::sort(files, std::greater(), &File::used);
+  return files;
+}
+
+std::string_view environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// The name is part of it, so that an entry under another's name counts as damaged.
+std::string checksum(const std::string& name, std::string_view bytes) {
+  return backends::digest(name + backends::digest(bytes));
+}
+
+}  // namespace
+
+std::optional<Store> Store::from_environment() {
+  uint32_t mebibytes = kDefaultMebibytes;
+  const std::string_view limit = environment("CINTER_CACHE_MB");
+  std::from_chars(limit.data(), limit.data() + limit.size(), mebibytes);
+  if (mebibytes == 0) return std::nullopt;
+
+  fs::path folder = environment("CINTER_CACHE_DIR");
+  if (const fs::path base = environment("XDG_CACHE_HOME"); folder.empty() && base.is_absolute()) {
+    folder = base / "cinter";
+  }
+  if (const fs::path home = environment("HOME"); folder.empty() && home.is_absolute()) {
+    folder = home / ".cache" / "cinter";
+  }
+  std::error_code error;
+  folder = fs::absolute(folder, error);
+  if (error || folder.empty()) return std::nullopt;
+  return Store(folder, uintmax_t{mebibytes} << 20);
+}
+
+fs::path Store::path_of(const std::string& name) const {
+  return folder_ / (name + std::string(kExtension));
+}
+
+std::optional<std::string> Store::read(const std::string& name) const {
+  try {
+    std::string bytes = formats::read_file(path_of(name));
+    if (bytes.size() < backends::kDigestLength) return std::nullopt;
+    const size_t length = bytes.size() - backends::kDigestLength;
+    if (!bytes.ends_with(checksum(name, {bytes.data(), length}))) return std::nullopt;
+    bytes.resize(length);
+    return bytes;
+  } catch (const FileError&) {
+    return std::nullopt;
+  }
+}
+
+void Store::write(const std::string& name, std::string bytes) const {
+  if (bytes.size() + backends::kDigestLength > max_bytes_) return;
+  std::error_code ignored;
+  fs::create_directories(folder_.parent_path(), ignored);
+  mkdir(folder_.c_str(), S_IRWXU);  // Entries hold code that will be run.
+  bytes += checksum(name, bytes);
+  std::vector<std::pair<fs::path, std::string>> files;
+  files.emplace_back(path_of(name), std::move(bytes));
+  try {
+    formats::write_files(files);
+  } catch (const FileError&) {
+    return;
+  }
+  mark_used(name);
+  evict();
+}
+
+void Store::mark_used(const std::string& name) const {
+  std::error_code ignored;
+  fs::last_write_time(path_of(name), fs::file_time_type::clock::now(), ignored);
+}
+
+std::vector<std::string> Store::list(std::string_view prefix) const {
+  std::vector<std::string> names;
+  for (const File& file : files_in(folder_, prefix)) {
+    if (file.path.extension() == kExtension) names.push_back(file.path.stem());
+  }
+  return names;
+}
+
+void Store::evict() const {
+  uintmax_t bytes = 0;
+  size_t count = 0;
+  for (const File& file : files_in(folder_, "")) {
+    bytes += file.bytes;
+    std::error_code ignored;
+    if (++count > kMaxFiles || bytes > max_bytes_) fs::remove(file.path, ignored);
+  }
+}
+
+}  // namespace cinter::cache

@@ -1,0 +1,29 @@
+// Where variants come from: the cache on disk, or else the pipeline.
+#pragma once
+
+#include "frontend/cache/store.h"
+#include "frontend/pipeline.h"
+#include "frontend/variants.h"
+
+namespace cinter::frontend {
+
+class Compiler {
+ public:
+  Compiler(Program program, Options options);
+
+  /// The variant for the declared inputs. Nothing if only a run can tell what to compile.
+  std::optional<Variant> for_declared_inputs() const;
+
+  /// A variant for inputs like `sample`. One from the cache will do if `serves` accepts it.
+  Variant for_sample(const Tensors& sample, const Variants::Serves& serves) const;
+
+ private:
+  Artifact build(const Tensors& sample) const;
+
+  Program program_;
+  Options options_;
+  std::optional<cache::Store> store_;
+  std::string key_;
+};
+
+}  // namespace cinter::frontend

@@ -5,3 +5,4 @@
 #include "cinter/model.h"
 #include "cinter/net_builder.h"
 #include "cinter/passes.h"
+#include "cinter/stream.h"

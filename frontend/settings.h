@@ -1,0 +1,19 @@
+// Options by name, for the interfaces that take them as text.
+#pragma once
+
+#include <string_view>
+
+#include "cinter/model.h"
+
+namespace cinter::frontend {
+
+struct Settings {
+  Options options;
+  ReadOptions reading;
+
+  /// The names and values are those of the command line. Each "output" adds one. Throws
+  /// `InputError`, with the choices, for an unknown name or value.
+  void set(std::string_view name, std::string_view value);
+};
+
+}  // namespace cinter::frontend

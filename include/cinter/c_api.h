@@ -1,0 +1,111 @@
+/* cinter for C, and for any language that can call it.
+ *
+ * A function that fails returns a status other than CINTER_OK, and `cinter_last_error` says why.
+ * Any threads may share a model. A context serves one thread at a time. */
+#ifndef CINTER_C_API_H
+#define CINTER_C_API_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum cinter_status {
+  CINTER_OK,
+  /* A tensor, an option or an argument does not fit. */
+  CINTER_BAD_INPUT,
+  /* A file is missing, unreadable or malformed. */
+  CINTER_BAD_FILE,
+  CINTER_UNSUPPORTED,
+  CINTER_FAILED
+} cinter_status;
+
+/* A CINTER_BOOL is one byte that holds 0 or 1. */
+typedef enum cinter_dtype {
+  CINTER_BOOL,
+  CINTER_I8,
+  CINTER_I16,
+  CINTER_I32,
+  CINTER_I64,
+  CINTER_U8,
+  CINTER_U16,
+  CINTER_U32,
+  CINTER_U64,
+  CINTER_F16,
+  CINTER_BF16,
+  CINTER_F32,
+  CINTER_F64
+} cinter_dtype;
+
+/* A row-major array. It owns nothing. */
+typedef struct cinter_tensor {
+  const char* name;
+  /* A cinter_dtype. */
+  int32_t dtype;
+  int32_t rank;
+  const int64_t* shape;
+  /* Aligned to the element size. An input's data is only read. */
+  void* data;
+  /* For a ragged batch: sequence i is rows offsets[i] to offsets[i + 1]. Otherwise NULL and 0. */
+  const int64_t* offsets;
+  size_t offset_count;
+} cinter_tensor;
+
+typedef struct cinter_tie {
+  const char* output;
+  /* The input that it becomes in the next run. */
+  const char* input;
+} cinter_tie;
+
+typedef struct cinter_model cinter_model;
+typedef struct cinter_context cinter_context;
+
+/* Such as "0.1.0". */
+const char* cinter_version(void);
+
+/* The message of this thread's last failure. It lasts until the next. */
+const char* cinter_last_error(void);
+
+/* Reads and compiles a model. `options` is NULL, or strings such as "threads=1" and then NULL. */
+cinter_status cinter_model_load(const char* path, const char* const* options, cinter_model** model);
+/* Its contexts go on working. NULL is allowed. */
+void cinter_model_free(cinter_model* model);
+
+size_t cinter_model_input_count(const cinter_model* model);
+/* As declared, with -1 for an open size and no data. The pointers last as long as the model. */
+cinter_status cinter_model_input(const cinter_model* model, size_t index, cinter_tensor* input);
+size_t cinter_model_output_count(const cinter_model* model);
+/* NULL if there is no such output. */
+const char* cinter_model_output_name(const cinter_model* model, size_t index);
+
+cinter_status cinter_context_new(const cinter_model* model, cinter_context** context);
+/* A context that carries state from run to run. A tied input starts as its tensor in `initial`,
+ * which is copied, or else as zeros with 1 for each open size. Any other input in `initial` keeps
+ * that value. Runs can leave out both kinds. */
+cinter_status cinter_context_new_stream(const cinter_model* model, const cinter_tie* ties,
+                                        size_t tie_count, const cinter_tensor* initial,
+                                        size_t initial_count, cinter_context** context);
+/* NULL is allowed. */
+void cinter_context_free(cinter_context* context);
+
+/* Later runs write the output of that name into `buffer->data`, and fail if it needs more than the
+ * buffer's shape holds. With NULL data, the context's own memory is used again. */
+cinter_status cinter_context_bind_output(cinter_context* context, const cinter_tensor* buffer);
+
+cinter_status cinter_context_run(cinter_context* context, const cinter_tensor* inputs,
+                                 size_t count);
+
+/* An output of the last run. The pointers last until the next run, reset or binding. */
+cinter_status cinter_context_output(const cinter_context* context, const char* name,
+                                    cinter_tensor* output);
+
+/* Takes a stream back to its initial state. */
+cinter_status cinter_context_reset(cinter_context* context);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

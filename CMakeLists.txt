@@ -3,6 +3,7 @@ project(cinter VERSION 0.1.0 LANGUAGES C CXX
         DESCRIPTION "A JIT tensor-expression compiler for CPUs")
 
 option(CINTER_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
+option(CINTER_BUILD_PYTHON "Build the Python package" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,13 +16,15 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-
                     # GCC 12 reports these falsely inside libstdc++.
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+# The cache tells builds apart by this.
+add_link_options(LINKER:--build-id)
 
 include(cmake/dependencies.cmake)
 
 # One static library per layer, from every source file under its folder.
 function(cinter_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/frontend/(cli/main.cc|python/)")
+  list(FILTER sources EXCLUDE REGEX "/frontend/(cli/main.cc|python/)|/runtime/exported.cc")
   add_library(cinter_${folder} STATIC ${sources})
   target_link_libraries(cinter_${folder} ${ARGN})
 endfunction()
@@ -30,7 +33,8 @@ cinter_layer(runtime PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX Threads::Threads
 target_include_directories(cinter_runtime PUBLIC include ${PROJECT_SOURCE_DIR})
 cinter_layer(lang PUBLIC cinter_runtime PRIVATE PkgConfig::isl)
 
-cinter_layer(backends PUBLIC cinter_lang PRIVATE ${CINTER_LLVM_LIBRARIES} cinter_onednn OpenMP::OpenMP_CXX)
+cinter_layer(backends PUBLIC cinter_lang PRIVATE ${CINTER_LLVM_LIBRARIES} cinter_onednn
+             OpenMP::OpenMP_CXX)
 target_include_directories(cinter_backends SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 cinter_layer(hlir PUBLIC cinter_lang)
 
@@ -44,9 +48,47 @@ cinter_layer(frontend PUBLIC cinter_hlir cinter_backends
              PRIVATE cinter_wire nlohmann_json::nlohmann_json CLI11::CLI11)
 target_compile_definitions(cinter_frontend PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
 
+# What `cinter export` links into a library: every routine that generated code may call. C programs
+# link the result, so these sources may use only the C library and OpenMP.
+add_library(cinter_standalone STATIC runtime/exported.cc runtime/isa.cc runtime/linalg.cc
+                                     runtime/sort.cc runtime/threads.cc)
+target_include_directories(cinter_standalone PRIVATE include ${PROJECT_SOURCE_DIR})
+target_compile_options(cinter_standalone PRIVATE -fno-exceptions)
+target_link_libraries(cinter_standalone PRIVATE OpenMP::OpenMP_CXX)
+set(standalone ${PROJECT_BINARY_DIR}/libcinter_standalone.a)
+set(exported_header ${PROJECT_SOURCE_DIR}/runtime/exported.h)
+set_source_files_properties(frontend/export/embedded.cc PROPERTIES
+  OBJECT_DEPENDS "${standalone};${exported_header}"
+  COMPILE_DEFINITIONS
+    "CINTER_STANDALONE_ARCHIVE=\"${standalone}\";CINTER_EXPORTED_HEADER=\"${exported_header}\"")
+add_dependencies(cinter_frontend cinter_standalone)
+list(GET OpenMP_CXX_LIB_NAMES 0 openmp)
+set_source_files_properties(frontend/export/c_source.cc frontend/export/export.cc PROPERTIES
+                            COMPILE_DEFINITIONS CINTER_OPENMP_LIBRARY="${openmp}")
+
+# The library that users link. The program uses it too, so that both find the same cache entries.
+set(layers cinter_frontend cinter_backends cinter_hlir cinter_lang cinter_runtime)
+list(TRANSFORM layers REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE objects)
+add_library(cinter SHARED ${objects})
+add_library(cinter::cinter ALIAS cinter)
+target_link_libraries(cinter PRIVATE cinter_frontend)
+target_include_directories(cinter PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(cinter PUBLIC cxx_std_20)
+target_link_options(cinter PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                    LINKER:--gc-sections,--no-undefined,--as-needed,-Bsymbolic-functions)
+set_target_properties(cinter PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+
 add_executable(cinter_cli frontend/cli/main.cc)
-target_link_libraries(cinter_cli PRIVATE cinter_frontend)
-set_target_properties(cinter_cli PROPERTIES OUTPUT_NAME cinter)
+target_include_directories(cinter_cli PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(cinter_cli PRIVATE cinter)
+set_target_properties(cinter_cli PROPERTIES OUTPUT_NAME cinter EXPORT_NAME cli)
+
+if(CINTER_BUILD_PYTHON)
+  add_subdirectory(frontend/python)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()
 
 if(CINTER_BUILD_TESTS)
   enable_testing()

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
+#include <ctime>
 #include <memory>
 #include <thread>
 
@@ -68,8 +68,9 @@ void cinter_fault(Frame* frame, int64_t check, int64_t value) {
 }
 
 void cinter_tick(Frame* frame, int64_t step) {
-  const int64_t now =
-      std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  const int64_t now = int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
   if (step >= 0) frame->profile[step] += now - frame->last_tick;
   frame->last_tick = now;
 }

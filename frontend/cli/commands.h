@@ -6,6 +6,10 @@
 
 #include "cinter/model.h"
 
+namespace cinter::frontend {
+struct Lowered;
+}
+
 namespace cinter::cli {
 
 struct Arguments {
@@ -16,6 +20,8 @@ struct Arguments {
   Options options;
 
   std::string output_dir;
+  std::string name;
+  std::optional<double> tolerance;
   double seconds = 1;
   std::string stage;
   bool json = false;
@@ -34,9 +40,14 @@ std::pair<std::string, std::string> split_assignment(const std::string& text);
 /// Reads the inputs that were given. With `make_up`, it invents the others.
 Tensors gather_inputs(const Program& program, const Arguments& arguments, bool make_up);
 
+/// Lowers for the declared inputs, unless some were given or the graph depends on them.
+frontend::Lowered lower(const Program& program, const Arguments& arguments);
+
 void run(const Arguments& arguments);
 void bench(const Arguments& arguments);
 void explain(const Arguments& arguments);
+void check(const Arguments& arguments);
+void export_library(const Arguments& arguments);
 
 /// Parses the arguments, runs the command, and returns the exit status.
 int main(int argc, const char* const* argv);

@@ -117,19 +117,19 @@ std::string stage_text(const Lowered& lowered, const Arguments& arguments) {
   return generate(lowered.module, frontend::codegen_options(arguments.options));
 }
 
+}  // namespace
+
 Lowered lower(const Program& program, const Arguments& arguments) {
-  const Tensors sample = gather_inputs(program, arguments, true);
   try {
     // Made-up sizes of 1 would make broadcasts out of what a real run keeps open.
-    if (arguments.inputs.empty() && arguments.shapes.empty())
+    if (arguments.inputs.empty() && arguments.shapes.empty() && arguments.offsets.empty())
       return frontend::lower(program.source(), arguments.options);
   } catch (const hlir::NeedsSample&) {
     fmt::print(stderr, "note: the graph depends on its inputs, so these were made up\n");
   }
-  return frontend::lower(program.source(), arguments.options, sample);
+  return frontend::lower(program.source(), arguments.options,
+                         gather_inputs(program, arguments, true));
 }
-
-}  // namespace
 
 void explain(const Arguments& arguments) {
   const Program program = read_program(arguments.model, {arguments.params});

@@ -2,6 +2,7 @@
 #include <csignal>
 
 #include "frontend/cli/commands.h"
+#include "frontend/settings.h"
 #include "runtime/support.h"
 
 namespace cinter::cli {
@@ -10,13 +11,18 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
-template <class Enum>
-void add_choice(CLI::App& command, const std::string& flag, Enum& target,
-                const std::map<std::string, Enum>& names, const std::string& help) {
-  command
-      .add_option_function<std::string>(
-          flag, [&target, names](const std::string& name) { target = names.at(name); }, help)
-      ->check(CLI::IsMember(names));
+void add_setting(CLI::App& command, Options& options, const std::string& name,
+                 const std::string& form, const std::string& help) {
+  const auto set = [&options, name](const std::string& value) {
+    try {
+      frontend::Settings settings{options};
+      settings.set(name, value);
+      options = settings.options;
+    } catch (const InputError& error) {
+      throw UsageError(error.what());
+    }
+  };
+  command.add_option_function<std::string>("--" + name, set, help)->type_name(form);
 }
 
 void add_assignments(CLI::App& command, const std::string& flag, std::vector<std::string>& target,
@@ -42,28 +48,14 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_option("--params", arguments.params, "Paddle's combined parameter file");
   command.add_option("--threads", options.threads, "Default: the CPUs that the process may use")
       ->check(CLI::Range(1, 4096));
-  add_choice(command, "--isa", options.isa,
-             {{"native", Isa::native},
-              {"portable", Isa::portable},
-              {"avx2", Isa::avx2},
-              {"avx512", Isa::avx512},
-              {"avx512_bf16", Isa::avx512_bf16}},
-             "The instructions to generate");
-  add_choice(command, "--precision", options.precision,
-             {{"f32", Precision::f32}, {"bf16", Precision::bf16}},
-             "How weights are stored. Inputs and outputs keep their types");
-  add_choice(command, "--gemm", options.gemm,
-             {{"auto", Gemm::automatic}, {"jit", Gemm::jit}, {"onednn", Gemm::onednn}},
-             "Who computes large matrix products");
-  const auto choose_passes = [&options](std::vector<std::string> names) {
-    std::erase(names, "none");
-    options.passes = std::move(names);
-  };
-  command
-      .add_option_function<std::vector<std::string>>("--passes", choose_passes,
-                                                     "Run only these pattern passes, or none")
-      ->delimiter(',')
-      ->allow_extra_args(false);
+  add_setting(command, options, "isa", "native|portable|avx2|avx512|avx512_bf16",
+              "The instructions to generate");
+  add_setting(command, options, "precision", "f32|bf16",
+              "How weights are stored. Inputs and outputs keep their types");
+  add_setting(command, options, "gemm", "auto|jit|onednn", "Who computes large matrix products");
+  add_setting(command, options, "passes", "A,B", "Run only these pattern passes, or none");
+  command.add_flag_callback(
+      "--no-cache", [&options] { options.cache = false; }, "Neither read nor fill the cache");
   command.callback([&arguments, action] { action(arguments); });
   return command;
 }
@@ -88,6 +80,18 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   auto* dot =
       explaining.add_flag("--dot", arguments.dot, "Draw the kernels for Graphviz")->excludes(stage);
   explaining.add_flag("--json", arguments.json, "Print one JSON object")->excludes(stage, dot);
+
+  add_command(app, "check", "Compare with the reference interpreter", arguments, check)
+      .add_option("--tolerance", arguments.tolerance,
+                  "Absolute plus relative. Default: 1e-3, or 5e-2 with 16-bit floats")
+      ->check(CLI::NonNegativeNumber);
+
+  CLI::App& exporting =
+      add_command(app, "export", "Write a C library that stands alone", arguments, export_library);
+  exporting.add_option("--name", arguments.name, "Of the files, and the start of every symbol")
+      ->required();
+  exporting.add_option("--output-dir", arguments.output_dir, "Gets N.h, libN.a and libN.so")
+      ->required();
 }
 
 }  // namespace
@@ -98,6 +102,7 @@ int main(int argc, const char* const* argv) {
   app.set_version_flag("--version", "cinter " CINTER_VERSION);
   app.require_subcommand(1);
   Arguments arguments;
+  arguments.options.progress = true;
   add_commands(app, arguments);
   try {
     app.parse(argc, argv);

@@ -1,0 +1,57 @@
+#include "frontend/export/export.h"
+
+#include "frontend/cli/commands.h"
+#include "frontend/formats/files.h"
+#include "frontend/progress.h"
+
+namespace cinter::cli {
+namespace {
+
+void require_given(const Tensors& pinned, const Arguments& arguments) {
+  const auto given = transformed(
+      arguments.inputs, [](const std::string& input) { return split_assignment(input).first; });
+  for (const auto& [name, value] : pinned) {
+    if (contains(given, name)) continue;
+    fail<InputError>(
+        "the value of input \"{0}\" decides a shape or a branch, so the library needs it fixed; "
+        "give it with --input {0}=FILE",
+        name);
+  }
+}
+
+exporting::Library make_library(const Program& program, const Arguments& arguments) {
+  const frontend::Progress progress(arguments.model, arguments.options.progress);
+  try {
+    const frontend::Lowered lowered = lower(program, arguments);
+    require_given(lowered.pinned, arguments);
+    return exporting::make_library(lowered, arguments.options, arguments.name);
+  } catch (const Error&) {
+    rethrow_in(arguments.model);
+  }
+}
+
+}  // namespace
+
+void export_library(const Arguments& given) {
+  Arguments arguments = given;
+  const std::string& name = arguments.name;
+  if (!exporting::is_valid_name(name)) {
+    fail<UsageError>("--name \"{}\" must be a C identifier that does not start with _ or cinter",
+                     name);
+  }
+  if (arguments.options.gemm == Gemm::onednn) {
+    throw UsageError("an exported library stands alone, so it cannot have --gemm onednn");
+  }
+  arguments.options.gemm = Gemm::jit;
+  const exporting::Library library =
+      make_library(read_program(arguments.model, {arguments.params}), arguments);
+
+  const std::filesystem::path folder = arguments.output_dir;
+  std::error_code reported_by_the_write;
+  create_directories(folder, reported_by_the_write);
+  formats::write_files({{folder / (name + ".h"), library.header},
+                        {folder / ("lib" + name + ".a"), library.archive},
+                        {folder / ("lib" + name + ".so"), library.shared}});
+}
+
+}  // namespace cinter::cli

@@ -1,0 +1,22 @@
+// The C that stands around a model's object. A model's names are data: in it they appear only in
+// escaped strings and comments, and as identifiers that have lost all but letters and digits.
+#pragma once
+
+#include "frontend/pipeline.h"
+
+namespace cinter::exporting {
+
+/// The prefix of the object's entry points.
+constexpr const char* kCodePrefix = "cinter_code";
+
+struct CSource {
+  std::string header;
+  /// It includes the header as "interface.h", and the files "exported.h" and "weights.bin".
+  std::string source;
+  std::string weights;
+};
+
+CSource write_c(const frontend::Artifact& artifact, const std::vector<Shape>& output_shapes,
+                Isa isa, const std::string& name);
+
+}  // namespace cinter::exporting

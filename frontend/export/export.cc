@@ -1,0 +1,119 @@
+#include "frontend/export/export.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "frontend/export/c_source.h"
+#include "frontend/formats/files.h"
+#include "frontend/progress.h"
+
+namespace cinter::exporting {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+/// A temporary folder in which tools run.
+class Workshop {
+ public:
+  Workshop() {
+    std::string pattern = fs::absolute(fs::temp_directory_path()) / "cinter-export-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) fail<FileError>("cannot make the folder {}", pattern);
+    folder_ = pattern;
+  }
+  Workshop(const Workshop&) = delete;
+  Workshop& operator=(const Workshop&) = delete;
+  ~Workshop() {
+    std::error_code ignored;
+    fs::remove_all(folder_, ignored);
+  }
+
+  void write(const std::string& name, std::string_view bytes) const {
+    formats::write_files({{folder_ / name, std::string(bytes)}});
+  }
+  std::string read(const std::string& name) const { return formats::read_file(folder_ / name); }
+
+  /// No shell comes between.
+  void run(Words words, const Words& more = {}) const {
+    append(words, more);
+    std::vector<char*> argv;
+    for (std::string& word : words) argv.push_back(word.data());
+    argv.push_back(nullptr);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addchdir_np(&actions, folder_.c_str());
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC,
+                                     S_IRUSR | S_IWUSR);
+    pid_t child = 0;
+    const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (error != 0) {
+      fail<Error>("export needs a C compiler and binutils, but cannot start {}: {}", words[0],
+                  std::generic_category().message(error));
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+    if (status == 0) return;
+    fail<Error>("{} failed:\n{}", join(words, " "),
+                fs::is_empty(folder_ / "log") ? "" : read("log"));
+  }
+
+ private:
+  fs::path folder_;
+};
+
+Words c_compiler() {
+  const char* setting = std::getenv("CC");
+  std::istringstream text(setting != nullptr ? setting : "");
+  const Words words(std::istream_iterator<std::string>(text), {});
+  return words.empty() ? Words{"cc"} : words;
+}
+
+}  // namespace
+
+bool is_valid_name(std::string_view name) {
+  constexpr std::string_view kLetters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+  return !name.empty() && contains(kLetters, name[0]) && !name.starts_with("cinter") &&
+         name.find_first_not_of(std::string(kLetters) + "0123456789_") == std::string_view::npos;
+}
+
+Library make_library(const frontend::Lowered& lowered, const Options& options,
+                     const std::string& name) {
+  CINTER_ASSERT(is_valid_name(name));
+  backends::CodegenOptions codegen = frontend::codegen_options(options);
+  codegen.prefix = kCodePrefix;
+  const frontend::Artifact artifact = frontend::generate(lowered, codegen);
+  CSource c = write_c(artifact, lowered.module.output_shapes, codegen.target.isa, name);
+
+  frontend::Progress::enter("linking");
+  const Workshop shop;
+  shop.write("interface.h", c.header);
+  shop.write("interface.c", c.source);
+  shop.write("weights.bin", c.weights);
+  shop.write("code.o", artifact.object);
+  shop.write("exported.h", embedded_header());
+  shop.write("runtime.a", embedded_runtime());
+  const Words cc = c_compiler();
+  shop.run(cc, {"-std=c99", "-O2", "-fPIC", "-c", "interface.c"});
+  // One object, in which all but the model's own names are local, so that two models can be linked
+  // into one program. Section groups would be merged across them, so they are dissolved.
+  shop.run(cc, {"-r", "-nostdlib", "-Wl,--force-group-allocation", "interface.o", "code.o",
+                "runtime.a", "-o", "model.o"});
+  Words localise = {"objcopy", "model.o"};
+  for (const char* function :
+       {"create", "destroy", "plan", "run", "output_shape", "output_count"}) {
+    localise.push_back(fmt::format("--keep-global-symbol={}_{}", name, function));
+  }
+  shop.run(localise);
+  shop.run({"ar", "rcsD", "model.a", "model.o"});
+  shop.run(cc, {"-shared", "model.o", "-o", "model.so", fmt::format("-Wl,-soname,lib{}.so", name),
+                "-Wl,--no-undefined,--as-needed", "-l" CINTER_OPENMP_LIBRARY, "-lm"});
+  return {std::move(c.header), shop.read("model.a"), shop.read("model.so")};
+}
+
+}  // namespace cinter::exporting

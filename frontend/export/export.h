@@ -1,0 +1,26 @@
+// A compiled model as a C library that needs nothing of cinter.
+#pragma once
+
+#include "frontend/pipeline.h"
+
+namespace cinter::exporting {
+
+struct Library {
+  /// The bytes of NAME.h, libNAME.a and libNAME.so.
+  std::string header, archive, shared;
+};
+
+/// Whether it is a C identifier that cannot clash with cinter's own symbols.
+bool is_valid_name(std::string_view name);
+
+/// Every symbol starts with `name`. Pinned inputs keep their values. This runs the C compiler that
+/// $CC names, or else `cc`, and `objcopy` and `ar`.
+Library make_library(const frontend::Lowered& lowered, const Options& options,
+                     const std::string& name);
+
+/// The files of cinter's build that a library is made from: runtime/exported.h, and an archive of
+/// the runtime's routines.
+std::string_view embedded_header();
+std::string_view embedded_runtime();
+
+}  // namespace cinter::exporting

@@ -1,0 +1,62 @@
+/* What an exported library runs on. `cinter export` writes these tables as C, so this is C. */
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* These three mirror `Extent`, `Parameter` and `Result`. */
+typedef struct {
+  int64_t value;
+  int is_open;
+} cinter_exported_extent;
+
+typedef struct {
+  const char* name;
+  /* 0 if it has no buffer. */
+  int element_bytes;
+  int rank;
+  const cinter_exported_extent* shape;
+  /* For offsets, the row count that they must end at. Otherwise null. */
+  const cinter_exported_extent* rows;
+} cinter_exported_parameter;
+
+typedef struct {
+  const char* name;
+  int element_bytes;
+  int rank;
+} cinter_exported_result;
+
+typedef struct {
+  /* An `Isa`, and what to say if the CPU lacks it. */
+  int isa;
+  const char* lacks_isa;
+  /* A `PlanFunction` and a `RunFunction`. */
+  void (*plan)(void);
+  void (*run)(void);
+  const void* const* constants;
+  int parameter_count, result_count, size_count;
+  const cinter_exported_parameter* parameters;
+  const cinter_exported_result* results;
+  const char* const* sizes;
+  const char* const* guards;
+  const char* const* checks;
+} cinter_exported_model;
+
+typedef struct cinter_exported_context cinter_exported_context;
+
+/* Those that return text return null, or else what went wrong. */
+const char* cinter_exported_create(const cinter_exported_model* model, int threads,
+                                   cinter_exported_context** context);
+void cinter_exported_destroy(cinter_exported_context* context);
+const char* cinter_exported_plan(cinter_exported_context* context, const int64_t* sizes);
+const char* cinter_exported_run(cinter_exported_context* context, const int64_t* sizes,
+                                const void* const* inputs, void* const* outputs);
+const int64_t* cinter_exported_shape(const cinter_exported_context* context, int output);
+int64_t cinter_exported_count(const cinter_exported_context* context, int output);
+
+#ifdef __cplusplus
+}
+#endif

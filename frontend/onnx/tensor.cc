@@ -3,6 +3,7 @@
 
 #include "frontend/onnx/node.h"
 #include "hlir/known_values.h"
+#include "hlir/ops/fill.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
@@ -36,39 +37,6 @@ Value import_constant_of_shape(const OpNode& n) {
   const Tensor value = n.has("value") ? n.tensor("value") : Tensor::scalar(0.0F);
   if (value.size() != 1) fail<ShapeError>("the value must have one element, but is {}", value);
   return full(shape_from(n.input(0)), value.at(0));
-}
-
-/// A scalar as a size, if it is an integer, or a float that is known to be a whole number.
-std::optional<Index> whole_number(const Value& x) {
-  constexpr double kExact = 1 << 24;
-  if (!is_float(x.dtype())) return known_sizes(reshape(x, {}))[0];
-  if (is_map(x, ScalarOp::cast) && !is_half(x.dtype()) && !is_float(operand(x, 0).dtype()))
-    return whole_number(operand(x, 0));
-  const double value = known_tensor(reshape(x, {})).at(0).real();
-  if (value != std::floor(value) || std::abs(value) > kExact) return std::nullopt;
-  return std::llround(value);
-}
-
-Value import_range(const OpNode& n) {
-  const DType dtype = n.input(0).dtype();
-  const double delta = n.known_scalar(2).real();
-  if (delta == 0) throw ShapeError("the step is 0");
-  const auto start = whole_number(n.input(0));
-  const auto limit = whole_number(n.input(1));
-  if (const auto whole = whole_number(n.input(2)); whole && start && limit) {
-    const int64_t step = specialise(*whole);
-    const Index distance = step > 0 ? *limit - *start : *start - *limit;
-    return cast(iota({lang::ceil_div(max(distance, 0), max(step, -Index(step)))},
-                     [&](const Indices& at) { return *start + at[0] * step; }),
-                dtype);
-  }
-  const double first = n.known_scalar(0).real();
-  // The count is rounded as the dtype rounds, or 0 to 0.3 by 0.1 would have four elements.
-  const Scalar steps = (n.known_scalar(1).real() - first) / delta;
-  const double count = std::ceil(steps.cast(is_half(dtype) ? DType::f32 : dtype).real());
-  const Value number = iota({std::max<int64_t>(Scalar(count).integer(), 0)},
-                            [](const Indices& at) { return at[0]; });
-  return cast(first + cast(number, DType::f64) * delta, dtype);
 }
 
 /// How far each element of the last two dims is above the main diagonal.
@@ -246,7 +214,8 @@ Rows tensor_operators() {
   return {
       {"Constant", "value value_float value_floats value_int value_ints", import_constant},
       {"ConstantOfShape", "value", import_constant_of_shape},
-      {"Range", "stash_type", import_range},
+      {"Range", "stash_type",
+       [](const OpNode& n) { return arange(n.input(0), n.input(1), n.input(2)); }},
       {"EyeLike", "dtype k", import_eye_like},
       {"Trilu", "upper", import_trilu},
       {"Shape", "end start", import_shape},

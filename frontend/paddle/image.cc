@@ -63,6 +63,24 @@ Value import_conv_transpose(const OpNode& n) {
   });
 }
 
+/// Padding counts too, but Paddle takes that after the input to be as wide as that before it.
+Value inclusive_average(const Value& x, const Shape& taps, const Window& window) {
+  require_float(x, "average pooling");
+  const WindowAxes axes = place_windows(x, taps, window);
+  const Value counts =
+      iota(transformed(axes, std::mem_fn(&WindowAxis::count)), [&](const Indices& at) {
+        Index count = 1;
+        for (size_t d = 0; d < axes.size(); ++d) {
+          const Index room = x.shape()[2 + d] + 2 * axes[d].margin.before - at[d] * axes[d].stride;
+          count = count * min(taps[d], room);
+        }
+        return count;
+      });
+  return in_full_precision(x, [&](const Value& wide) {
+    return sum_pool(wide, taps, window) / cast(counts, wide.dtype());
+  });
+}
+
 Value pool(const Value& x, Pooling kind, const OpNode& n) {
   if (n.flag("global_pooling")) return global_pool(kind, x);
   if (n.flag("adaptive")) return adaptive_pool(kind, x, n.integers("ksize"));
@@ -80,7 +98,8 @@ Value pool(const Value& x, Pooling kind, const OpNode& n) {
     }
   }
   if (kind == Pooling::max) return max_pool(x, taps, window);
-  return average_pool(x, taps, window, n.flag("exclusive", true));
+  return n.flag("exclusive", true) ? average_pool(x, taps, window, true)
+                                   : inclusive_average(x, taps, window);
 }
 
 Value import_pool(const OpNode& n) {

@@ -24,7 +24,7 @@ constexpr std::string_view kRuntimeAttributes =
 constexpr std::string_view kFusionAttributes =
     "fuse_relu fuse_brelu fuse_with_relu fuse_relu_before_depthwise_conv fuse_residual_connection "
     "fuse_activation fuse_alpha fuse_beta fused_reshape_X fused_reshape_Y fused_reshape_Out "
-    "fused_transpose_X fused_transpose_Y fused_transpose_Out";
+    "fused_transpose_X fused_transpose_Y fused_transpose_Out fused_reshape2_shape";
 
 bool is_off(const formats::Attribute& value) {
   return std::visit(

@@ -65,7 +65,7 @@ Value import_fc(const OpNode& n) {
   const bool has_early = early != Activation::identity();
   const Value y = make_named(Fc{row_dims(n, "in_num_col_dims"), has_early ? early : late},
                              {n.input("Input"), weight, n.optional_input("Bias")});
-  return has_early ? activate(y, late) : y;
+  return scale(has_early ? activate(y, late) : y, n.real("fused_output_scale", 1), 0);
 }
 
 Value import_matmul(const OpNode& n) {
@@ -139,7 +139,8 @@ Rows layer_operators() {
       {"dropout", "X Seed", "Out", "dropout_prob dropout_implementation seed fix_seed",
        import_dropout},
       {"fc", "Input W Bias", "Out",
-       "in_num_col_dims padding_weights activation_type fuse_activation fuse_alpha fuse_beta",
+       "in_num_col_dims padding_weights activation_type fuse_activation fuse_alpha fuse_beta "
+       "fused_output_scale",
        import_fc},
       {"group_norm", "X Scale Bias", "Y", "epsilon groups data_layout", import_group_norm},
       {"instance_norm", "X Scale Bias", "Y", "epsilon", import_group_norm},

@@ -29,10 +29,10 @@ bool decides_a_reduction_length(const Stage& stage, const Index& axis) {
 
 }  // namespace
 
-TiledStage::TiledStage(Stage stage, int vector_bytes)
+TiledStage::TiledStage(Stage stage, size_t shared, int vector_bytes)
     : stage_(std::move(stage)), width_(lanes_of(stage_, vector_bytes)) {
   take_tile_loops();
-  if (stage_.combine) absorb_reduction_loops();
+  if (stage_.combine) absorb_reduction_loops(shared);
 }
 
 void TiledStage::take_tile_loops() {
@@ -62,10 +62,10 @@ void TiledStage::take_tile_loops() {
 }
 
 /// Reduction loops right around the tile keep their accumulators in registers.
-void TiledStage::absorb_reduction_loops() {
+void TiledStage::absorb_reduction_loops(size_t shared) {
   Store& store = stage_.stores.front();
   std::vector<Axis> axes;
-  while (!stage_.loops.empty()) {
+  while (stage_.loops.size() > shared) {
     Axis axis = stage_.loops.back().axis;
     const auto uses_axis = [&](const Index& index) { return mentions(index, axis); };
     if (std::ranges::any_of(store.indices, uses_axis)) break;

@@ -7,7 +7,8 @@ namespace cinter::lang {
 /// A stage, divided between isl and the register tile. To isl, a whole tile is one statement.
 class TiledStage {
  public:
-  TiledStage(Stage stage, int vector_bytes);
+  /// Its first `shared` loops hold other stages too, and so stay loops.
+  TiledStage(Stage stage, size_t shared, int vector_bytes);
 
   /// The loops that isl generates.
   const std::vector<Loop>& loops() const { return stage_.loops; }
@@ -27,7 +28,7 @@ class TiledStage {
   };
 
   void take_tile_loops();
-  void absorb_reduction_loops();
+  void absorb_reduction_loops(size_t shared);
   Block cover(std::span<const Side> sides, const Tile& tile) const;
   Block cover_rows(std::span<const Side> sides, const Tile& tile) const;
   Block cover_lanes(const Side& side, const Tile& tile) const;

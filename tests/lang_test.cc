@@ -142,6 +142,14 @@ TEST(ScheduleConformance, CachesInsideAParallelLoop) {
   m.expect_right();
 }
 
+TEST(ScheduleConformance, AReductionsLoopMayHoldAnotherStage) {
+  Matmul m;
+  const Buffer element = m.s.cache_read(m.c, m.a);
+  const Axis k = m.s.split(m.c, m.k, 4).second;
+  m.s.compute_at(element, m.c, k);
+  m.expect_right();
+}
+
 TEST(ScheduleConformance, StencilRecomputesItsWindowOrIsInlined) {
   Function f("blur");
   const Index n("n");

@@ -114,6 +114,14 @@ bool occurs(const Nest& nest, const Dependence& dependence, const std::string& c
           x && y ? fmt::format("({0} < {1} or ({0} = {1} and {2}))", *x, *y, earlier) : "true";
     }
     conditions.push_back(earlier);
+    // A loop that neither moves the element nor orders the updates has its own copy of a local.
+    for (size_t d = 0; d < to.loops.size(); ++d) {
+      const auto uses = [&](const Index& index) { return mentions(index, to.loops[d].axis); };
+      if (std::ranges::none_of(to.order, uses) &&
+          std::ranges::none_of(dependence.sink.element.indices, uses)) {
+        conditions.push_back(fmt::format("a{0} = b{0}", d));
+      }
+    }
   }
   std::string body = conjunction(conditions);
   if (!b.hidden.empty()) body = fmt::format("exists ({}: {})", join(b.hidden), body);

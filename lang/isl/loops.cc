@@ -13,7 +13,11 @@ namespace {
 class LoopGenerator {
  public:
   LoopGenerator(const std::vector<Stage>& stages, int vector_bytes) {
-    for (const Stage& stage : stages) stages_.emplace_back(stage, vector_bytes);
+    for (size_t s = 0; s < stages.size(); ++s) {
+      const size_t with_previous = s > 0 ? shared_loops(stages, s - 1, s) : 0;
+      const size_t with_next = s + 1 < stages.size() ? shared_loops(stages, s, s + 1) : 0;
+      stages_.emplace_back(stages[s], std::max(with_previous, with_next), vector_bytes);
+    }
     for (const TiledStage& stage : stages_) describe(stage);
   }
 

@@ -134,7 +134,8 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   if (!decide_at_most(rests, 1, true)) refuse("only one size may be -1");
   if (rests == 0) return shape;
   const Dim others = lang::product(shape);
-  if (others == 0) refuse("-1 is ambiguous beside a size of 0");
+  if (others == 0 || (!rests.constant() && !decide_at_most(rests, others, true)))
+    refuse("-1 is ambiguous beside a size of 0");
   const Dim rest = element_count(x) / others;
   for (size_t d = 0; d < shape.size(); ++d) {
     shape[d] = shape[d] + is_rest[d] * (rest - 1);

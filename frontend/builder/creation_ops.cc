@@ -8,24 +8,8 @@
 #include "hlir/ops/shape.h"
 
 namespace cinter {
-namespace {
 
 using namespace hlir;
-
-/// Exact for integers, whose difference may need all 64 bits.
-double count_steps(Scalar start, Scalar stop, Scalar step, bool whole) {
-  if (!whole) return std::ceil((stop.real() - start.real()) / step.real());
-  const bool rises = step.integer() > 0;
-  const int64_t low = (rises ? start : stop).integer();
-  const int64_t high = (rises ? stop : start).integer();
-  if (high <= low) return 0;
-  const auto stride = static_cast<uint64_t>(step.integer());
-  const uint64_t span = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
-  const uint64_t count = (span - 1) / (rises ? stride : -stride) + 1;
-  return static_cast<double>(count);
-}
-
-}  // namespace
 
 Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
                                 std::optional<DType> dtype) {
@@ -39,17 +23,12 @@ Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, s
 
 Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
   return call("arange", [&] {
+    if (!std::isfinite(start.real() + stop.real() + step.real()))
+      fail<ShapeError>("cannot count from {} to {} in steps of {}", start, stop, step);
     const bool whole =
         !is_float(start.dtype()) && !is_float(stop.dtype()) && !is_float(step.dtype());
-    const double count = step.real() == 0 ? NAN : count_steps(start, stop, step, whole);
-    if (!(count < 0x1p53))
-      fail<ShapeError>("cannot count from {} to {} in steps of {}", start, stop, step);
-    const DType exact = whole ? DType::i64 : DType::f64;
-    const Value position =
-        iota({static_cast<int64_t>(std::max(count, 0.0))}, [](const Indices& at) { return at[0]; });
-    return hlir::cast(
-        hlir::cast(position, exact) * full({}, step.cast(exact)) + full({}, start.cast(exact)),
-        dtype);
+    const auto exact = [&](Scalar x) { return full({}, x.cast(whole ? DType::i64 : DType::f64)); };
+    return hlir::cast(hlir::arange(exact(start), exact(stop), exact(step)), dtype);
   });
 }
 

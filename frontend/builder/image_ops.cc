@@ -98,12 +98,15 @@ Value NetBuilder::conv(const Value& lhs, const Value& rhs, const Ints& strides,
       return output_shape.empty() ? y : conform(y, output_shape, "the result");
     }
     if (output_shape.empty()) fail<ShapeError>("{} needs an output_shape", conv_type);
-    const auto forward = [&](const Value& missing) {
-      return wanted == kData ? convolve(missing, lhs, how, data_format)
-                             : convolve(lhs, missing, how, data_format);
-    };
-    // A convolution is linear in each operand, so its gradient is the same at any point.
-    return backward(forward, zeros(output_shape, lhs.dtype()), rhs);
+    // Half floats are widened first, or each tap's share would be rounded before they are added.
+    return in_full_precision(lhs, [&](const Value& given) {
+      const auto forward = [&](const Value& missing) {
+        return wanted == kData ? convolve(missing, given, how, data_format)
+                               : convolve(given, missing, how, data_format);
+      };
+      // A convolution is linear in each operand, so its gradient is the same at any point.
+      return backward(forward, zeros(output_shape, given.dtype()), rhs);
+    });
   });
 }
 

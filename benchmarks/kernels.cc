@@ -119,7 +119,7 @@ void add_maps(int threads) {
 
 void add_compiles() {
   const auto compiles = [](const Program& program) -> Call {
-    return [program] { compile(program); };
+    return [program] { compile(program, {.cache = false}); };
   };
   add("compile/fc_mish/cinter", 1, 0,
       [=] { return compiles(FcSize{1, 128, 128}.program(Activation::mish())); });

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "backends/llvm/digest.h"
 #include "cinter/model.h"
 #include "frontend/formats/files.h"
@@ -17,6 +19,20 @@ frontend::Source read_source(const fs::path& path, const ReadOptions& options) {
                       options.outputs);
 }
 
+/// A run returns its outputs by name, so a name that is asked for twice is computed once.
+void drop_repeated_outputs(frontend::Source& source) {
+  const auto first_of_each = [](auto list, auto name_of) {
+    std::set<std::string> seen;
+    std::erase_if(
+        list, [&](const auto& each) { return !seen.insert(std::invoke(name_of, each)).second; });
+    return list;
+  };
+  source.outputs = first_of_each(std::move(source.outputs), std::identity());
+  source.trace = [first_of_each, trace = std::move(source.trace)] {
+    return first_of_each(trace(), &hlir::Output::name);
+  };
+}
+
 }  // namespace
 
 Program read_program(const fs::path& path, const ReadOptions& options) {
@@ -28,6 +44,7 @@ Program read_program(const fs::path& path, const ReadOptions& options) {
       digests += backends::digest(bytes);
     });
     frontend::Source source = read_source(path, options);
+    drop_repeated_outputs(source);
     source.files = std::move(files);
     source.digest = backends::digest(digests);
     if (source.outputs.empty()) throw FileError("the model has no outputs");

@@ -91,6 +91,7 @@ Index Polynomial::make(int64_t offset, std::vector<Term> terms) {
   std::ranges::sort(terms,
                     [](const Term& a, const Term& b) { return compare(a.factors, b.factors) < 0; });
   std::vector<Term> merged;
+  merged.reserve(terms.size());
   for (Term& term : terms) {
     if (!merged.empty() && compare(merged.back().factors, term.factors) == 0) {
       merged.back().coefficient = checked_add(merged.back().coefficient, term.coefficient);
@@ -300,6 +301,7 @@ Index operator+(const Index& a, const Index& b) {
   if (a == 0) return b;
   if (b == 0) return a;
   std::vector<Term> terms;
+  terms.reserve(terms_of(a).size() + terms_of(b).size());
   append(terms, terms_of(a));
   append(terms, terms_of(b));
   return lang::Polynomial::make(lang::checked_add(offset_of(a), offset_of(b)), std::move(terms));

@@ -1,4 +1,6 @@
 // Reasoning about the range of an index, and the operations that simplify with it.
+#include <array>
+#include <cmath>
 #include <numeric>
 
 #include "lang/index.h"
@@ -15,12 +17,50 @@ bool plainly_nonnegative(const Index& index) {
          });
 }
 
+/// One choice of values for all symbols and data, within their limits.
+struct Sample {
+  double size;
+  bool at_limits;
+
+  /// NaN if the choice leaves some variable no value.
+  double operator()(const Index& index) const {
+    auto sum = static_cast<double>(offset_of(index));
+    for (const Term& term : terms_of(index)) {
+      auto value = static_cast<double>(term.coefficient);
+      for (const Atom& atom : term.factors) value *= (*this)(atom);
+      sum += value;
+    }
+    return std::abs(sum) < 0x1p50 ? sum : NAN;
+  }
+
+  double operator()(const Atom& atom) const {
+    if (atom->kind <= Kind::data) {
+      const double limit = atom->limit ? (*this)(*atom->limit) : size + 1;
+      if (!(limit >= 1)) return NAN;
+      return at_limits || !atom->limit ? limit - 1 : 0;
+    }
+    const double a = (*this)(atom->a);
+    const double b = (*this)(atom->b);
+    if (std::isnan(a + b) || (atom->kind == Kind::quotient && b < 1)) return NAN;
+    if (atom->kind == Kind::quotient) return std::floor(a / b);
+    return atom->kind == Kind::min ? std::min(a, b) : std::max(a, b);
+  }
+};
+
+/// Most claims are false, and a counterexample is far cheaper than a search that fails.
+bool has_counterexample(const Index& claimed_nonnegative) {
+  constexpr std::array<Sample, 5> kSamples = {
+      {{97, true}, {97, false}, {1, true}, {0, false}, {1009, true}}};
+  return std::ranges::any_of(kSamples,
+                             [&](const Sample& at) { return at(claimed_nonnegative) < 0; });
+}
+
 /// Searches for a proof by replacing one atom after another with its worst case.
 class Prover {
  public:
   bool nonnegative(const Index& p) {
     if (plainly_nonnegative(p)) return true;
-    if (p.constant() || --steps_ < 0) return false;
+    if (p.constant() || has_counterexample(p) || --steps_ < 0) return false;
     // Compound atoms come first, and then the newest symbols, whose limits may name older ones.
     std::vector<Atom> atoms;
     for (const Term& term : terms_of(p)) append(atoms, term.factors);
@@ -169,6 +209,25 @@ Index divide_remainder(const Index& a, const Index& b) {
   return quotient_atom(a, b);
 }
 
+Index simplified_quotient(const Index& a, const Index& b) {
+  const auto [quotient, remainder] = divide(a, b);
+  if (remainder == 0) return quotient;
+  const Index rest = divide_remainder(remainder, b);
+  // A divisor with several terms smears the dividend, which pays only if the quotient goes away.
+  const bool smeared = !b.constant() && index_of(terms_of(b).front()) != b;
+  return smeared && rest != 0 ? quotient_atom(a, b) : quotient + rest;
+}
+
+/// Every substitution divides again, once for each subscript that holds the quotient.
+Index remembered_quotient(const Index& a, const Index& b) {
+  constexpr size_t kSlots = 1024;
+  thread_local std::vector<std::array<Index, 3>> recent(kSlots);
+  const size_t slot = hash_combine(hash_of(a), hash_of(b)) % kSlots;
+  if (recent[slot][0] != a || recent[slot][1] != b)
+    recent[slot] = {a, b, simplified_quotient(a, b)};
+  return recent[slot][2];
+}
+
 std::optional<Interval> bounds_of(const Atom& atom,
                                   const std::function<bool(const Atom&)>& varies) {
   const Index self = index_of(atom);
@@ -231,12 +290,9 @@ Index operator/(const Index& a, const Index& b) {
   // A zero divisor arises only from the strides of an empty tensor, which nothing indexes.
   if (b == 0 || b == 1) return a;
   if (b.constant() && *b.constant() < 0) fail<ShapeError>("cannot divide an index by {}", b);
-  const auto [quotient, remainder] = lang::divide(a, b);
-  if (remainder == 0) return quotient;
-  const Index rest = lang::divide_remainder(remainder, b);
-  // A divisor with several terms smears the dividend, which pays only if the quotient goes away.
-  const bool smeared = !b.constant() && lang::index_of(lang::terms_of(b).front()) != b;
-  return smeared && rest != 0 ? lang::quotient_atom(a, b) : quotient + rest;
+  if (a.constant() && b.constant())
+    return lang::floor_divide(lang::offset_of(a), lang::offset_of(b));
+  return lang::remembered_quotient(a, b);
 }
 
 Index operator%(const Index& a, const Index& b) { return a - b * (a / b); }

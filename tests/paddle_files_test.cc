@@ -216,6 +216,26 @@ TEST(PaddleFiles, OneMessageListsAllThatIsMissing) {
               throws<UnsupportedError>("nested sequences"));
 }
 
+TEST(PaddleFilesConformance, AModelRunsUpToAMissingOp) {
+  Layer layer;
+  layer.writer.op("multiclass_nms3", {{"X", {"y"}}}, {{"Out", {"boxes"}}}).output("boxes");
+  EXPECT_THAT([&] { layer.writer.read(); }, throws<UnsupportedError>("multiclass_nms3"));
+  layer.expect_in(layer.writer.read({.outputs = {"y"}}));
+}
+
+TEST(PaddleFilesConformance, ABatchNormCanBeUsedTwice) {
+  PaddleWriter writer;
+  writer.input("x", DType::f32, {1, 1})
+      .parameter("m", floats({1}, {1}))
+      .parameter("v", floats({1}, {4}));
+  for (int n = 0; n < 2; ++n) {
+    writer.op("batch_norm", {{"X", {"x"}}, {"Mean", {"m"}}, {"Variance", {"v"}}},
+              {{"Y", {"x"}}, {"MeanOut", {"m"}}, {"VarianceOut", {"v"}}}, {{"epsilon", 0.0}});
+  }
+  const Model model = compile(writer.output("x").read(), options());
+  EXPECT_TRUE(close(model.run({{"x", floats({1, 1}, {11})}}).at("x"), Reals{2}));
+}
+
 TEST(PaddleFiles, ScratchOutputsCannotBeRead) {
   PaddleWriter writer;
   writer.input("x", DType::f32, {-1, 3}, 1)

@@ -180,8 +180,8 @@ class Translator {
     const Json::array_t& results = list_in(source, "O");
     for (size_t n = 0; n < results.size(); ++n)
       op.outputs[slot(spelling.results, n)] = define(results[n]);
-    // Later readers of the operand see the result. These two change only their training state.
-    if (is_in_place && name != "batch_norm" && name != "rnn" && !operands.empty())
+    // Later readers of the operand see the result. These change only their training state.
+    if (is_in_place && !name.ends_with("batch_norm") && name != "rnn" && !operands.empty())
       names_[id_of(operands[0])] = names_of(source.at("O").at(0));
     model_.ops.push_back(std::move(op));
   }

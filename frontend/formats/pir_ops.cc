@@ -100,6 +100,7 @@ PirSpelling spelling_of(std::string_view op) {
       {"strided_slice", {"strided_slice", "Input starts ends strides"}},
       {"subtract", {"elementwise_sub"}},
       {"sum", {"reduce_sum", "X dim", "Out", kReduce}},
+      {"sync_batch_norm", {"sync_batch_norm", "X Mean Variance Scale Bias", "Y", kLayout}},
       {"take_along_axis", {"take_along_axis", "Input Index", "Result", "axis:Axis"}},
       {"tile", {"tile", "X repeat_times"}},
       {"topk", {"top_k_v2", "X k", "Out Indices"}},

@@ -67,6 +67,23 @@ void find_gaps(const PaddleOp& op, Gaps& gaps) {
   }
 }
 
+/// Drops the ops that the outputs do not need, so that a model can be run up to one that is
+/// missing.
+void prune(std::vector<PaddleOp>& ops, const std::vector<std::string>& outputs) {
+  std::set<std::string> needed(outputs.begin(), outputs.end());
+  std::vector<PaddleOp> kept;
+  for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
+    size_t serves = 0;
+    for (const auto& [slot, names] : op->outputs) {
+      for (const std::string& name : names) serves += needed.erase(name);
+    }
+    if (serves == 0) continue;
+    for (const auto& [slot, names] : op->inputs) needed.insert(names.begin(), names.end());
+    kept.push_back(std::move(*op));
+  }
+  ops.assign(std::make_move_iterator(kept.rbegin()), std::make_move_iterator(kept.rend()));
+}
+
 class Tracer {
  public:
   explicit Tracer(const PaddleModel& model) : unit_vectors_(model.unit_vectors) {
@@ -113,6 +130,8 @@ class Tracer {
   /// Each slot of the row takes a result for each of its variables, and at least one.
   void assign(const PaddleOp& op, const Row& row, const std::optional<Values>& results) {
     for (const auto& [slot, names] : op.outputs) {
+      // Only training writes these, and a layer that is used twice reads them again.
+      if (slot == "MeanOut" || slot == "VarianceOut") continue;
       for (const std::string& name : names) {
         values_.erase(name);
         scratch_[name] = op.type;
@@ -145,11 +164,13 @@ class Tracer {
 }  // namespace
 
 frontend::Source import(PaddleModel model, std::vector<std::string> outputs) {
+  if (outputs.empty()) outputs = model.outputs;
+  prune(model.ops, outputs);
   Gaps gaps;
   for (const PaddleOp& op : model.ops) find_gaps(op, gaps);
   gaps.report();
   frontend::Source source{.inputs = model.inputs,
-                          .outputs = outputs.empty() ? model.outputs : std::move(outputs),
+                          .outputs = std::move(outputs),
                           .adapts = true,
                           .op_versions = model.op_versions};
   source.trace = [model = std::move(model), names = source.outputs] {

@@ -131,10 +131,13 @@ Value import_dropout(const OpNode& n) {
 }  // namespace
 
 Rows layer_operators() {
+  constexpr std::string_view kNormInputs = "X Scale Bias Mean Variance MomentumTensor";
+  constexpr std::string_view kNorm =
+      "epsilon data_layout momentum use_global_stats trainable_statistics";
   return {
       {"affine_channel", "X Scale Bias", "Out", "data_layout", import_affine_channel},
-      {"batch_norm", "X Scale Bias Mean Variance MomentumTensor", "Y",
-       "epsilon data_layout momentum use_global_stats trainable_statistics", import_batch_norm},
+      {"batch_norm", kNormInputs, "Y", kNorm, import_batch_norm},
+      {"sync_batch_norm", kNormInputs, "Y", kNorm, import_batch_norm},
       {"bmm", "X Y", "Out", "", import_matmul_v2},
       {"dropout", "X Seed", "Out", "dropout_prob dropout_implementation seed fix_seed",
        import_dropout},

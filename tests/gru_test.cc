@@ -212,6 +212,20 @@ TEST(TableConformance, AnEmbeddingTimesAWeightIsLookedUp) {
             expected));
 }
 
+TEST(TableConformance, OneHotRowsTimesAWeightAreLookedUp) {
+  for (const float corner : {0.5F, INFINITY}) {
+    OnnxWriter file;
+    const auto hits = file.op("Equal", {file.input("ids", DType::i32, {"rows", 1}),
+                                        file.constant(Tensor::from({3}, std::vector{0, 1, 2}))});
+    file.output(file.op("MatMul", {file.op("Cast", {hits}, {{"to", int64_t{1}}}),
+                                   file.constant(floats({3, 2}, {1, 2, 3, 4, 5, corner}))}));
+    const Tensor y =
+        file.load().run({{"ids", Tensor::from({4, 1}, std::vector{1, -1, 3, 2})}}).at("y");
+    const double zero = 0 * corner;
+    EXPECT_TRUE(close(y, Reals{3, 4 + zero, 0, zero, 0, zero, 5, corner}));
+  }
+}
+
 TEST(Gru, LengthsOutsideTheTimeAxisAreAnError) {
   PaddedGru gru{4, false};
   const Model model = gru.load();

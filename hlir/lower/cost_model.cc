@@ -109,7 +109,9 @@ double CostModel::load_cost(const Stage& stage, const lang::Load& load, const Ax
   const double cost = strided_cost(stride, width, false);
   if (stride && module_.constant_in(load.buffer) != nullptr) return 1;  // It will be packed.
   const double reuse = reuse_of(stage, load);
-  if (!in_reduction || reuse < kReuseWorthACopy || stride == 0) return cost;
+  const bool may_copy = in_reduction && has_contraction(stage) &&
+                        std::ranges::none_of(stage.loops, &lang::Loop::is_time);
+  if (!may_copy || reuse < kReuseWorthACopy || stride == 0) return cost;
   // A constant is packed once, aligned and in the order of its use, so it is the better vector.
   return 1.25 + (cost - 1) / reuse;
 }

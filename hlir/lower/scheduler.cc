@@ -1,5 +1,6 @@
 #include "hlir/lower/scheduler.h"
 
+#include <bit>
 #include <numeric>
 
 #include "hlir/lower/iteration.h"
@@ -149,6 +150,18 @@ Work Scheduler::schedule_by_rows(std::vector<Stage> stages, size_t row_dims) con
   Schedule schedule({result.name(), {std::move(stages)}});
   std::vector<Axis> rows = schedule.loops(result);
   while (rows.size() > row_dims) rows.pop_back();
+  // A short row is one chain of latencies. With several in each stage, their chains overlap.
+  double row_length = 1;
+  for (const Buffer& buffer : buffers) {
+    row_length = std::max(row_length,
+                          lang::estimate(lang::product(std::span(buffer.shape()).subspan(row_dims)),
+                                         kTypicalSize * 8));
+  }
+  const auto block = static_cast<int64_t>(std::bit_floor(
+      static_cast<uint64_t>(std::min<double>(kElementsPerPiece / row_length, lanes_))));
+  if (block > 1 && rows.back().extent() != 1) {
+    rows.back() = schedule.split(result, rows.back(), block).first;
+  }
   for (size_t n = buffers.size() - 1; n-- > 0;)
     schedule.compute_at(buffers[n], result, rows.back());
   Index cycles;

@@ -20,7 +20,8 @@ Graph share_common_subexpressions(Graph graph);
 /// recurrent layer's input projection into one matrix product.
 Graph hoist_from_scans(Graph graph);
 
-/// Turns an embedding times a weight into a lookup in their product, where that table is small.
+/// Turns an embedding times a weight into a lookup in their product, where that table is small,
+/// and one-hot rows times a weight into a lookup in that weight.
 Graph fold_products_into_tables(Graph graph);
 
 /// Replaces a scan of one step, as in a streaming model, by its body.

@@ -1,5 +1,10 @@
+#include <cmath>
+
 #include "hlir/interpreter.h"
+#include "hlir/ops/elementwise.h"
+#include "hlir/ops/indexing.h"
 #include "hlir/ops/shape.h"
+#include "hlir/passes/closed_form.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/rewrite.h"
 
@@ -35,7 +40,44 @@ std::optional<RowLookup> as_row_lookup(const Value& x) {
                                                   }}};
 }
 
+/// If x is `ids == [0, 1, 2, ...]` along its last axis, as floats: the ids.
+Value one_hot_ids(const Value& x) {
+  if (!is_map(x, ScalarOp::cast) || !is_map(operand(x, 0), ScalarOp::eq) || x.rank() == 0)
+    return {};
+  const Index k = coordinates(x.shape()).back();
+  for (const size_t side : {0, 1}) {
+    const Value& ids = operand(operand(x, 0), side);
+    const auto* spread = as<Reindex>(ids);
+    if (k == 0 || !is_integer(ids.dtype()) || spread == nullptr) continue;
+    const bool follows_k = std::ranges::any_of(
+        spread->map.indices, [&](const Index& index) { return lang::mentions(index, k); });
+    if (!follows_k && closed_form(operand(operand(x, 0), 1 - side)) == k) return pick(ids, -1, 0);
+  }
+  return {};
+}
+
+/// One-hot rows times a matrix pick its rows. Zero times an infinity would not be zero, though.
+Values pick_rows(const NodePtr& node) {
+  const Value y(node);
+  const auto* op = as<Contraction>(y);
+  const auto* weight = op != nullptr ? as<Constant>(operand(y, 1)) : nullptr;
+  if (weight == nullptr || weight->tensor.dtype() != y.dtype() || y.dtype() != DType::f32 ||
+      op->right.size() != 2 || op->left.empty() || op->left.back() != op->right[0] ||
+      op->result != op->left.substr(0, op->left.size() - 1) + op->right[1]) {
+    return {};
+  }
+  const Value found = one_hot_ids(operand(y, 0));
+  if (!found || operand(y, 1).dim(0) == 0 ||
+      !std::ranges::all_of(weight->tensor.values<float>(),
+                           [](float w) { return std::isfinite(w); }))
+    return {};
+  const Value ids = cast(found, DType::i64);
+  const Value rows = clamp(ids, 0, weight->tensor.shape()[0] - 1);
+  return {select(unsqueeze(equal(ids, rows), {-1}), take(operand(y, 1), rows, 0), 0)};
+}
+
 Values fold(const NodePtr& node) {
+  if (Values picked = pick_rows(node); !picked.empty()) return picked;
   const Value y(node);
   const auto* op = as<Contraction>(y);
   if (op == nullptr || !is_constant(operand(y, 1))) return {};
@@ -64,18 +106,18 @@ Values fold(const NodePtr& node) {
       !lang::provably_nonnegative(kMaxMultiplyAdds - *elements * x.dim(-1)))
     return {};
 
-  const auto pick = [&](const std::string& labels, const Indices& at) {
+  const auto subscripts_for = [&](const std::string& labels, const Indices& at) {
     return transformed(labels, [&](char label) {
       return contains(op->result, label) ? at[op->result.find(label)] : Index(0);
     });
   };
   const IndexMap map(y.shape(), [&](const Indices& at) {
     Indices subscripts = {lookup(0)};
-    append(subscripts, pick(columns, at));
+    append(subscripts, subscripts_for(columns, at));
     return subscripts;
   });
-  const Value rows =
-      reindex(found->rows, y.shape(), [&](const Indices& at) { return pick(op->left, at); });
+  const Value rows = reindex(found->rows, y.shape(),
+                             [&](const Indices& at) { return subscripts_for(op->left, at); });
   return {make(Gather{map}, {constant(Interpreter().evaluate({product})[0]), rows})};
 }
 

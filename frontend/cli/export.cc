@@ -7,11 +7,36 @@
 namespace cinter::cli {
 namespace {
 
+/// A run can switch variants when such an input changes, but a library cannot.
+void pin_inputs_that_hold_sizes(frontend::Lowered& lowered, const Program& program,
+                                const Arguments& arguments) {
+  for (const runtime::Parameter& parameter : lowered.signature.parameters) {
+    if (parameter.part != runtime::Parameter::Part::sizes) continue;
+    const std::string& name = lowered.signature.inputs[parameter.input];
+    lowered.pinned[name] = gather_inputs(program, arguments, true).at(name);
+  }
+}
+
+bool is_given(const std::string& name, const Arguments& arguments) {
+  return std::ranges::any_of(arguments.inputs, [&](const std::string& input) {
+    return split_assignment(input).first == name;
+  });
+}
+
+/// A made-up integer may have led down a branch that the other inputs do not fit.
+std::string advice(const Program& program, const Arguments& arguments) {
+  std::string text;
+  for (const TensorInfo& input : program.inputs()) {
+    if (is_float(input.dtype) || is_given(input.name, arguments)) continue;
+    text += fmt::format("\ninput \"{0}\" was made up; if its value matters, use --input {0}=FILE",
+                        input.name);
+  }
+  return text;
+}
+
 void require_given(const Tensors& pinned, const Arguments& arguments) {
-  const auto given = transformed(
-      arguments.inputs, [](const std::string& input) { return split_assignment(input).first; });
   for (const auto& [name, value] : pinned) {
-    if (contains(given, name)) continue;
+    if (is_given(name, arguments)) continue;
     fail<InputError>(
         "the value of input \"{0}\" decides a shape or a branch, so the library needs it fixed; "
         "give it with --input {0}=FILE",
@@ -22,9 +47,12 @@ void require_given(const Tensors& pinned, const Arguments& arguments) {
 exporting::Library make_library(const Program& program, const Arguments& arguments) {
   const frontend::Progress progress(arguments.model, arguments.options.progress);
   try {
-    const frontend::Lowered lowered = lower(program, arguments);
+    frontend::Lowered lowered = lower(program, arguments);
+    pin_inputs_that_hold_sizes(lowered, program, arguments);
     require_given(lowered.pinned, arguments);
     return exporting::make_library(lowered, arguments.options, arguments.name);
+  } catch (const ShapeError& error) {
+    fail<ShapeError>("{}: {}{}", arguments.model, error.what(), advice(program, arguments));
   } catch (const Error&) {
     rethrow_in(arguments.model);
   }

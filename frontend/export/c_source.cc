@@ -183,25 +183,21 @@ class Writer {
 
   void note(const std::string& text) { notes_ += "//   " + escaped(text) + "\n"; }
 
-  bool is_held_by_input(int64_t size) const {
-    return std::ranges::any_of(signature_.parameters, [&](const Parameter& parameter) {
-      return parameter.part == Part::sizes &&
-             std::ranges::count(parameter.shape, size, &Extent::value) > 0;
-    });
-  }
-
-  /// The sizes that a pinned input has are fixed with it, and so are no arguments.
+  /// The sizes that a pinned input has or holds are fixed with it, and so are no arguments.
   void add_sizes() {
     for (const Parameter& parameter : signature_.parameters) {
       const auto pinned = artifact_.pinned.find(signature_.inputs[parameter.input]);
-      if (pinned == artifact_.pinned.end() || parameter.part != Part::values) continue;
-      for (size_t d = 0; d < parameter.shape.size(); ++d) {
+      CINTER_ASSERT(pinned != artifact_.pinned.end() || parameter.part != Part::sizes);
+      if (pinned == artifact_.pinned.end() || parameter.part == Part::offsets) continue;
+      const Tensor& tensor = pinned->second;
+      for (int64_t d = 0; d < std::ssize(parameter.shape); ++d) {
         if (!parameter.shape[d].is_open) continue;
-        sizes_[parameter.shape[d].value] = std::to_string(pinned->second.shape()[d]);
+        sizes_[parameter.shape[d].value] = std::to_string(
+            parameter.part == Part::sizes ? tensor.at(d).integer() + 1 : tensor.shape()[d]);
       }
     }
     for (int64_t n = 0; n < std::ssize(sizes_); ++n) {
-      if (!sizes_[n].empty() || is_held_by_input(n)) continue;
+      if (!sizes_[n].empty()) continue;
       sizes_[n] = identifier("n_", signature_.sizes[n]);
       run_arguments_.push_back("int64_t " + sizes_[n]);
       plan_arguments_.push_back(run_arguments_.back());
@@ -233,17 +229,6 @@ class Writer {
     return argument;
   }
 
-  void add_sizes_held_by(const Parameter& parameter, const std::string& buffer) {
-    const std::string type = c_type(parameter.dtype);
-    if (identifiers_.contains(buffer)) {
-      plan_arguments_.push_back(fmt::format("const {}* {}", type, buffer));
-    }
-    for (size_t n = 0; n < parameter.shape.size(); ++n) {
-      sizes_[parameter.shape[n].value] = fmt::format(
-          "({0}) ? (int64_t)((uint64_t)((const {1}*)({0}))[{2}] + 1) : -1", buffer, type, n);
-    }
-  }
-
   /// An input's values come before its other parts.
   void add_parameter(const Parameter& parameter) {
     const std::string name = literal(signature_.inputs[parameter.input]);
@@ -251,7 +236,6 @@ class Writer {
         std::ranges::find(signature_.parameters, parameter.input, &Parameter::input) -
         signature_.parameters.begin();
     if (parameter.part == Part::sizes) {
-      add_sizes_held_by(parameter, inputs_.at(values));
       inputs_.emplace_back("0");
       parameters_.push_back("{" + name + "}");
       return;

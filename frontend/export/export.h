@@ -13,7 +13,8 @@ struct Library {
 /// Whether it is a C identifier that cannot clash with cinter's own symbols.
 bool is_valid_name(std::string_view name);
 
-/// Every symbol starts with `name`. Pinned inputs keep their values. This runs the C compiler that
+/// Every symbol starts with `name`. Pinned inputs keep their values, and an input that holds sizes
+/// must be among them. This runs the C compiler that
 /// $CC names, or else `cc`, and `objcopy` and `ar`.
 Library make_library(const frontend::Lowered& lowered, const Options& options,
                      const std::string& name);

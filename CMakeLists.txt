@@ -16,6 +16,11 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -fno-semantic-
                     # GCC 12 reports these falsely inside libstdc++.
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>
                     $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+find_program(CCACHE ccache)
+if(SKBUILD AND CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER
+      env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
+endif()
 # The cache tells builds apart by this.
 add_link_options(LINKER:--build-id)
 

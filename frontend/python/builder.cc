@@ -1,0 +1,67 @@
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/variant.h>
+
+#include <array>
+
+#include "cinter/net_builder.h"
+#include "frontend/python/bindings.h"
+
+namespace cinter::python {
+namespace {
+
+using StatesAndOutputs = std::pair<Values, Values>;
+
+StatesAndOutputs scan(NetBuilder& builder, const Values& inputs, const Values& initial_states,
+                      const nb::callable& step, bool reverse) {
+  const auto body = [&](const Values& rows, const Values& states) {
+    auto [next, outputs] = nb::cast<StatesAndOutputs>(step(Values(rows), Values(states)));
+    return NetBuilder::StepResults{std::move(next), std::move(outputs)};
+  };
+  auto [states, outputs] = builder.scan(inputs, initial_states, body, reverse);
+  return {std::move(states), std::move(outputs)};
+}
+
+Activation make_activation(const std::string& name, const std::vector<double>& parameters) {
+  Activation result = Activation::named(name);
+  const std::array fields = {&result.alpha, &result.beta, &result.gamma};
+  for (size_t n = 0; n < parameters.size(); ++n) *fields.at(n) = parameters[n];
+  return result;
+}
+
+void bind_attributes(nb::module_& module) {
+  nb::enum_<DType> dtypes(module, "DType");
+  for (int n = 0; n <= static_cast<int>(DType::f64); ++n) {
+    dtypes.value(std::string(name_of(static_cast<DType>(n))).c_str(), static_cast<DType>(n));
+  }
+  module.def("dtype", [](const std::string& name) { return parse_dtype(name); });
+  nb::class_<Dim>(module, "Dim")
+      .def(nb::init<int64_t>())
+      .def(nb::init<const std::string&>())
+      .def("constant", &Dim::constant)
+      .def("__str__", &Dim::str);
+  nb::class_<Scalar>(module, "Scalar")
+      .def(nb::init<bool>())
+      .def(nb::init<int64_t>())
+      .def(nb::init<uint64_t>())
+      .def(nb::init<double>());
+  nb::class_<Activation>(module, "Activation");
+  module.def("activation", make_activation);
+  nb::class_<GruOptions>(module, "GruOptions").def(nb::init<bool, bool, Activation, Activation>());
+}
+
+}  // namespace
+
+void bind_builder(nb::module_& module) {
+  bind_attributes(module);
+  nb::class_<Value>(module, "Value")
+      .def(nb::init<>())
+      .def("dtype", [](const Value& value) { return std::string(name_of(value.dtype())); })
+      .def("shape", [](const Value& value) { return value.shape(); })
+      .def("__str__", &Value::str);
+  nb::class_<NetBuilder> builder(module, "NetBuilder");
+  builder.def(nb::init<std::string>()).def("build", &NetBuilder::build).def("scan", scan);
+#define CINTER_OPERATOR(name) builder.def(#name, &NetBuilder::name);
+#include "operators.inc"
+}
+
+}  // namespace cinter::python

@@ -1,0 +1,26 @@
+"""A just-in-time tensor compiler for CPUs: `cinter.load(path).run({name: array})`."""
+
+from . import _core
+from ._builder import NetBuilder
+from ._errors import Error, FileError, InputError, ShapeError, UnsupportedError
+from ._model import Model, Program, Stream, TensorInfo, load, read
+from ._recording import Activation, GruOptions, Value
+
+__version__: str = _core.version
+__all__ = [
+    "Activation",
+    "Error",
+    "FileError",
+    "GruOptions",
+    "InputError",
+    "Model",
+    "NetBuilder",
+    "Program",
+    "ShapeError",
+    "Stream",
+    "TensorInfo",
+    "UnsupportedError",
+    "Value",
+    "load",
+    "read",
+]

@@ -1,0 +1,167 @@
+"""Programs, models and streams."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal, NamedTuple
+
+from . import _core
+from ._arrays import from_tensor, sizes_of, to_tensor
+from ._errors import InputError
+from ._files import Bundle, ModelFiles
+
+StrPath = str | os.PathLike[str]
+Isa = Literal["native", "portable", "avx2", "avx512", "avx512_bf16"]
+Precision = Literal["f32", "bf16"]
+Gemm = Literal["auto", "jit", "onednn"]
+# A function that makes an object again, and its arguments, as pickle takes them.
+Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
+
+
+class TensorInfo(NamedTuple):
+    name: str
+    dtype: str
+    shape: tuple[int | str, ...]
+    """An open size is its name."""
+
+
+class Program:
+    """A graph that is ready to compile, from `read` or `NetBuilder.build`."""
+
+    def __init__(self, core: _core.Program, recipe: Callable[[], Recipe]) -> None:
+        self._core = core
+        self._recipe = recipe
+        self.inputs = [TensorInfo(x.name, x.dtype(), sizes_of(x.shape())) for x in core.inputs()]
+        self.output_names = core.output_names()
+
+    def compile(
+        self,
+        *,
+        threads: int = 0,
+        isa: Isa = "native",
+        precision: Precision = "f32",
+        gemm: Gemm = "auto",
+        passes: Sequence[str] | None = None,
+        cache: bool = True,
+        progress: bool = True,
+    ) -> Model:
+        """0 threads stand for the CPUs that the process may use, and no `passes` for all."""
+        settings = {"threads": str(threads), "isa": isa, "precision": precision, "gemm": gemm}
+        settings |= {"cache": str(int(cache)), "progress": str(int(progress))}
+        if passes is not None:
+            settings["passes"] = passes if isinstance(passes, str) else ",".join(passes)
+        return Model(self, list(settings.items()))
+
+    def __reduce__(self) -> Recipe:
+        return self._recipe()
+
+
+class Model:
+    """A compiled program. Any threads may run it at once, and it pickles with its weights."""
+
+    def __init__(self, program: Program, settings: list[tuple[str, str]]) -> None:
+        self._program = program
+        self._settings = settings
+        self._core = program._core.compile(settings)
+        self._dtypes = {info.name: info.dtype for info in program.inputs}
+        self.inputs = program.inputs
+        self.output_names = program.output_names
+
+    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes NumPy or DLPack arrays, and returns new NumPy arrays.
+
+        A list of arrays is a ragged batch. An output that has its rows is a list too.
+        """
+        return self._arrays(self._core.run(self._tensors(inputs)))
+
+    def stream(self, ties: Mapping[str, str], initial: Mapping[str, Any] | None = None) -> Stream:
+        """`ties` leads from an output to the input that it becomes in the next frame.
+
+        A tied input starts as its array in `initial`, or else as zeros with 1 for each open size.
+        Any other input in `initial` keeps that value, so frames can leave it out.
+        """
+        return Stream(self, _core.Stream(self._core, dict(ties), self._tensors(initial or {})))
+
+    @property
+    def ops(self) -> list[str]:
+        """The operators that are left after the pattern passes, in the newest variant."""
+        return self._core.ops()
+
+    @property
+    def compilations(self) -> int:
+        """How many times code has been generated for this model."""
+        return self._core.compilations()
+
+    @property
+    def cache_hits(self) -> int:
+        """How many variants came from the cache on disk instead."""
+        return self._core.cache_hits()
+
+    def __reduce__(self) -> Recipe:
+        return Model, (self._program, self._settings)
+
+    def _tensors(self, arrays: Mapping[str, Any]) -> dict[str, _core.Tensor]:
+        tensors = {}
+        for name, value in arrays.items():
+            if name not in self._dtypes:
+                known = ", ".join(f'"{each}"' for each in self._dtypes)
+                raise InputError(f'unknown input "{name}"; the model\'s inputs are {known}')
+            try:
+                tensors[name] = to_tensor(value, self._dtypes[name])
+            except ValueError as error:
+                raise InputError(f'input "{name}": {error}') from None
+        return tensors
+
+    def _arrays(self, tensors: dict[str, _core.Tensor]) -> dict[str, Any]:
+        return {name: from_tensor(tensors[name]) for name in self.output_names if name in tensors}
+
+
+class Stream:
+    """Runs a model frame by frame. `Model.stream` makes one."""
+
+    def __init__(self, model: Model, core: _core.Stream) -> None:
+        self._model = model
+        self._core = core
+
+    def run(self, frame: Mapping[str, Any]) -> dict[str, Any]:
+        """Returns the outputs that are not tied. If it raises, the state is as it was."""
+        return self._model._arrays(self._core.run(self._model._tensors(frame)))
+
+    def reset(self) -> None:
+        """Goes back to the initial state."""
+        self._core.reset()
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """A copy of the inputs that the next frame will get. As `initial`, it resumes a stream."""
+        return {name: from_tensor(tensor) for name, tensor in self._core.state().items()}
+
+
+def read(path: StrPath, *, outputs: Sequence[str] = (), params: StrPath | None = None) -> Program:
+    """Reads an `.onnx` file, or a Paddle folder, `__model__`, `.pdmodel` or `.json`.
+
+    `outputs` may name inner tensors. `params` is Paddle's combined parameter file, when it is not
+    the obvious one beside the program.
+    """
+    names = [outputs] if isinstance(outputs, str) else list(outputs)
+    params_file = os.fspath(params or "")
+    settings = [("params", params_file), *(("output", name) for name in names)]
+    core = _core.read(os.fspath(path), settings)
+    files = ModelFiles(os.fspath(path), params_file or None, core.files())
+    return Program(core, lambda: (_read_bundle, (files.bundle(), names)))
+
+
+def _read_bundle(bundle: Bundle, outputs: list[str]) -> Program:
+    with tempfile.TemporaryDirectory() as folder:
+        path, params = bundle.unpack(folder)
+        core = read(path, outputs=outputs, params=params)._core
+    return Program(core, lambda: (_read_bundle, (bundle, outputs)))
+
+
+def load(
+    path: StrPath, *, outputs: Sequence[str] = (), params: StrPath | None = None, **options: Any
+) -> Model:
+    """Reads and compiles a model. The `options` are those of `Program.compile`."""
+    return read(path, outputs=outputs, params=params).compile(**options)

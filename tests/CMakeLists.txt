@@ -24,3 +24,7 @@ foreach(setting avx512/jit avx512/onednn avx2/jit avx2/onednn portable/jit)
                        ENVIRONMENT "CINTER_TEST_ISA=${isa};CINTER_TEST_GEMM=${gemm}"
                        SKIP_REGULAR_EXPRESSION "this CPU lacks the ISA" COST 1000)
 endforeach()
+
+if(CINTER_BUILD_PYTHON)
+  add_subdirectory(python)
+endif()

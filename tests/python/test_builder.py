@@ -1,0 +1,102 @@
+import pickle
+
+import cinter
+import numpy as np
+import pytest
+from support import assert_close, normal
+
+
+def outputs_of(builder, outputs, inputs):
+    """Of the program, and of one that was rebuilt from its pickle, which must be the same."""
+    model = builder.build(outputs).compile()
+    results = model.run(inputs)
+    np.testing.assert_equal(pickle.loads(pickle.dumps(model)).run(inputs), results)
+    return results
+
+
+def test_operators_mean_what_they_do_in_numpy():
+    weight = normal(3, 4, seed=1)
+    formulas = [
+        lambda x, n: 1 - x * 2 / 3 + x**2,
+        lambda x, n: -abs(x) @ weight,
+        lambda x, n: weight.T[:1] * x - 2 / (x + 9),
+        lambda x, n: (x > 0) & ~(x >= 1) | (x == 5) ^ (x < -1),
+        lambda x, n: n // 2 + 7 % n + (n & 3),
+        lambda x, n: (n != 4).astype(np.float32),
+    ]
+    b = cinter.NetBuilder()
+    values = b.create_input("float32", ["rows", 3], "x"), b.create_input(np.int64, [3], "n")
+    inputs = {"x": normal(5, 3), "n": np.array([-3, 4, 5])}
+    results = outputs_of(b, {str(k): f(*values) for k, f in enumerate(formulas)}, inputs)
+    for result, formula in zip(results.values(), formulas, strict=True):
+        assert_close(result, formula(*inputs.values()))
+
+
+def test_methods_take_keywords_and_open_sizes():
+    b = cinter.NetBuilder()
+    x = b.create_input("float32", ["rows", 4], "x")
+    both = b.concat([x, x])
+    assert (x.dtype, x.shape) == ("float32", ("rows", 4))
+    weight = normal(4, 2, seed=1)
+    outputs = {
+        "fc": b.fc(x, b.constant(weight), activation=cinter.Activation("leaky_relu", 0.5)),
+        "filled": both + b.fill_constant(both.shape, 1.5, dtype="float32"),
+        "exact": b.fill_constant([], 2**53 + 1),
+        "top": b.top_k(x, k=1)[1],
+        "sum": b.reduce_sum(x, dim=[1], keep_dim=True),
+        "noise": b.gaussian_random([3]),
+    }
+    data = normal(3, 4)
+    results = outputs_of(b, outputs, {"x": data})
+    assert_close(results["fc"], np.maximum(data @ weight, data @ weight / 2))
+    assert_close(results["filled"], np.tile(data, (2, 1)) + 1.5)
+    assert results["exact"].item() == 2**53 + 1
+    assert_close(results["top"], data.argmax(1, keepdims=True))
+    assert_close(results["sum"], data.sum(1, keepdims=True))
+
+
+def test_a_scan_runs_over_a_ragged_batch():
+    def step(rows, states):
+        total = states[0] * 0.5 + rows[0]
+        return [total], [total]
+
+    b = cinter.NetBuilder()
+    x = b.create_input("float32", ["rows", 2], "x")
+    (last,), (every,) = b.scan([x], [b.constant([[0.0, 0.0]])], step)
+    batch = [normal(3, 2), normal(0, 2), normal(1, 2, seed=1)]
+    results = outputs_of(b, {"last": last, "every": every}, {"x": batch})
+    for rows, final, got in zip(batch, results["last"], results["every"], strict=True):
+        total = np.zeros(2)
+        for row, each in zip(rows, got, strict=True):
+            total = total * 0.5 + row
+            assert_close(each, total)
+        assert_close(final, total)
+
+
+def test_gru_options_reach_the_operator():
+    b = cinter.NetBuilder()
+    x, weight = b.create_input("float32", ["rows", 3], "x"), b.constant(np.zeros((1, 3), "float32"))
+    outputs = {
+        "default": b.gru(x, weight),
+        "origin": b.gru(x, weight, options=cinter.GruOptions(origin_mode=True, activation="relu")),
+    }
+    results, update = outputs_of(b, outputs, {"x": [[1, 0, 2]]}), 1 / (1 + np.exp(-1))
+    assert_close(results["default"], [[update * np.tanh(2)]])
+    assert_close(results["origin"], [[(1 - update) * 2]])
+
+
+def test_misuse_raises():
+    b = cinter.NetBuilder()
+    x = b.create_input("int32", [2, 3], "x")
+    with pytest.raises(cinter.ShapeError, match=r"int32\[2,3\]"):
+        x @ x
+    with pytest.raises(ValueError, match="float64, not int32"):
+        x + 0.5
+    with pytest.raises(TypeError, match="expected a Value"):
+        b.relu(np.ones(2))
+    with pytest.raises(cinter.ShapeError, match="another builder"):
+        cinter.NetBuilder().relu(x)
+    with pytest.raises(TypeError, match="neither true nor false"):
+        bool(x > 0)
+    with pytest.raises(ZeroDivisionError):
+        b.scan([x], [], lambda rows, states: 1 / 0)

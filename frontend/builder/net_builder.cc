@@ -25,9 +25,11 @@ void require_known_sizes(const hlir::Graph& graph) {
 void NetBuilder::State::run_as(const char* op, const std::function<void()>& function) {
   const hlir::Trace::Scope scope(trace);
   const hlir::OriginScope origin(hlir::Origin{op, ""});
+  hlir::Trace before = trace;
   try {
     function();
   } catch (const Error& error) {
+    trace = std::move(before);  // What a refused call assumed about sizes must not bind a run.
     if (std::string_view(error.what()).starts_with(op)) throw;
     rethrow_in(op);
   }

@@ -337,5 +337,13 @@ TEST(Elementwise, MisuseNamesTheOperator) {
   EXPECT_THAT([&] { model.run(inputs); }, throws<InputError>("division by zero"));
 }
 
+TEST(Elementwise, ARefusedCallLeavesNoConditionBehind) {
+  NetBuilder b;
+  const Value x = b.create_input(f32, {3, "n"}, "x"), y = b.create_input(f32, {4, "m"}, "y");
+  EXPECT_THROW(b.add(x, y), ShapeError);
+  const Model model = compile(b.build({{"y", b.exp(y)}}));
+  EXPECT_NO_THROW(model.run({{"x", Tensor(f32, {3, 2})}, {"y", Tensor(f32, {4, 5})}}));
+}
+
 }  // namespace
 }  // namespace cinter::test

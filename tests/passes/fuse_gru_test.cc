@@ -1,5 +1,6 @@
 #include "cinter/passes.h"
 #include "runtime/support.h"
+#include "tests/support/onnx_writer.h"
 #include "tests/support/op_table.h"
 #include "tests/support/paddle_writer.h"
 #include "tests/support/pass_check.h"
@@ -412,6 +413,18 @@ TEST(FcGruFusePassConformance, KeepsEachConventionsKnownValue) {
                         {"tanh", floats({1, 1}, {0.482014})},
                         {"paddle", floats({1, 1}, {0.556770})},
                         {"origin", floats({1, 1}, {0.204824})}}));
+}
+
+TEST(GruResetConformance, ARecurrentCandidateBiasStaysInsideALateReset) {
+  for (const auto& [late, expected] : {std::pair(0, 0.380797), std::pair(1, 0.231059)}) {
+    OnnxWriter m;
+    const std::string zeros = m.constant(Tensor(f32, {1, 3, 1}));
+    m.output(m.op("GRU",
+                  {m.input("x", f32, {1, 1, 1}), zeros, zeros,
+                   m.constant(floats({1, 6}, {0, 0, 0, 0, 0, 1}))},
+                  {{"hidden_size", int64_t{1}}, {"linear_before_reset", int64_t{late}}}));
+    EXPECT_TRUE(close(m.load().run({{"x", Tensor(f32, {1, 1, 1})}}).at("y"), Reals{expected}));
+  }
 }
 
 TEST(RaggedGruConformance, EachSequenceGivesWhatItGivesAlone) {

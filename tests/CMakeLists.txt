@@ -11,6 +11,10 @@ target_compile_options(cinter_tests PRIVATE -O0)
 target_compile_definitions(cinter_tests PRIVATE CINTER_PROGRAM="$<TARGET_FILE_NAME:cinter_cli>")
 set_target_properties(cinter_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(cinter_tests cinter_cli)
+target_link_libraries(cinter_tests PRIVATE nlohmann_json::nlohmann_json)
+# Only for the tests that read the source tree, so that checkouts share the others in ccache.
+set_property(SOURCE onnx_suite_test.cc operators_page_test.cc
+             APPEND PROPERTY COMPILE_DEFINITIONS CINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 include(GoogleTest)
 gtest_discover_tests(cinter_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

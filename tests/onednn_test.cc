@@ -102,7 +102,7 @@ TEST(OneDnn, AutoChoosesByTheSizesOfEachRun) {
   const lang::Module module = frontend::lower(program.source(), {}).module;
   EXPECT_EQ(count_products(program, {}), 1);
   const Model model = compile(program);
-  for (const int64_t rows : {63, 64, 1, 200}) {
+  for (const int64_t rows : {255, 256, 1, 300}) {
     lang::Substitution size;
     size.bind("rows", rows);
     const auto runs = [&](const lang::Call& call) {
@@ -111,7 +111,7 @@ TEST(OneDnn, AutoChoosesByTheSizesOfEachRun) {
     ASSERT_EQ(std::ranges::count_if(module.calls, runs), 1);
     EXPECT_EQ(
         std::holds_alternative<lang::CallRoutine>(std::ranges::find_if(module.calls, runs)->what),
-        rows >= 64);
+        rows >= 256);
     const Tensor x = random.normal({rows, 256});
     EXPECT_TRUE(close(model.run({{"a", x}, {"b", weight}}).at("y"), reference_product(x, weight)));
   }

@@ -36,6 +36,8 @@ class PerfMap : public orc::ObjectLinkingLayer::Plugin {
   void modifyPassConfig(orc::MaterializationResponsibility& /*owner*/,
                         llvm::jitlink::LinkGraph& /*graph*/,
                         llvm::jitlink::PassConfiguration& config) override {
+    // Nothing refers to a kernel by name, so its symbol would be pruned.
+    config.PrePrunePasses.emplace_back(llvm::jitlink::markAllSymbolsLive);
     config.PostFixupPasses.emplace_back([](llvm::jitlink::LinkGraph& graph) {
       std::ofstream map(fmt::format("/tmp/perf-{}.map", getpid()), std::ios::app);
       for (const llvm::jitlink::Symbol* symbol : graph.defined_symbols()) {

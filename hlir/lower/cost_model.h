@@ -16,9 +16,9 @@ constexpr int64_t kCyclesPerThread = 12000;
 constexpr int64_t kStepCyclesPerThread = 2000;
 
 /// From the `crossover` benchmarks. With constant weights, which it packs, generated code is at
-/// least as fast as oneDNN at every size. With a variable right operand, oneDNN draws ahead from
+/// least as fast as oneDNN at every size. With a variable right operand, oneDNN draws level from
 /// this many rows on, once that operand has this many elements.
-constexpr int64_t kOneDnnRows = 64;
+constexpr int64_t kOneDnnRows = 256;
 constexpr int64_t kOneDnnOperandElements = 32768;
 
 /// How a stage's innermost work uses the registers. Loops are named by their depth.

@@ -236,7 +236,8 @@ Offload offload(Stage stage, size_t number, const std::string& label, const Gemm
     const Index elements = size_of(product->k) * size_of(product->n);
     margin = min(rows - kOneDnnRows, elements - kOneDnnOperandElements);
     result.reason = fmt::format(
-        "oneDNN is faster from {} rows and {} elements of the right operand on, and there are {} "
+        "oneDNN is as fast or faster from {} rows and {} elements of the right operand on, and "
+        "there are {} "
         "and {}",
         kOneDnnRows, kOneDnnOperandElements, rows, elements);
     if (!lang::provably_nonnegative(margin)) result.jit_condition = -1 - margin;

@@ -24,6 +24,9 @@ nanobind_add_module(cinter_python NB_STATIC NB_DOMAIN cinter module.cc builder.c
 target_include_directories(cinter_python PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(cinter_python SYSTEM PRIVATE ${nanobind_ROOT}/../include)
 target_link_libraries(cinter_python PRIVATE cinter fmt::fmt)
+# An RPATH, unlike a RUNPATH, lets the interpreter's own apply too. Under conda that finds the newer
+# libstdc++ that packages imported later need.
+target_link_options(cinter_python PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(cinter_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
                                                INSTALL_RPATH $ORIGIN)
 

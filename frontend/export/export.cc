@@ -111,8 +111,9 @@ Library make_library(const frontend::Lowered& lowered, const Options& options,
   }
   shop.run(localise);
   shop.run({"ar", "rcsD", "model.a", "model.o"});
-  shop.run(cc, {"-shared", "model.o", "-o", "model.so", fmt::format("-Wl,-soname,lib{}.so", name),
-                "-Wl,--no-undefined,--as-needed", "-l" CINTER_OPENMP_LIBRARY, "-lm"});
+  shop.run(cc,
+           {"-shared", "model.o", "-o", "model.so", fmt::format("-Wl,-soname,lib{}.so", name),
+            "-Wl,--no-undefined,--as-needed", fmt::format("-l{}", CINTER_OPENMP_LIBRARY), "-lm"});
   return {std::move(c.header), shop.read("model.a"), shop.read("model.so")};
 }
 

@@ -30,7 +30,8 @@ std::string Attributes::text(const std::string& name) const {
 
 std::vector<int64_t> Attributes::integers(const std::string& name,
                                           std::vector<int64_t> fallback) const {
-  return has(name) ? get<std::vector<int64_t>>(name, "a list of integers") : std::move(fallback);
+  if (!has(name)) return fallback;
+  return get<std::vector<int64_t>>(name, "a list of integers");
 }
 
 std::vector<double> Attributes::reals(const std::string& name, std::vector<double> fallback) const {
@@ -43,7 +44,8 @@ std::vector<double> Attributes::reals(const std::string& name, std::vector<doubl
 
 std::vector<std::string> Attributes::texts(const std::string& name,
                                            std::vector<std::string> fallback) const {
-  return has(name) ? get<std::vector<std::string>>(name, "a list of strings") : std::move(fallback);
+  if (!has(name)) return fallback;
+  return get<std::vector<std::string>>(name, "a list of strings");
 }
 
 const Tensor& Attributes::tensor(const std::string& name) const {

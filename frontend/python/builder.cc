@@ -44,7 +44,7 @@ void bind_attributes(nb::module_& module) {
       .def(nb::init<int64_t>())
       .def(nb::init<uint64_t>())
       .def(nb::init<double>());
-  nb::class_<Activation>(module, "Activation");
+  const nb::class_<Activation> opaque_activation(module, "Activation");
   module.def("activation", make_activation);
   nb::class_<GruOptions>(module, "GruOptions").def(nb::init<bool, bool, Activation, Activation>());
 }

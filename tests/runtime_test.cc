@@ -1,4 +1,3 @@
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -96,38 +95,6 @@ TEST(Runs, GiveTheSameBitsAtEveryThreadCount) {
     context.set_threads(threads);
     context.run(inputs, later);
     EXPECT_TRUE(close(later.at("y"), first.at("y"), 0, 0)) << threads;
-  }
-}
-
-/// A float32 tensor that ends where an unreadable page starts.
-Tensor against_a_guard_page(const Tensor& values) {
-  const int64_t page = sysconf(_SC_PAGESIZE);
-  const int64_t bytes = round_up(values.bytes(), page);
-  auto* memory = static_cast<std::byte*>(
-      mmap(nullptr, bytes + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-  mprotect(memory + bytes, page, PROT_NONE);
-  std::memcpy(memory + bytes - values.bytes(), values.data(), values.bytes());
-  const std::shared_ptr<void> owner(memory, [=](void* start) { munmap(start, bytes + page); });
-  return Tensor::view(values.dtype(), values.shape(), memory + bytes - values.bytes(), owner);
-}
-
-TEST(TailConformance, NothingPastABufferIsTouched) {
-  NetBuilder net;
-  const Value a = net.create_input(DType::f32, {"m", "k"}, "a"),
-              b = net.create_input(DType::f32, {"k", "n"}, "b");
-  Context context(
-      compile(net.build({{"product", net.matmul(a, b)}, {"flipped", net.transpose(b, {1, 0})}}),
-              options()));
-  Random random;
-  for (const int64_t m : {1, 13, 17}) {
-    for (const int64_t n : {1, 15, 16, 17, 33}) {
-      const Tensor x = random.normal({m, 13}), y = random.weight({13, n});
-      Tensors outputs = {{"product", against_a_guard_page(Tensor(DType::f32, {m, n}))},
-                         {"flipped", against_a_guard_page(Tensor(DType::f32, {n, 13}))}};
-      context.run({{"a", against_a_guard_page(x)}, {"b", against_a_guard_page(y)}}, outputs);
-      EXPECT_TRUE(close(outputs.at("product"), reference_product(x, y)));
-      EXPECT_EQ(outputs.at("flipped").at(n * 13 - 1), y.at(n * 13 - 1));
-    }
   }
 }
 

@@ -11,6 +11,9 @@
 namespace cinter::hlir {
 namespace {
 
+/// Coordinates and lookups have negative ids, and atoms that are no symbols have none.
+bool is_size(int64_t id) { return id > 0; }
+
 Shape shape_of(const Tensor& tensor) { return {tensor.shape().begin(), tensor.shape().end()}; }
 
 lang::Grid grid_over(const Shape& shape, std::span<const Tensor> lookups = {}) {
@@ -254,7 +257,7 @@ std::vector<Tensor> Interpreter::run(const NodePtr& node) {
   // Outside a run, the sizes that the op mentions come from the trace's sample.
   for (const Index& index : indices_in(node->op)) {
     lang::for_each_atom(sizes_(index), [&](const lang::Atom& atom) {
-      if (atom->id > 0) bind(lang::index_of(atom), resolve(lang::index_of(atom)));
+      if (is_size(atom->id)) bind(lang::index_of(atom), resolve(lang::index_of(atom)));
     });
   }
   std::visit(Kernels{operands, results[0]}, substitute(node->op, sizes_));
@@ -302,6 +305,12 @@ std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const std::vector<Te
     for (size_t n = 0; n < scan.states; ++n) copy_row(states[n], 0, results[n], b, 0, 1);
   }
   return results;
+}
+
+bool mentions_open_size(const Op& op) {
+  return std::ranges::any_of(indices_in(op), [](const Index& index) {
+    return std::ranges::any_of(lang::symbols_in(index), is_size);
+  });
 }
 
 Tensors interpret(const Graph& graph, const Tensors& inputs) {

@@ -27,6 +27,9 @@ class Interpreter {
   std::unordered_map<Value, Tensor> known_;
 };
 
+/// Whether the op's attributes have an open size, which the interpreter would have to be told.
+bool mentions_open_size(const Op& op);
+
 /// The graph's outputs, by name.
 Tensors interpret(const Graph& graph, const Tensors& inputs);
 

@@ -56,10 +56,7 @@ class SymbolicEvaluator {
   static std::optional<Indices> compute(const Value& x, const std::vector<Indices>& operands) {
     if (as<Input>(x) != nullptr || x.node()->types.size() > 1) return std::nullopt;
     if (const auto* op = as<Iota>(x)) return iota(op->map);
-    const auto has_sizes = [](const Index& index) {
-      return std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; });
-    };
-    if (std::ranges::any_of(indices_in(x.node()->op), has_sizes)) return std::nullopt;
+    if (mentions_open_size(x.node()->op)) return std::nullopt;
     if (std::ranges::all_of(operands,
                             [](const Indices& each) { return constants(each).has_value(); })) {
       return elements_of(

@@ -15,11 +15,6 @@ void require_index_operands(std::span<const Value> operands, const Shape& shape)
     CINTER_ASSERT(index.dtype() == DType::i64 && index.shape() == shape);
 }
 
-Shape with_rows(Shape shape, const Dim& rows) {
-  shape.at(0) = rows;
-  return shape;
-}
-
 /// Operators validate what users give them. These rules assert what the operators then promise.
 struct ShapeRules {
   const Values& in;
@@ -96,7 +91,7 @@ struct ShapeRules {
     Types types;
     for (const Output& output : op.body->outputs) {
       const Dim& rows = types.size() < op.states ? op.batch : op.rows;
-      types.push_back({output.value.dtype(), with_rows(output.value.shape(), rows)});
+      types.emplace_back(type_of(output.value)).shape.at(0) = rows;
     }
     return types;
   }

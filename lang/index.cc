@@ -2,7 +2,6 @@
 #include "lang/index.h"
 
 #include <atomic>
-#include <cmath>
 #include <compare>
 
 #include "lang/expr.h"
@@ -66,17 +65,6 @@ std::strong_ordering compare(const Index& a, const Index& b) {
 }
 
 bool has_id(const Atom& atom, int64_t id) { return std::ranges::binary_search(atom->symbols, id); }
-
-double estimate_atom(const Atom& atom, double guess) {
-  const auto a = [&] { return estimate(atom->a, guess); };
-  const auto b = [&] { return estimate(atom->b, guess); };
-  switch (atom->kind) {
-    case AtomNode::Kind::quotient: return std::floor(a() / std::max(b(), 1.0));
-    case AtomNode::Kind::min: return std::min(a(), b());
-    case AtomNode::Kind::max: return std::max(a(), b());
-    default: return atom->limit ? estimate(*atom->limit, guess) - 1 : guess;
-  }
-}
 
 }  // namespace
 
@@ -238,16 +226,6 @@ Index product(std::span<const Index> factors) {
   Index result = 1;
   for (const Index& factor : factors) result = result * factor;
   return result;
-}
-
-double estimate(const Index& index, double guess) {
-  auto sum = static_cast<double>(offset_of(index));
-  for (const Term& term : terms_of(index)) {
-    auto value = static_cast<double>(term.coefficient);
-    for (const Atom& atom : term.factors) value *= estimate_atom(atom, guess);
-    sum += value;
-  }
-  return sum;
 }
 
 std::string print(const Index& index,

@@ -21,29 +21,33 @@ bool plainly_nonnegative(const Index& index) {
 struct Sample {
   double size;
   bool at_limits;
+  /// False once the choice has left some variable no value, or float64 no exact result.
+  bool is_sound = true;
 
-  /// NaN if the choice leaves some variable no value.
-  double operator()(const Index& index) const {
+  double operator()(const Index& index) {
     auto sum = static_cast<double>(offset_of(index));
     for (const Term& term : terms_of(index)) {
       auto value = static_cast<double>(term.coefficient);
       for (const Atom& atom : term.factors) value *= (*this)(atom);
       sum += value;
     }
-    return std::abs(sum) < 0x1p50 ? sum : NAN;
+    is_sound = is_sound && std::abs(sum) < 0x1p50;
+    return sum;
   }
 
-  double operator()(const Atom& atom) const {
+  double operator()(const Atom& atom) {
     if (atom->kind <= Kind::data) {
-      const double limit = atom->limit ? (*this)(*atom->limit) : size + 1;
-      if (!(limit >= 1)) return NAN;
-      return at_limits || !atom->limit ? limit - 1 : 0;
+      if (!atom->limit) return size;
+      const double limit = (*this)(*atom->limit);
+      is_sound = is_sound && limit >= 1;
+      return at_limits ? limit - 1 : 0;
     }
     const double a = (*this)(atom->a);
     const double b = (*this)(atom->b);
-    if (std::isnan(a + b) || (atom->kind == Kind::quotient && b < 1)) return NAN;
-    if (atom->kind == Kind::quotient) return std::floor(a / b);
-    return atom->kind == Kind::min ? std::min(a, b) : std::max(a, b);
+    if (atom->kind != Kind::quotient)
+      return atom->kind == Kind::min ? std::min(a, b) : std::max(a, b);
+    is_sound = is_sound && b >= 1;
+    return std::floor(a / std::max(b, 1.0));
   }
 };
 
@@ -52,7 +56,7 @@ bool has_counterexample(const Index& claimed_nonnegative) {
   constexpr std::array<Sample, 5> kSamples = {
       {{97, true}, {97, false}, {1, true}, {0, false}, {1009, true}}};
   return std::ranges::any_of(kSamples,
-                             [&](const Sample& at) { return at(claimed_nonnegative) < 0; });
+                             [&](Sample at) { return at(claimed_nonnegative) < 0 && at.is_sound; });
 }
 
 /// Searches for a proof by replacing one atom after another with its worst case.
@@ -250,6 +254,8 @@ std::optional<Interval> bounds_of(const Atom& atom,
 }  // namespace
 
 bool provably_nonnegative(const Index& index) { return Prover().nonnegative(index); }
+
+double estimate(const Index& index, double guess) { return Sample{guess, true}(index); }
 
 std::optional<Index> exact_quotient(const Index& a, const Index& b) {
   if (b == 0) return std::nullopt;

@@ -15,11 +15,8 @@ std::optional<Index> closed_form(const Value& x) {
     }
   }
   const auto shape = constant_shape(x.shape());
-  if (!is_constant(x) || !shape || element_count(x) == 0) return std::nullopt;
-  for (const Index& index : indices_in(x.node()->op)) {
-    if (std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; }))
-      return std::nullopt;
-  }
+  if (!is_constant(x) || !shape || element_count(x) == 0 || mentions_open_size(x.node()->op))
+    return std::nullopt;
   const Tensor tensor = Interpreter().evaluate({x})[0].cast(DType::i64);
   const auto values = tensor.values<int64_t>();
   const Indices at = coordinates(x.shape());

@@ -10,12 +10,9 @@ namespace {
 constexpr int64_t kSmall = 4096;
 
 bool has_open_size(const NodePtr& node) {
-  const auto is_open = [](const Index& index) {
-    return std::ranges::any_of(lang::symbols_in(index), [](int64_t id) { return id > 0; });
-  };
-  return std::ranges::any_of(indices_in(node->op), is_open) ||
-         std::ranges::any_of(node->types,
-                             [](const Type& type) { return !constant_shape(type.shape); });
+  return mentions_open_size(node->op) || std::ranges::any_of(node->types, [](const Type& type) {
+           return !constant_shape(type.shape);
+         });
 }
 
 /// How many elements stand behind a constant, a view of one or an iota. Nothing for other values.

@@ -3,33 +3,27 @@
 #include "frontend/variants.h"
 #include "lang/definitions.h"
 
-namespace cinter::lang {
+namespace cinter {
 
-Model compile(const Schedule& schedule, const Options& options) {
+frontend::Lowered frontend::lower(const lang::Schedule& schedule, const Options& options) {
+  using namespace lang;
   const Definitions& definitions = schedule.definitions();
-  const auto inputs = transformed(definitions.inputs, [](const Buffer& buffer) {
-    return TensorInfo{buffer.name(), buffer.dtype(), buffer.shape()};
-  });
-  const auto outputs =
-      transformed(definitions.outputs, [](const Buffer& buffer) { return buffer.name(); });
-  const auto variants = std::make_shared<frontend::Variants>(inputs, outputs, options, nullptr);
-
+  const std::vector<Buffer>& inputs = definitions.inputs;
+  const std::vector<Buffer>& outputs = definitions.outputs;
   ModuleBuilder builder(runtime::Target::of(options.isa).vector_bytes);
-  for (size_t n = 0; n < inputs.size(); ++n)
-    builder.place(definitions.inputs[n], Place{Place::Kind::input, n});
+  for (size_t n = 0; n < inputs.size(); ++n) builder.place(inputs[n], Place{Place::Kind::input, n});
   for (size_t n = 0; n < outputs.size(); ++n)
-    builder.place(definitions.outputs[n], Place{Place::Kind::output, n});
+    builder.place(outputs[n], Place{Place::Kind::output, n});
   builder.add_kernel(definitions.name, definitions.nest, thread_limit());
   Module module = std::move(builder).finish();
 
   runtime::Signature signature;
-  for (const TensorInfo& input : inputs) {
-    frontend::declare_parameter(
-        {signature.inputs.size(), runtime::Parameter::Part::values, input.dtype}, input.shape,
-        module, signature);
-    signature.inputs.push_back(input.name);
+  for (const Buffer& input : inputs) {
+    declare_parameter({signature.inputs.size(), runtime::Parameter::Part::values, input.dtype()},
+                      input.shape(), module, signature);
+    signature.inputs.push_back(input.name());
   }
-  for (const Buffer& output : definitions.outputs) {
+  for (const Buffer& output : outputs) {
     module.output_shapes.push_back(output.shape());
     signature.results.push_back({output.name(), output.dtype(), output.shape().size()});
   }
@@ -40,9 +34,20 @@ Model compile(const Schedule& schedule, const Options& options) {
                                fmt::format("{} has the negative size {}", stage.name(), dim)});
     }
   }
-  const frontend::Lowered lowered{.module = std::move(module), .signature = std::move(signature)};
-  variants->add({frontend::link(generate(lowered, frontend::codegen_options(options)))});
+  return {.module = std::move(module), .signature = std::move(signature)};
+}
+
+Model lang::compile(const Schedule& schedule, const Options& options) {
+  const Definitions& definitions = schedule.definitions();
+  const auto inputs = transformed(definitions.inputs, [](const Buffer& buffer) {
+    return TensorInfo{buffer.name(), buffer.dtype(), buffer.shape()};
+  });
+  const auto outputs =
+      transformed(definitions.outputs, [](const Buffer& buffer) { return buffer.name(); });
+  const auto variants = std::make_shared<frontend::Variants>(inputs, outputs, options, nullptr);
+  variants->add({frontend::link(
+      generate(frontend::lower(schedule, options), frontend::codegen_options(options)))});
   return Model(variants);
 }
 
-}  // namespace cinter::lang
+}  // namespace cinter

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/llvm/codegen.h"
+#include "cinter/lang/schedule.h"
 #include "frontend/source.h"
 #include "hlir/passes/patterns.h"
 #include "runtime/executable.h"
@@ -24,6 +25,8 @@ struct Lowered {
 
 /// Throws `hlir::NeedsSample` if `sample` is empty and the graph depends on one.
 Lowered lower(const Source& source, const Options& options, const Tensors& sample = {});
+/// Fills in only the module and the signature.
+Lowered lower(const lang::Schedule& schedule, const Options& options);
 
 /// Adds a parameter to the signature, and the open sizes in `shape` to both.
 void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::Module& module,

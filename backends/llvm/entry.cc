@@ -1,5 +1,6 @@
 // The two functions that a host calls: one plans a run, and one is the run.
 #include <cstddef>
+#include <map>
 
 #include "backends/llvm/evaluator.h"
 #include "backends/llvm/kernel.h"
@@ -12,6 +13,8 @@ namespace {
 using lang::Place;
 using llvm::Value;
 using runtime::Frame;
+
+constexpr size_t kCallsPerBlock = 32;
 
 class EntryEmitter {
  public:
@@ -52,6 +55,8 @@ class EntryEmitter {
                    call.what);
       });
       if (profile) tick(static_cast<int64_t>(n));
+      // Ends the block, because LLVM's time grows faster than a block's length.
+      if ((n + 1) % kCallsPerBlock == 0) leave_on_fault();
     }
     write_output_dims(false);
     b_.CreateRetVoid();
@@ -129,8 +134,10 @@ class EntryEmitter {
                        [&](const Index& index) { return evaluator_.evaluate(index); });
   }
 
-  Value* as_array(const IrValues& words) {
-    Value* array = b_.stack_array(b_.getInt64Ty(), words.size());
+  /// Calls take turns with the arrays, so that the stack does not grow with their number.
+  Value* as_array(const IrValues& words, int argument = 0) {
+    Value*& array = arrays_[{argument, words.size()}];
+    if (array == nullptr) array = b_.stack_array(b_.getInt64Ty(), words.size());
     for (size_t n = 0; n < words.size(); ++n) b_.CreateStore(words[n], b_.at_byte(array, 8 * n));
     return array;
   }
@@ -155,7 +162,7 @@ class EntryEmitter {
 
   void emit(const lang::Call& call, const lang::CallRoutine& what) {
     b_.call_external(what.symbol, b_.getVoidTy(),
-                     {frame_, as_array(pointers_of(call)), as_array(integers_of(call))});
+                     {frame_, as_array(pointers_of(call)), as_array(integers_of(call), 1)});
     leave_on_fault();
   }
 
@@ -172,6 +179,7 @@ class EntryEmitter {
   Value* frame_;
   Evaluator evaluator_;
   IrValues slots_;
+  std::map<std::pair<int, size_t>, Value*> arrays_;
 };
 
 }  // namespace

@@ -4,11 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <optional>
 #include <thread>
 
-#include "runtime/support.h"
+#include "runtime/quota.h"
 
 namespace cinter::runtime {
 namespace {
@@ -16,18 +14,6 @@ namespace {
 int64_t cache_bytes(int level, int64_t when_unknown) {
   const int64_t bytes = sysconf(level);
   return bytes > 0 ? bytes : when_unknown;
-}
-
-/// From cgroup v2 or v1. Without a quota they hold "max" and -1.
-std::optional<int64_t> container_quota() {
-  int64_t quota = 0;
-  int64_t period = 0;
-  if (!(std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period)) {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0) return std::nullopt;
-  return ceil_div(quota, period);
 }
 
 }  // namespace
@@ -50,7 +36,7 @@ int available_cpus() {
   const int64_t cpus = sched_getaffinity(0, sizeof mask, &mask) == 0
                            ? CPU_COUNT(&mask)
                            : static_cast<int>(std::thread::hardware_concurrency());
-  return static_cast<int>(std::max<int64_t>(1, std::min(cpus, container_quota().value_or(cpus))));
+  return static_cast<int>(std::max<int64_t>(1, std::min(cpus, cpu_quota().value_or(cpus))));
 }
 
 Target Target::of(Isa isa) {

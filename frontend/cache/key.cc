@@ -3,6 +3,7 @@
 #include <link.h>
 
 #include "backends/llvm/digest.h"
+#include "backends/onednn/gemm.h"
 #include "frontend/cache/encoding.h"
 #include "hlir/rewrite.h"
 
@@ -141,7 +142,7 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
   return backends::digest(
       Encoder()
           .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
-          .add(source.outputs, precision, gemm, passes, profile)
+          .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
           .add(isa, runtime::host_isa(), vector_bytes, registers, l1_bytes, l2_bytes, bf16_pairs,
                emulates)
           .take());

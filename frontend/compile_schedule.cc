@@ -2,6 +2,7 @@
 #include "frontend/pipeline.h"
 #include "frontend/variants.h"
 #include "lang/definitions.h"
+#include "runtime/fork.h"
 
 namespace cinter {
 
@@ -38,6 +39,7 @@ frontend::Lowered frontend::lower(const lang::Schedule& schedule, const Options&
 }
 
 Model lang::compile(const Schedule& schedule, const Options& options) {
+  const runtime::ForkGuard guard;
   const Definitions& definitions = schedule.definitions();
   const auto inputs = transformed(definitions.inputs, [](const Buffer& buffer) {
     return TensorInfo{buffer.name(), buffer.dtype(), buffer.shape()};

@@ -1,6 +1,7 @@
 #include "cinter/model.h"
 
 #include "frontend/compiler.h"
+#include "runtime/fork.h"
 
 namespace cinter {
 
@@ -8,6 +9,7 @@ const std::vector<TensorInfo>& Program::inputs() const { return source_->inputs;
 const std::vector<std::string>& Program::output_names() const { return source_->outputs; }
 
 Model compile(const Program& program, const Options& options) {
+  const runtime::ForkGuard guard;
   const frontend::Compiler compiler(program, options);
   frontend::Variants::Supplier supplier;
   if (program.source().adapts)

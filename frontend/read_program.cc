@@ -5,6 +5,7 @@
 #include "frontend/formats/files.h"
 #include "frontend/onnx/import.h"
 #include "frontend/paddle/import.h"
+#include "runtime/fork.h"
 
 namespace cinter {
 namespace {
@@ -36,6 +37,7 @@ void drop_repeated_outputs(frontend::Source& source) {
 }  // namespace
 
 Program read_program(const fs::path& path, const ReadOptions& options) {
+  const runtime::ForkGuard guard;
   try {
     std::vector<fs::path> files;
     std::string digests;

@@ -5,6 +5,9 @@
 namespace cinter {
 namespace {
 
+/// Assigning this allocates nothing, unlike making another.
+const Tensor kNothing;
+
 void require_among(const Tensors& known, const std::string& name, const char* kind) {
   if (known.contains(name)) return;
   fail<InputError>(
@@ -45,7 +48,6 @@ Tensors Stream::run(const Tensors& frame) {
 }
 
 void Stream::run(const Tensors& frame, Tensors& outputs) {
-  static const Tensor kNothing;
   const auto hand_back = [&] {
     exchange(outputs);
     for (auto& [name, tensor] : inputs_) tensor = kNothing;

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/cpu.h"
+#include "runtime/fork.h"
 #include "runtime/support.h"
 
 namespace cinter::frontend {
@@ -31,24 +32,24 @@ Variants::Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outp
 Variants::~Variants() = default;
 
 void Variants::add(Variant variant) {
-  const std::lock_guard lock(mutex_);
+  const runtime::Lock lock(mutex_);
   ++(variant.is_cached ? cache_hits_ : compilations_);
   variants_.insert(variants_.begin(), std::make_shared<Variant>(std::move(variant)));
   if (variants_.size() > kMaxVariants) variants_.pop_back();
 }
 
 std::vector<VariantPtr> Variants::all() const {
-  const std::lock_guard lock(mutex_);
+  const runtime::Lock lock(mutex_);
   return variants_;
 }
 
 int Variants::compilations() const {
-  const std::lock_guard lock(mutex_);
+  const runtime::Lock lock(mutex_);
   return compilations_;
 }
 
 int Variants::cache_hits() const {
-  const std::lock_guard lock(mutex_);
+  const runtime::Lock lock(mutex_);
   return cache_hits_;
 }
 
@@ -59,21 +60,23 @@ VariantPtr Variants::find(const Tensors& sample, const Serves& serves) {
     return found != known.end() ? *found : nullptr;
   };
   if (VariantPtr found = search(); found || !supplier_) return found;
-  const std::lock_guard lock(compiling_);
+  const runtime::Lock lock(compiling_);
   if (VariantPtr found = search()) return found;
   add(supplier_(sample, serves));
   return search();
 }
 
 Tensors Variants::run(const Tensors& inputs) {
-  std::unique_lock lock(mutex_);
-  if (idle_.empty()) idle_.push_back(std::make_unique<Runner>(*this));
-  std::unique_ptr<Runner> runner = std::move(idle_.back());
-  idle_.pop_back();
-  lock.unlock();
+  std::unique_ptr<Runner> runner;
+  {
+    const runtime::Lock lock(mutex_);
+    if (idle_.empty()) idle_.push_back(std::make_unique<Runner>(*this));
+    runner = std::move(idle_.back());
+    idle_.pop_back();
+  }
   Tensors outputs;
   runner->run(inputs, outputs);
-  lock.lock();
+  const runtime::Lock lock(mutex_);
   idle_.push_back(std::move(runner));
   return outputs;
 }

@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
+
+#include "runtime/fork.h"
 
 namespace cinter::runtime {
 
@@ -14,7 +15,7 @@ class SharedState {
   /// The object with this number, which `make` returns as a `shared_ptr<T>` the first time.
   template <class T, class Make>
   T& get(int64_t number, Make make) {
-    const std::lock_guard lock(mutex_);
+    const Lock lock(mutex_);
     std::shared_ptr<void>& entry = entries_[number];
     if (!entry) entry = make();
     return *static_cast<T*>(entry.get());

@@ -9,6 +9,7 @@
 #include <list>
 
 #include "backends/onednn/versions.h"
+#include "runtime/fork.h"
 #include "runtime/memory.h"
 #include "runtime/shared_state.h"
 #include "runtime/support.h"
@@ -30,16 +31,30 @@ const dnnl::engine& cpu() {
   return kEngine;
 }
 
+/// How many of `threads` OpenMP is sure to grant. oneDNN divides its work when it plans, and the
+/// share of a thread that it does not get is never computed.
+int64_t certain_threads(int64_t threads) {
+  if (omp_get_level() > 0 || omp_get_max_active_levels() == 0) return 1;
+  return runtime::usable_threads(std::min<int64_t>(threads, omp_get_thread_limit()));
+}
+
 /// oneDNN takes its thread count from OpenMP, when it plans and when it runs.
 class ThreadCount {
  public:
-  explicit ThreadCount(int64_t threads) { omp_set_num_threads(static_cast<int>(threads)); }
+  explicit ThreadCount(int64_t threads) {
+    omp_set_num_threads(static_cast<int>(threads));
+    omp_set_dynamic(0);
+  }
   ThreadCount(const ThreadCount&) = delete;
   ThreadCount& operator=(const ThreadCount&) = delete;
-  ~ThreadCount() { omp_set_num_threads(callers_); }
+  ~ThreadCount() {
+    omp_set_num_threads(callers_);
+    omp_set_dynamic(was_dynamic_);
+  }
 
  private:
   int callers_ = omp_get_max_threads();
+  int was_dynamic_ = omp_get_dynamic();
 };
 
 memory::desc matrices(const Call& call, int64_t rows, int64_t columns, DType dtype,
@@ -122,7 +137,7 @@ class Product {
 
   std::shared_ptr<const Shaped> find(const Call& call) {
     const std::array key = {call.batch, call.m, call.n, call.k, call.threads};
-    const std::lock_guard lock(mutex_);
+    const runtime::Lock lock(mutex_);
     const auto found = std::ranges::find(recent_, key, &Shaped::key);
     if (found != recent_.end()) {
       recent_.splice(recent_.begin(), recent_, found);
@@ -201,10 +216,8 @@ void onednn_gemm(runtime::Frame* frame, void* const* buffers, const int64_t* int
   std::memcpy(&call, integers, sizeof call);
   if (call.batch * call.m * call.n * call.k == 0) return write_empty_sums(call, buffers);
   try {
-    // Inside the caller's parallel region, oneDNN would plan for threads that it cannot have.
-    call.threads = omp_in_parallel() != 0
-                       ? 1
-                       : runtime::usable_threads(std::min(call.threads, frame->threads));
+    const runtime::ForkGuard guard;
+    call.threads = certain_threads(std::min(call.threads, frame->threads));
     const ThreadCount threads(call.threads);
     frame->shared
         ->get<Product>(call.number, [&] { return std::make_shared<Product>(call, buffers[1]); })

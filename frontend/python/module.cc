@@ -5,11 +5,13 @@
 #include <mutex>
 
 #include "cinter/c_api.h"
+#include "cinter/passes.h"
 #include "cinter/stream.h"
 #include "frontend/cli/commands.h"
 #include "frontend/python/bindings.h"
 #include "frontend/settings.h"
 #include "frontend/source.h"
+#include "runtime/fork.h"
 
 namespace cinter::python {
 namespace {
@@ -119,15 +121,15 @@ void bind_streams(nb::module_& module) {
     new (self) SharedStream{Stream(model, ties, initial)};
   };
   const auto run = [](SharedStream& self, const Tensors& frame) {
-    const std::lock_guard lock(self.mutex);
+    const runtime::Lock lock(self.mutex);
     return self.stream.run(frame);
   };
   const auto reset = [](SharedStream& self) {
-    const std::lock_guard lock(self.mutex);
+    const runtime::Lock lock(self.mutex);
     self.stream.reset();
   };
   const auto state = [](SharedStream& self) {
-    const std::lock_guard lock(self.mutex);
+    const runtime::Lock lock(self.mutex);
     Tensors copies;
     for (const auto& [name, tensor] : self.stream.state()) copies[name] = tensor.clone();
     return copies;
@@ -152,6 +154,8 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = cinter_version();
   module.def("main", run_command, WithoutGil());
+  module.def("pass_names", pass_names);
+  module.def("is_compatible", is_compatible);
   bind_data(module);
   bind_models(module);
   bind_streams(module);

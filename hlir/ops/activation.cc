@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "hlir/ops/elementwise.h"
+#include "runtime/fork.h"
 
 namespace cinter {
 namespace {
@@ -11,6 +12,7 @@ namespace {
 using Kind = Activation::Kind;
 
 const std::vector<std::pair<std::string, Activation>>& catalogue() {
+  const runtime::ForkGuard guard;
   static const std::vector<std::pair<std::string, Activation>> kAll = {
       {"identity", Activation::identity()},
       {"relu", Activation::relu()},

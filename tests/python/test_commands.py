@@ -13,6 +13,14 @@ def test_check_passes_a_right_model(recurrent):
     assert "matches" in command("check", recurrent, "--shape", "x=5x8").stdout
 
 
+def test_a_limit_on_openmps_threads_leaves_no_work_undone(tmp_path, monkeypatch):
+    nodes, inputs = [("MatMul", ["x", "w"], "y")], {"x": ("float32", [301, 64])}
+    model = write_model(tmp_path / "m.onnx", nodes, inputs, ["y"], {"w": normal(64, 96)})
+    monkeypatch.setenv("OMP_THREAD_LIMIT", "2")
+    for gemm in "jit", "onednn":
+        assert "matches" in command("check", model, "--gemm", gemm, "--threads", 16).stdout
+
+
 def test_check_names_the_first_node_that_differs(tmp_path):
     # Only the product can differ by itself: the reference sums in float64.
     nodes = [

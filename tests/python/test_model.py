@@ -1,4 +1,8 @@
+import importlib.util
+import multiprocessing
 import pickle
+import shutil
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +12,7 @@ import numpy as np
 import onnxruntime
 import pytest
 from support import (
+    BUILD,
     ROOT,
     assert_close,
     normal,
@@ -79,6 +84,13 @@ def test_mistakes_raise_ordinary_exceptions(recurrent, tmp_path):
         cinter.load(narrow).run({"x": 300})
 
 
+def test_the_passes_are_listed(recurrent):
+    names = cinter.pass_names()
+    assert "fc_gru_fuse_pass" in names and all(map(cinter.is_compatible, names))
+    assert not cinter.is_compatible("no_such_pass")
+    assert cinter.load(recurrent, passes=names).ops == cinter.load(recurrent).ops
+
+
 def test_a_stream_carries_state(recurrent):
     model = cinter.load(recurrent)
     stream, h = model.stream({"h_next": "h"}), np.zeros((1, 8))
@@ -140,6 +152,53 @@ def test_the_dask_example():
     assert "agree with NumPy" in run(sys.executable, ROOT / "examples/score_on_dask.py").stdout
 
 
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_can_use_a_stream_that_another_thread_was_running(recurrent):
+    stream, done = cinter.load(recurrent).stream({"h_next": "h"}), threading.Event()
+    frame = {"x": normal(50_000, 8), "h": normal(50_000, 8)}
+
+    def keep_running():
+        while not done.is_set():
+            stream.run(frame)
+
+    def in_child():
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(300)
+        assert_close(stream.run({"x": X, "h": H})["y"], np.maximum(recurrent_step(X, H), 0))
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(keep_running)
+        try:
+            for _ in range(10):
+                child = multiprocessing.get_context("fork").Process(target=in_child)
+                child.start()
+                child.join()
+                assert child.exitcode == 0
+        finally:
+            done.set()
+    running.result()
+
+
+@pytest.mark.skipif(not shutil.which("valgrind"), reason="valgrind is not installed")
+def test_a_machine_that_hides_avx512_gets_other_code(recurrent):
+    # Valgrind is such a machine, and stops at the first instruction that it lacks.
+    words = ["valgrind", "-q", "--tool=none", BUILD / "cinter", "check", recurrent]
+    assert "matches" in run(*words).stdout
+    assert "this CPU lacks avx512" in run(*words, "--isa", "avx512", status=1).stderr
+
+
+@pytest.mark.parametrize("order", ["cinter, torch", "torch, cinter"])
+def test_it_lives_beside_torchs_openmp(recurrent, order):
+    if not importlib.util.find_spec("torch"):
+        pytest.skip("torch is not installed")
+    script = f"""import {order}
+x = torch.ones(100_000, 8)
+for gemm in "jit", "onednn":
+    y = cinter.load("{recurrent}", gemm=gemm, threads=2).run(dict(x=x.tanh(), h=x))["y"]
+    assert (y == y[0]).all() and y.any()"""
+    run(sys.executable, "-c", script)
+
+
 @pytest.mark.parametrize("order", ["cinter, onnx, onnxruntime", "onnx, onnxruntime, cinter"])
 def test_it_lives_beside_other_runtimes(recurrent, order):
     loads = f"cinter.load('{recurrent}'); onnxruntime.InferenceSession('{recurrent}')"
@@ -153,12 +212,12 @@ def test_a_thousand_frames_stay_with_onnx_runtime(models, name):
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     session = onnxruntime.InferenceSession(models / name / "model.onnx", options)
     stream = cinter.load(models / name / "model.onnx").stream(ties, inputs)
-    signal, main = next(iter(inputs)), next(iter(expected))
-    recorded, random = inputs[signal], np.random.default_rng(0)
+    source, main = next(iter(inputs)), next(iter(expected))
+    recorded, random = inputs[source], np.random.default_rng(0)
     for n in range(1000):
         # The recorded frame, swelling and fading, under noise.
         noise = 0.2 * recorded.std() * random.standard_normal(recorded.shape)
-        inputs[signal] = (recorded * (1 + np.sin(n / 20)) + noise).astype(np.float32)
+        inputs[source] = (recorded * (1 + np.sin(n / 20)) + noise).astype(np.float32)
         theirs = dict(zip(expected, session.run(list(expected), inputs), strict=True))
-        assert_close(stream.run({signal: inputs[signal]})[main], theirs[main], 1e-3)
+        assert_close(stream.run({source: inputs[source]})[main], theirs[main], 1e-3)
         inputs |= {tied: theirs[output] for output, tied in ties.items()}

@@ -2,6 +2,7 @@
 
 from . import _core
 from ._builder import NetBuilder
+from ._core import is_compatible, pass_names
 from ._errors import Error, FileError, InputError, ShapeError, UnsupportedError
 from ._model import Model, Program, Stream, TensorInfo, load, read
 from ._recording import Activation, GruOptions, Value
@@ -21,6 +22,8 @@ __all__ = [
     "TensorInfo",
     "UnsupportedError",
     "Value",
+    "is_compatible",
     "load",
+    "pass_names",
     "read",
 ]

@@ -15,6 +15,8 @@ target_link_libraries(cinter_tests PRIVATE nlohmann_json::nlohmann_json)
 # Only for the tests that read the source tree, so that checkouts share the others in ccache.
 set_property(SOURCE onnx_suite_test.cc operators_page_test.cc
              APPEND PROPERTY COMPILE_DEFINITIONS CINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+set_property(SOURCE vector_math_test.cc APPEND PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE threads_test.cc APPEND PROPERTY COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 
 include(GoogleTest)
 gtest_discover_tests(cinter_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

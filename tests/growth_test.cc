@@ -1,0 +1,193 @@
+// What must not grow without bound: memory over a long life, and the stack over a long graph.
+#include <malloc.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "runtime/support.h"
+#include "tests/support/onnx_writer.h"
+#include "tests/support/reference.h"
+
+namespace cinter::test {
+namespace {
+
+using enum DType;
+
+const bool kFullSize = std::getenv("CINTER_TEST_FULL_SIZE") != nullptr;
+
+/// In KiB, once the allocator has handed back what is free.
+int64_t resident_memory() {
+  malloc_trim(0);
+  int64_t mapped = 0, resident = 0;
+  std::ifstream("/proc/self/statm") >> mapped >> resident;
+  return resident * sysconf(_SC_PAGESIZE) / 1024;
+}
+
+class Memory : public testing::Test {
+ protected:
+  void SetUp() override {
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    GTEST_SKIP() << "a sanitizer keeps freed memory";
+#endif
+  }
+
+  /// The first 60% of the steps may fill the bounded caches. The rest must add next to nothing.
+  static void expect_to_level_off(int64_t steps, const std::function<void(int64_t)>& step) {
+    constexpr int64_t kSlack = 1024;
+    Ints readings;
+    for (int64_t n = 1; n <= steps; ++n) {
+      step(n);
+      if (n % (steps / 10) == 0) readings.push_back(resident_memory());
+    }
+    std::printf("KiB after each tenth: %s\n", join(readings).c_str());
+    EXPECT_LE(readings.back(), readings[5] + kSlack);
+  }
+};
+
+Program tagger(int64_t width, const std::string& rows = "rows") {
+  Random random(width);
+  NetBuilder net;
+  const Value h = net.fusion_gru(net.create_input(f32, {rows, width}, "x"),
+                                 net.constant(random.weight({width, 12})),
+                                 net.constant(random.weight({4, 12})));
+  return net.build({{"y", h}});
+}
+
+TEST_F(Memory, LevelsOffOverManyLengths) {
+  for (const Gemm gemm : {Gemm::jit, Gemm::onednn}) {
+    const Model model = compile(tagger(8), {.threads = 1, .gemm = gemm});
+    // 2,000 lengths, thrice. oneDNN keeps 1,024 primitives, and the heap settles after those.
+    expect_to_level_off(
+        6000, [&](int64_t n) { model.run({{"x", Tensor(f32, {1 + n * 997 % 2000, 8})}}); });
+    EXPECT_EQ(model.compilations(), 1);
+  }
+}
+
+TEST_F(Memory, LevelsOffOverLengthsThatEachNeedAVariant) {
+  OnnxWriter onnx;
+  onnx.output(onnx.op("Tile", {onnx.input("x", f32, {2}), onnx.input("count", i64, {1})}));
+  const Model model = onnx.load();
+  const int steps = kFullSize ? 2000 : 100;
+  expect_to_level_off(steps, [&](int64_t n) {
+    model.run({{"x", Tensor(f32, {2})}, {"count", Tensor::from({1}, Ints{n})}});
+  });
+  EXPECT_EQ(model.compilations(), steps);
+}
+
+TEST_F(Memory, LevelsOffOverCyclesOfCompileRunAndDrop) {
+  // Every model has new sizes and names, which a table of those seen would have to keep.
+  expect_to_level_off(kFullSize ? 2000 : 40, [](int64_t n) {
+    const int64_t width = 1 + n % 251;
+    const Gemm gemm = n % 4 == 0 ? Gemm::onednn : Gemm::jit;
+    compile(tagger(width, fmt::format("rows{}", n)), {.threads = 1, .gemm = gemm})
+        .run({{"x", Tensor(f32, {3, width})}});
+  });
+}
+
+/// 256 KiB, which is a 32nd of Linux's default.
+void on_a_small_stack(std::function<void()> work) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 256 << 10);
+  const auto start = [](void* function) -> void* {
+    EXPECT_NO_THROW((*static_cast<std::function<void()>*>(function))());
+    return nullptr;
+  };
+  pthread_t thread;
+  ASSERT_EQ(pthread_create(&thread, &attributes, start, &work), 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
+const int64_t kLength = kFullSize ? 5000 : 1500;
+constexpr int64_t kRows = 3, kColumns = 8;
+
+/// One node of a chain over [rows, kColumns], and what it does to the elements in float64.
+struct Link {
+  const char* name;
+  Value (*build)(NetBuilder& b, const Value& x, int64_t n);
+  double (*element)(const Reals& x, int64_t row, int64_t column, int64_t n);
+};
+
+double at(const Reals& x, int64_t row, int64_t column) {
+  return x[row * kColumns + column % kColumns];
+}
+
+/// Moves each column one to the left.
+Value rotation(NetBuilder& b) {
+  Tensor matrix(f32, {kColumns, kColumns});
+  for (int64_t j = 0; j < kColumns; ++j) matrix.set((j + 1) % kColumns * kColumns + j, 1);
+  return b.constant(matrix);
+}
+
+Value rotated_positions(NetBuilder& b) {
+  return b.constant(Tensor::from({kColumns}, Ints{1, 2, 3, 4, 5, 6, 7, 0}));
+}
+
+double rotated(const Reals& x, int64_t row, int64_t column, int64_t /*n*/) {
+  return at(x, row, column + 1);
+}
+
+// The data is small integers, so all of these are exact and no link's mistake fades.
+const Link kLinks[] = {
+    {"Elementwise",
+     [](NetBuilder& b, const Value& x, int64_t n) {
+       return n % 3 == 0 ? b.negative(x) : b.add(x, b.fill_constant({}, n % 7, f32));
+     },
+     [](const Reals& x, int64_t i, int64_t j, int64_t n) {
+       return n % 3 == 0 ? -at(x, i, j) : at(x, i, j) + static_cast<double>(n % 7);
+     }},
+    {"Layers",
+     [](NetBuilder& b, const Value& x, int64_t) {
+       return b.fc(x, rotation(b), b.constant(floats({kColumns}, Reals(kColumns, 1))));
+     },
+     [](const Reals& x, int64_t i, int64_t j, int64_t) { return at(x, i, j + 1) + 1; }},
+    {"Views",
+     [](NetBuilder& b, const Value& x, int64_t n) {
+       if (n % 2 == 0) return b.reverse(x, {1});
+       return b.reshape(b.transpose(b.reshape(x, {0, 2, 4}), {0, 2, 1}), {0, kColumns});
+     },
+     [](const Reals& x, int64_t i, int64_t j, int64_t n) {
+       return at(x, i, n % 2 == 0 ? kColumns - 1 - j : j % 2 * 4 + j / 2);
+     }},
+    {"Gathers",
+     [](NetBuilder& b, const Value& x, int64_t) { return b.gather(x, rotated_positions(b), 1); },
+     rotated},
+    {"Concats",
+     [](NetBuilder& b, const Value& x, int64_t) {
+       return b.concat({b.slice(x, {1}, {1}, {kColumns}), b.slice(x, {1}, {0}, {1})}, 1);
+     },
+     rotated},
+    {"Reductions",
+     [](NetBuilder& b, const Value& x, int64_t) {
+       return b.subtract(b.reduce_max(x, {1}, true), x);
+     },
+     [](const Reals& x, int64_t i, int64_t j, int64_t) {
+       return std::ranges::max(std::span(x).subspan(i * kColumns, kColumns)) - at(x, i, j);
+     }},
+};
+
+class Chain : public testing::TestWithParam<Link> {};
+INSTANTIATE_TEST_SUITE_P(Of, Chain, testing::ValuesIn(kLinks),
+                         [](const auto& info) { return info.param.name; });
+
+TEST_P(Chain, CompilesRunsAndIsFreedOnASmallStack) {
+  const Tensor x = Random().integers({kRows, kColumns}, -99, 99, f32);
+  Reals expected = reals_of(x);
+  for (int64_t n = 0; n < kLength; ++n) {
+    const Reals before = expected;
+    for (int64_t k = 0; k < x.size(); ++k)
+      expected[k] = GetParam().element(before, k / kColumns, k % kColumns, n);
+  }
+  on_a_small_stack([&] {
+    NetBuilder net;
+    Value y = net.create_input(f32, {"rows", kColumns}, "x");
+    for (int64_t n = 0; n < kLength; ++n) y = GetParam().build(net, y, n);
+    EXPECT_TRUE(close(compile(net.build({{"y", y}})).run({{"x", x}}).at("y"), expected, 0, 0));
+  });
+}
+
+}  // namespace
+}  // namespace cinter::test

@@ -36,6 +36,14 @@ std::vector<Expr> outermost_reductions(std::span<const Expr> roots) {
   return found;
 }
 
+/// How deep the reductions inside this one go.
+int nesting_in(const Expr& reduction) {
+  int deepest = 0;
+  for (const Expr& inner : outermost_reductions({&body_of(reduction), 1}))
+    deepest = std::max(deepest, 1 + nesting_in(inner));
+  return deepest;
+}
+
 Value* combine(Builder& b, const Expr& reduction, Value* x, Value* y) {
   const DType dtype = reduction.dtype();
   return emit_op(b, op_of(reduction_in(reduction).combine), {x, y}, dtype, dtype);
@@ -59,11 +67,14 @@ Value* combine_lanes(Builder& b, const Expr& reduction, Value* x) {
 void Evaluator::reduce_within(std::span<const Expr> roots, std::span<const Point> points) {
   std::vector<Expr> waiting = outermost_reductions(roots);
   std::erase_if(waiting, [&](const Expr& each) { return known(each, points.back()) != nullptr; });
+  // One may be inside another, as a mean is inside a variance. It then comes first, and the outer
+  // one shares its pass with none, whose axes the loops inside would bind anew.
+  std::ranges::stable_sort(waiting, {}, nesting_in);
   while (!waiting.empty()) {
     const auto extents = indices_in(waiting[0]);
-    const auto others =
-        std::stable_partition(waiting.begin(), waiting.end(),
-                              [&](const Expr& each) { return indices_in(each) == extents; });
+    const auto others = std::stable_partition(
+        waiting.begin() + 1, waiting.end(),
+        [&](const Expr& each) { return indices_in(each) == extents && nesting_in(each) == 0; });
     reduce_together({waiting.begin(), others}, points);
     waiting.erase(waiting.begin(), others);
   }
@@ -80,7 +91,7 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
     }
   }
   const size_t count = pass.accumulators.size();
-  const bool innermost = outermost_reductions(transformed(reductions, body_of)).empty();
+  const bool innermost = nesting_in(reductions[0]) == 0;
   pass.in_lanes = innermost && reduction_width_ > 1 && !lane_;
   pass.paired = std::ranges::all_of(reductions, [&](const Expr& each) { return sums_pairs(each); });
   pass.inner = reduction_in(reductions[0]).axes.size() - (pass.paired ? 2 : 1);

@@ -32,12 +32,12 @@ class Printer {
   Printer() = default;
   /// Prints what the generated code depends on, and no names.
   explicit Printer(const Parameters& parameters) : anonymous_(&parameters) {
-    for (const Index& size : parameters.sizes) index(size);
+    for (const Index& size : parameters.sizes) line(index(size) + limit_of(atom_of(size)));
   }
 
   std::string index(const Index& value) {
     const auto name = [&](const Atom& atom) -> std::optional<std::string> {
-      if (atom->data) return expr(Expr(atom->data));
+      if (atom->data) return expr(Expr(atom->data)) + limit_of(atom);
       if (anonymous_ == nullptr) return std::nullopt;
       if (atom->kind != AtomNode::Kind::symbol) {
         return fmt::format("op{}({}, {})", static_cast<int>(atom->kind), index(atom->a),
@@ -96,6 +96,12 @@ class Printer {
   const std::string& text() const { return text_; }
 
  private:
+  /// The loops are simplified with it, so they serve no size or subscript with another.
+  std::string limit_of(const Atom& atom) {
+    return anonymous_ != nullptr && atom->limit ? fmt::format(" below ({})", index(*atom->limit))
+                                                : "";
+  }
+
   /// Gives a line of its own to each node that is used twice, and so keeps the text linear.
   void name_shared(const Expr& value, std::unordered_map<const ExprNode*, int>& uses) {
     const int count = std::exchange(uses[value.node().get()], 0);
@@ -206,6 +212,7 @@ std::string LoopKernel::str() const {
 
 std::string fingerprint(const PreparedNest& nest) {
   Printer printer(nest.parameters);
+  printer.line(std::to_string(nest.parameters.buffers.size()));
   for (const Stage& stage : nest.stages) printer.stage(stage);
   return printer.text();
 }

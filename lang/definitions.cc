@@ -51,4 +51,23 @@ const Reduction* whole_reduction(const Stage& stage) {
   return plain ? as<Reduction>(stage.stores[0].value) : nullptr;
 }
 
+std::optional<Axis> axis_inside_itself(const Stage& stage) {
+  std::optional<Axis> found;
+  const auto search = [&](std::span<const Expr> roots, const std::vector<Index>& outer) {
+    for_each_node(roots, [&](const Expr& expr, std::span<const Axis>) {
+      const auto* reduction = as<Reduction>(expr);
+      if (reduction == nullptr) return;
+      for (const Axis& axis : reduction->axes) {
+        if (contains(outer, axis) || std::ranges::count(reduction->axes, axis) > 1) found = axis;
+      }
+    });
+  };
+  const std::vector<Expr> all = stage.expressions();
+  search(all, transformed(stage.loops, [](const Loop& loop) { return loop.handle; }));
+  for_each_node(all, [&](const Expr& expr, std::span<const Axis>) {
+    if (const auto* outer = as<Reduction>(expr)) search(operands_of(expr), as_indices(outer->axes));
+  });
+  return found;
+}
+
 }  // namespace cinter::lang

@@ -38,4 +38,8 @@ template <class... Args>
                       fmt::format(reason, std::forward<Args>(args)...));
 }
 
+/// An axis that a reduction runs over inside a loop or another reduction with that axis, where
+/// nothing could tell the two apart.
+std::optional<Axis> axis_inside_itself(const Stage& stage);
+
 }  // namespace cinter::lang

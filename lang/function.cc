@@ -63,6 +63,9 @@ void add_stage(Definitions& definitions, Stage stage, size_t position) {
     }
     known.push_back(id_of(loop.axis));
   }
+  if (const auto axis = axis_inside_itself(stage))
+    fail<ShapeError>("{}: the axis {} appears twice; a reduction needs its own", stage.name(),
+                     *axis);
   for (const Buffer& input : definitions.inputs) {
     for (const Dim& dim : input.shape()) append(known, symbols_in(dim));
   }

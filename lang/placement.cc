@@ -135,12 +135,18 @@ void Schedule::compute_at(const Buffer& producer, const Buffer& consumer, const 
 
 void Schedule::compute_inline(const Buffer& producer) {
   require_inner(*definitions_, producer);
-  std::vector<Stage>& stages = definitions_->nest.stages;
+  std::vector<Stage> stages = definitions_->nest.stages;
   const size_t s = unscheduled_stage(*definitions_, producer);
   const Stage inlined = stages[s];
   stages.erase(stages.begin() + static_cast<ptrdiff_t>(s));
   redirect_reads(stages, producer,
                  [&](const std::vector<Index>& indices) { return value_at(inlined, indices); });
+  for (const Stage& reader : stages) {
+    if (const auto axis = axis_inside_itself(reader))
+      refuse(producer, "it reduces over {}, and so does {}; give them an axis each", *axis,
+             reader.name());
+  }
+  definitions_->nest.stages = std::move(stages);
 }
 
 Buffer Schedule::cache_read(const Buffer& stage, const Buffer& source) {

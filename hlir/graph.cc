@@ -46,6 +46,29 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
   }
 }
 
+std::vector<NodePtr> operands_first(const Values& roots,
+                                    const std::function<bool(const Value&)>& known) {
+  std::vector<NodePtr> order;
+  std::unordered_set<const Node*> seen;
+  std::vector<std::pair<NodePtr, size_t>> path;
+  const auto enter = [&](const Value& value) {
+    if (!value || (known && known(value))) return;
+    if (seen.insert(value.node().get()).second) path.emplace_back(value.node(), 0);
+  };
+  for (const Value& root : roots) {
+    for (enter(root); !path.empty();) {
+      auto& [node, next] = path.back();
+      if (next < node->operands.size()) {
+        enter(node->operands[next++]);
+      } else {
+        order.push_back(std::move(node));
+        path.pop_back();
+      }
+    }
+  }
+  return order;
+}
+
 }  // namespace
 
 std::string Origin::str() const {
@@ -138,25 +161,17 @@ std::string Graph::str() const {
 
 std::vector<NodePtr> nodes_behind(const Values& roots,
                                   const std::function<bool(const Value&)>& known) {
-  std::vector<NodePtr> order;
-  std::unordered_set<const Node*> seen;
-  std::vector<std::pair<NodePtr, size_t>> path;
-  const auto enter = [&](const Value& value) {
-    if (!value || (known && known(value))) return;
-    if (seen.insert(value.node().get()).second) path.emplace_back(value.node(), 0);
-  };
-  for (const Value& root : roots) {
-    for (enter(root); !path.empty();) {
-      auto& [node, next] = path.back();
-      if (next < node->operands.size()) {
-        enter(node->operands[next++]);
-      } else {
-        order.push_back(std::move(node));
-        path.pop_back();
-      }
-    }
+  std::vector<NodePtr> order = operands_first(roots, known);
+  // A value can have the size that a range defines without reading it, as a constant that is
+  // broadcast does. So the ranges come as early as they can, the oldest first.
+  Values ranges;
+  for (const NodePtr& node : order) {
+    if (std::holds_alternative<Range>(node->op)) ranges.emplace_back(node);
   }
-  return order;
+  if (ranges.empty()) return order;
+  std::ranges::sort(ranges, {}, [](const Value& range) { return lang::id_of(range.dim(0)); });
+  append(ranges, roots);
+  return operands_first(ranges, known);
 }
 
 std::unordered_map<Value, int> count_uses(const Graph& graph) {

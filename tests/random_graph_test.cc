@@ -1,0 +1,150 @@
+// Generated code against the interpreter, on random graphs. docs/testing.md says how to run more.
+#include <cstdlib>
+
+#include "hlir/interpreter.h"
+#include "tests/support/random/cases.h"
+#include "tests/support/random/graph.h"
+
+namespace cinter::test {
+namespace {
+
+struct Verdict {
+  /// Empty if there is none.
+  std::string fault;
+  /// How many samples gave outputs to compare. The others failed a guard or a check.
+  int compared = 0;
+};
+
+/// Of the graph as it was built, so no pass has a part in it. Nothing if a check fails.
+std::optional<Tensors> reference(const RandomGraph& drawn, const Tensors& inputs) {
+  try {
+    return frontend::interpret(drawn.source, inputs);
+  } catch (const InputError&) {
+    return std::nullopt;
+  }
+}
+
+testing::AssertionResult matches(const Tensor& got, const Tensor& expected, bool is_exact) {
+  if (is_exact) return close(got, expected, 0, 0);
+  // A half float may have been rounded to the other side.
+  const double last_place = got.dtype() == DType::bf16  ? 0x1p-7
+                            : got.dtype() == DType::f16 ? 0x1p-10
+                                                        : 0;
+  return close(got, expected, 2e-4, 2e-4 + last_place);
+}
+
+/// Returns whether there were outputs, and throws if they are wrong.
+bool compare(const RandomGraph& drawn, GuardedModel& model, const Tensors& inputs) {
+  std::vector<Tensors> runs;
+  try {
+    for (const Side side : {Side::front, Side::back}) {
+      const auto outputs = model.run(inputs, side);
+      if (!outputs) return false;
+      runs.push_back(*outputs);
+    }
+  } catch (const InputError&) {
+    if (reference(drawn, inputs)) throw;
+    return false;
+  }
+  const auto expected = reference(drawn, inputs);
+  if (!expected) throw Error("only the interpreter fails a check");
+  for (const Tensors& outputs : runs) {
+    for (const auto& [name, right] : *expected) {
+      const auto verdict = matches(outputs.at(name), right, drawn.exact_outputs.contains(name));
+      if (!verdict) fail<Error>("{}: {}", name, verdict.message());
+    }
+  }
+  return true;
+}
+
+Verdict judge(const Recipe& recipe) {
+  const Configuration configuration = Configuration::draw(recipe.seed);
+  Verdict verdict;
+  std::string where = "building";
+  try {
+    const RandomGraph drawn = build(recipe);
+    where = "compiling";
+    frontend::Lowered lowered;
+    try {
+      lowered = frontend::lower(drawn.source, configuration.options);
+    } catch (const InputError&) {
+      if (reference(drawn, drawn.samples[0])) throw;
+      return {};  // A check of constants fails this early.
+    }
+    GuardedModel model = configuration.compile(std::move(lowered));
+    for (size_t n = 0; n < drawn.samples.size(); ++n) {
+      where = fmt::format("sample {}", n);
+      verdict.compared += compare(drawn, model, drawn.samples[n]) ? 1 : 0;
+    }
+  } catch (const std::exception& error) {
+    verdict.fault = fmt::format("{}: {}", where, error.what());
+  }
+  return verdict;
+}
+
+/// Drops the last steps at once, and then others one by one, as long as it still fails.
+Recipe shrink(const Recipe& whole, const std::function<bool(const Recipe&)>& fails) {
+  Recipe recipe{whole.seed, {}};
+  while (recipe.steps.size() < whole.steps.size() && !fails(recipe))
+    recipe.steps.push_back(whole.steps[recipe.steps.size()]);
+  for (size_t n = recipe.steps.size(); n-- > 0;) {
+    Recipe smaller = recipe;
+    smaller.steps.erase(smaller.steps.begin() + static_cast<ptrdiff_t>(n));
+    if (fails(smaller)) recipe = smaller;
+  }
+  return recipe;
+}
+
+std::string describe(const Recipe& recipe, bool with_loops) {
+  const Configuration configuration = Configuration::draw(recipe.seed);
+  std::string text = configuration.str() + "\n";
+  try {
+    const RandomGraph drawn = build(recipe);
+    for (const Tensors& sample : drawn.samples) {
+      text += fmt::format("{}, {} and {}; a has the offsets {}\n", sample.at("a"), sample.at("b"),
+                          sample.at("c"), join(sample.at("a").offsets()));
+    }
+    text += fmt::format("{}\n{}", join(drawn.kinds), drawn.graph);
+    if (!with_loops) return text;
+    return text + join(frontend::lower(drawn.source, configuration.options).module.kernels, "\n");
+  } catch (const std::exception&) {
+    return text;
+  }
+}
+
+TEST(RandomGraphs, GeneratedCodeMatchesTheInterpreter) {
+  constexpr int64_t kUsualCount = 150;
+  const char* count = std::getenv("CINTER_RANDOM_CASES");
+  const bool is_repeat = count != nullptr && std::stoll(count) == 1;
+  const auto dies = [](const Recipe& recipe) { return crashes([&] { judge(recipe); }); };
+  const auto errs = [](const Recipe& recipe) { return !judge(recipe).fault.empty(); };
+  std::map<std::string, int> coverage;
+  int64_t cases = 0, samples = 0;
+  for_each_case(kUsualCount, [&](uint64_t seed) {
+    const Recipe recipe = Recipe::draw(seed);
+    if (is_repeat && dies(recipe)) {
+      ADD_FAILURE() << "a crash\n" << describe(shrink(recipe, dies), true);
+      return true;
+    }
+    const Verdict verdict = judge(recipe);
+    if (!verdict.fault.empty()) {
+      const Recipe small = shrink(recipe, errs);
+      ADD_FAILURE() << verdict.fault << "\nshrunk: " << judge(small).fault << "\n"
+                    << describe(small, is_repeat);
+      return true;
+    }
+    if (verdict.compared == 0) return false;
+    for (const std::string& kind : build(recipe).kinds) ++coverage[kind];
+    samples += verdict.compared;
+    ++cases;
+    return true;
+  });
+  const auto counts = transformed(kind_names(), [&](const std::string& kind) {
+    EXPECT_TRUE(coverage[kind] > 0 || cases < kUsualCount) << "no graph has a " << kind;
+    return fmt::format("{} {}", kind, coverage[kind]);
+  });
+  std::printf("%s\n", fmt::format("{} samples; coverage: {}", samples, join(counts)).c_str());
+}
+
+}  // namespace
+}  // namespace cinter::test

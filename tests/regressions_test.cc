@@ -1,0 +1,93 @@
+// Small cases of the faults that random graphs and random schedules have found.
+#include <cmath>
+
+#include "cinter/lang.h"
+#include "tests/support/support.h"
+
+namespace cinter::test {
+namespace {
+
+Tensor result_of(const NetBuilder& net, const Value& y, const Tensors& inputs,
+                 const Options& with = options()) {
+  return compile(net.build({{"y", y}}), with).run(inputs).at("y");
+}
+
+TEST(Regressions, AMeanInsideAVarianceInTheStepOfAScan) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {"rows", 2}, "x");
+  const auto step = [&](const Values& inputs, const Values& states) {
+    const Value total = net.add(states[0], inputs[0]);
+    const Value centred = net.subtract(total, net.reduce_mean(total, {1}, true));
+    const Value variance = net.reduce_mean(net.multiply(centred, centred), {1}, true);
+    return NetBuilder::StepResults{{total}, {net.add(centred, variance)}};
+  };
+  const Value y = net.scan({x}, {net.fill_constant({1, 2}, 0.0F)}, step).outputs[0];
+  EXPECT_TRUE(close(result_of(net, y, {{"x", floats({2, 2}, {1, 3, 0, 4})}}), Reals{0, 2, 6, 12}));
+}
+
+TEST(Regressions, ARecurrenceWithNoHiddenUnit) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {2, 0}, "x");
+  const Value y = net.gru(x, net.constant(Tensor(DType::f32, {0, 0})));
+  const Tensor got = result_of(net, y, {{"x", Tensor(DType::f32, {2, 0})}}, {.gemm = Gemm::onednn});
+  EXPECT_EQ(got.shape(), (Ints{2, 0}));
+}
+
+TEST(Regressions, AConstantOfASizeThatDataDecides) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {1, 3, 2}, "x"),
+              length = net.create_input(DType::i64, {1}, "length");
+  const Value tags = net.viterbi_decode(x, net.fill_constant({2, 2}, 0.0F), length, false)[1];
+  const Value ones = net.fill_constant(tags.shape(), int64_t{1});
+  const Value y = net.concat({net.concat({ones, ones}), tags});
+  const Tensors inputs = {{"x", floats({1, 3, 2}, {0, 1, 1, 0, 0, 1})},
+                          {"length", Tensor::from<int64_t>({1}, {2})}};
+  EXPECT_TRUE(close(result_of(net, y, inputs), Reals{1, 1, 1, 1, 1, 0}));
+}
+
+TEST(Regressions, KernelsThatDifferOnlyInASizeTheyDoNotUse) {
+  NetBuilder net;
+  const auto first_of = [&](const Value& x) { return net.slice(x, {1}, {0}, {1}, {}, {1}); };
+  const Value a = net.create_input(DType::f32, {1, 3}, "a"),
+              b = net.create_input(DType::f32, {1, "n"}, "b");
+  const Tensors got = compile(net.build({{"p", first_of(a)}, {"q", first_of(b)}}), options())
+                          .run({{"a", floats({1, 3}, {1, 2, 3})}, {"b", floats({1, 2}, {4, 5})}});
+  EXPECT_TRUE(close(got.at("p"), Reals{1}));
+  EXPECT_TRUE(close(got.at("q"), Reals{4}));
+}
+
+TEST(Regressions, KernelsThatDifferOnlyInTheLimitOfASize) {
+  NetBuilder net;
+  std::vector<std::pair<std::string, Value>> outputs;
+  Tensors inputs;
+  for (const int64_t steps : {3, 40}) {
+    const std::string name = std::to_string(steps);
+    const Value length = net.create_input(DType::i64, {1}, name);
+    const Value tags = net.viterbi_decode(net.fill_constant({1, steps, 2}, 0.0F),
+                                          net.fill_constant({2, 2}, 0.0F), length, false)[1];
+    outputs.emplace_back(name, net.scale(tags, 1, 7));
+    inputs[name] = Tensor::from<int64_t>({1}, {steps});
+  }
+  const Tensors got = compile(net.build(outputs), options()).run(inputs);
+  EXPECT_TRUE(close(got.at("3"), Reals(3, 7)));
+  EXPECT_TRUE(close(got.at("40"), Reals(40, 7)));
+}
+
+TEST(Regressions, AReductionInsideAnotherOverTheSameAxisIsRefused) {
+  using namespace lang;
+  Function f("f");
+  const Axis i("i", 2), k("k", 2);
+  const Buffer x = f.input("x", DType::f32, {2, 2});
+  EXPECT_THAT([&] { f.compute("a", {i}, sum({k}, x(i, k) * sum({k}, x(k, i)))); },
+              throws<ShapeError>("the axis k appears twice"));
+  EXPECT_THAT([&] { f.compute("b", {i}, sum({i}, x(i, 0))); },
+              throws<ShapeError>("the axis i appears twice"));
+  const Buffer rows = f.compute("rows", {i}, sum({k}, x(i, k)));
+  const Buffer y = f.compute("y", {i}, sum({k}, x(i, k) * rows(k)));
+  Schedule s(f, {y});
+  EXPECT_THAT([&] { s.compute_inline(rows); }, throws<ScheduleError>("give them an axis each"));
+  EXPECT_TRUE(close(compile(s).run({{"x", floats({2, 2}, {1, 2, 3, 4})}}).at("y"), Reals{17, 37}));
+}
+
+}  // namespace
+}  // namespace cinter::test

@@ -1,0 +1,92 @@
+#include "tests/support/random/cases.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+
+namespace cinter::test {
+namespace {
+
+constexpr std::array kFatalSignals = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+
+int64_t setting(const char* name, int64_t usual) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? std::stoll(text) : usual;
+}
+
+std::string last_words;
+
+void die_with_last_words(int signal) {
+  [[maybe_unused]] const auto written = write(STDERR_FILENO, last_words.data(), last_words.size());
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+}  // namespace
+
+void for_each_case(int64_t usual_count, const std::function<bool(uint64_t seed)>& check) {
+  const auto handlers = transformed(
+      kFatalSignals, [](int signal) { return std::signal(signal, die_with_last_words); });
+  const int64_t first = setting("CINTER_RANDOM_SEED", 0);
+  const int64_t wanted = setting("CINTER_RANDOM_CASES", usual_count);
+  int64_t seed = first;
+  for (int64_t counted = 0; counted < wanted; ++seed) {
+    const std::string name = fmt::format("CINTER_RANDOM_SEED={}", seed);
+    last_words = fmt::format("crashed at {}\n", name);
+    SCOPED_TRACE(name);
+    counted += check(seed) ? 1 : 0;
+  }
+  for (size_t n = 0; n < handlers.size(); ++n) std::signal(kFatalSignals[n], handlers[n]);
+  std::printf(
+      "%s\n",
+      fmt::format("{} cases count, of the seeds {} to {}", wanted, first, seed - 1).c_str());
+}
+
+bool crashes(const std::function<void()>& run) {
+  const pid_t child = fork();
+  if (child == 0) {
+    last_words.clear();
+    run();
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  return WIFSIGNALED(status);
+}
+
+Configuration Configuration::draw(uint64_t seed) {
+  Random random(seed * 31 + 7);
+  const auto one_in = [&](int64_t count) { return random.integer(1, count) == 1; };
+  const Isa isa =
+      std::array{Isa::portable, Isa::avx2, Isa::avx512, Isa::avx512}[random.integer(0, 3)];
+  Options drawn{.threads = static_cast<int>(random.integer(1, 4)),
+                .isa = std::min(isa, runtime::host_isa()),
+                .gemm = static_cast<Gemm>(random.integer(0, 2)),
+                .profile = one_in(20)};
+  if (one_in(3)) {
+    drawn.passes = pass_names();
+    const bool keeps_some = one_in(2);
+    std::erase_if(*drawn.passes, [&](const std::string&) { return !keeps_some || one_in(2); });
+  }
+  return {drawn, one_in(2), !one_in(3)};
+}
+
+GuardedModel Configuration::compile(frontend::Lowered lowered) const {
+  for (lang::Call& call : lowered.module.calls) {
+    auto* kernel = std::get_if<lang::CallKernel>(&call.what);
+    if (kernel != nullptr && forces_threads) kernel->threads = lang::thread_limit();
+  }
+  if (separates_slots) separate_slots(lowered);
+  return {lowered, options};
+}
+
+std::string Configuration::str() const {
+  return fmt::format("{}, {} threads{}, gemm {}, passes: {}", runtime::name_of(options.isa),
+                     options.threads, forces_threads ? " always" : "",
+                     std::array{"automatic", "jit", "onednn"}[static_cast<int>(options.gemm)],
+                     options.passes ? join(*options.passes) : "all");
+}
+
+}  // namespace cinter::test

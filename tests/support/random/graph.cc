@@ -1,0 +1,177 @@
+#include "tests/support/random/graph.h"
+
+#include <cmath>
+
+#include "tests/support/random/step.h"
+
+namespace cinter::test {
+namespace {
+
+using namespace hlir;
+
+constexpr size_t kSamples = 3;
+constexpr int kMaxRank = 5;
+
+class Builder {
+ public:
+  explicit Builder(uint64_t seed) : random_(seed) {
+    pool_.is_large = random_.integer(0, 4) == 0;
+    max_elements_ = pool_.is_large ? 30000 : 5000;
+    samples_.resize(kSamples);
+    const auto integer = std::array{DType::i8, DType::u8, DType::i32, DType::i64}[below(4)];
+    draw_input("c", integer);
+    draw_input("b", below(2) == 0 ? DType::f32 : draw_dtype(random_));
+    draw_input("a", DType::f32);
+    trace_ = Trace(samples_[0]);
+    for (const TensorInfo& info : declared_)
+      pool_.items.push_back({trace_.input(info.name, {info.dtype, info.shape}), true});
+  }
+
+  void add_step(uint64_t seed) {
+    const Trace::Scope scope(trace_);
+    Random random(seed);
+    const Kind& kind = kinds()[random.integer(0, std::ssize(kinds()) - 1)];
+    for (int tries = 0; tries < 5; ++tries) {
+      const Trace before = trace_;
+      try {
+        Step step{random, pool_, kind.takes};
+        return apply(kind, step);
+      } catch (const ShapeError&) {
+        trace_ = before;
+      } catch (const UnsupportedError&) {
+        trace_ = before;
+      }
+    }
+  }
+
+  RandomGraph finish() && {
+    RandomGraph result{.source = {.name = "random graph", .adapts = false}, .kinds = kinds_};
+    // Any value may be an output as well: an input, a view, or one that is an output already.
+    while (outputs_.empty() || below(3) == 0)
+      outputs_.push_back(pool_.items[below(std::ssize(pool_.items))]);
+    for (const auto& [value, is_exact] : outputs_) {
+      const std::string name = fmt::format("y{}", result.source.outputs.size());
+      result.source.outputs.push_back(name);
+      result.graph.outputs.push_back({name, value});
+      if (is_exact) result.exact_outputs.insert(name);
+    }
+    result.graph.inputs = trace_.inputs();
+    for (const Value& input : trace_.inputs()) {
+      const Input& op = *as<Input>(input);
+      if (op.part == Input::Part::values)
+        result.source.inputs.push_back({op.name, input.dtype(), input.shape()});
+    }
+    result.source.trace = [recorded = trace_, outputs = result.graph.outputs] {
+      Trace::current() = recorded;
+      return outputs;
+    };
+    for (Tensors& sample : samples_) sample.insert(pool_.weights.begin(), pool_.weights.end());
+    result.samples = std::move(samples_);
+    return result;
+  }
+
+ private:
+  int64_t below(int64_t limit) { return random_.integer(0, limit - 1); }
+
+  /// A dim, and its size in each sample.
+  using Sized = std::pair<Dim, Ints>;
+
+  /// Inputs share dims, so that they can meet.
+  Sized draw_dim(const std::string& name, bool is_first) {
+    if (!dims_.empty() && below(2) == 0) return dims_[below(std::ssize(dims_))];
+    Ints sizes(kSamples, draw_size(random_, pool_.is_large));
+    if (below(is_first ? 2 : 4) != 0) return dims_.emplace_back(sizes[0], sizes);
+    for (size_t n = 1; n < kSamples; ++n)
+      sizes[n] = below(8) == 0 ? 0 : draw_size(random_, pool_.is_large && n == 1);
+    pool_.largest.bind(Dim(name), std::ranges::max(sizes));
+    return dims_.emplace_back(name, sizes);
+  }
+
+  void draw_input(const std::string& name, DType dtype) {
+    std::vector<Sized> dims;
+    int64_t elements = 1;
+    for (int64_t n = std::array{1, 2, 2, 2, 3, 3, 4, 4}[below(8)]; n > 0; --n) {
+      const Sized dim = draw_dim(fmt::format("{}{}", name, n), dims.empty());
+      const int64_t with_it = elements * std::max<int64_t>(std::ranges::max(dim.second), 1);
+      if (with_it > max_elements_ / 2) continue;
+      elements = with_it;
+      dims.push_back(dim);
+    }
+    declared_.push_back({name, dtype, transformed(dims, std::mem_fn(&Sized::first))});
+    for (size_t n = 0; n < kSamples; ++n) {
+      const Ints shape = transformed(dims, [&](const Sized& dim) { return dim.second[n]; });
+      Tensor& tensor = samples_[n][name] = draw_tensor(random_, dtype, shape);
+      if (is_float(dtype) && tensor.size() > 0 && below(20) == 0)
+        tensor.set(below(tensor.size()), NAN);
+      Ints offsets = {0, shape[0]};
+      for (int64_t cuts = std::array{0, 1, 2, 3, 5, 18}[below(6)]; cuts > 0; --cuts)
+        offsets.push_back(below(shape[0] + 1));
+      std::ranges::sort(offsets);
+      tensor.set_offsets(offsets);
+      const Dim sequences = name + ".sequences";
+      if (n == 0) pool_.largest.bind(sequences, 19);
+    }
+  }
+
+  /// Counts an empty dim as 1, since it may be reduced away.
+  static void require_small(Step& step, const Value& y, int64_t limit) {
+    int64_t elements = 1;
+    for (const Dim& dim : y.shape()) elements *= std::max<int64_t>(step.largest(dim, limit), 1);
+    step.largest(elements, limit);
+  }
+
+  void apply(const Kind& kind, Step& step) {
+    step.choose_operand();
+    const Value operand = step.x;
+    const Value last = kind.make(step);
+    Values results = step.more;
+    results.push_back(last);
+    for (const Value& y : results) {
+      if (y.rank() > kMaxRank) throw ShapeError("the rank is too high");
+      require_small(step, y, max_elements_);
+    }
+    for (const NodePtr& node : nodes_behind(results))
+      require_small(step, Value(node), 8 * max_elements_ + 80000);
+    if (!step.one_in(6))
+      std::erase_if(outputs_, [&](const Item& item) { return item.value == operand; });
+    for (const Value& y : results) {
+      const bool is_kept =
+          kind.effect == Effect::keeps || (kind.effect == Effect::computes && is_half(y.dtype()));
+      const Item item{y, !is_float(y.dtype()) || (step.is_exact && is_kept)};
+      outputs_.push_back(item);
+      if (!step.is_last && (item.is_exact || !is_half(y.dtype()))) pool_.items.push_back(item);
+    }
+    kinds_.push_back(kind.name);
+  }
+
+  Random random_;
+  Pool pool_;
+  int64_t max_elements_;
+  std::vector<Sized> dims_;
+  std::vector<TensorInfo> declared_;
+  std::vector<Tensors> samples_;
+  Trace trace_;
+  std::vector<Item> outputs_;
+  std::vector<std::string> kinds_;
+};
+
+}  // namespace
+
+Recipe Recipe::draw(uint64_t seed) {
+  Random random(~seed);
+  // Most are short, since a fault seldom needs more than a few steps and each costs a compile.
+  const auto length = [&] { return random.integer(5, 30); };
+  Recipe recipe{seed, std::vector<uint64_t>(std::min({length(), length(), length(), length()}))};
+  for (uint64_t& step : recipe.steps) step = random.integer(0, INT32_MAX);
+  return recipe;
+}
+
+RandomGraph build(const Recipe& recipe) {
+  Builder builder(recipe.seed);
+  for (const uint64_t seed : recipe.steps) builder.add_step(seed);
+  return std::move(builder).finish();
+}
+
+std::vector<std::string> kind_names() { return transformed(kinds(), std::mem_fn(&Kind::name)); }
+
+}  // namespace cinter::test

@@ -1,0 +1,35 @@
+// Seeded graphs over all the operators, for comparing generated code with the interpreter.
+#pragma once
+
+#include <set>
+
+#include "frontend/source.h"
+#include "tests/support/support.h"
+
+namespace cinter::test {
+
+/// Each step has a seed of its own, so that dropping one leaves a similar graph.
+struct Recipe {
+  uint64_t seed;
+  std::vector<uint64_t> steps;
+
+  static Recipe draw(uint64_t seed);
+};
+
+struct RandomGraph {
+  frontend::Source source;
+  hlir::Graph graph;
+  /// With different open sizes. The graph serves the first, and its guards may refuse the others.
+  std::vector<Tensors> samples;
+  /// The outputs in which nothing may be rounded differently.
+  std::set<std::string> exact_outputs;
+  /// The kinds of the steps that found operands. The others are left out.
+  std::vector<std::string> kinds;
+};
+
+RandomGraph build(const Recipe& recipe);
+
+/// All that a step may be.
+std::vector<std::string> kind_names();
+
+}  // namespace cinter::test

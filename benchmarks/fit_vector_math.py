@@ -40,6 +40,8 @@ def fit(name: str, x: Array, y: Array, scale: Array, top: int, bottom: int = 0) 
 def main() -> None:
     r = nodes(-0.347, 0.347)
     fit("(exp(r) - 1 - r) / r^2", r, (np.expm1(r) - r) / r**2, r**2 / np.abs(np.expm1(r)), 4)
+    h = nodes(1e-3, 0.1735)
+    fit("(h coth(h) - 1) / h^2 in h^2", h**2, (h / np.tanh(h) - 1) / h**2, h**2, 1)
     f = nodes(math.sqrt(0.5) - 1, math.sqrt(2) - 1)
     fit("(log(1 + f) - f) / f^2", f, (np.log1p(f) - f) / f**2, f**2 / np.abs(np.log1p(f)), 7)
     x = nodes(1e-4, 3.92)

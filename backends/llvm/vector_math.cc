@@ -58,9 +58,19 @@ Real select(Value* condition, const Real& then, const Real& otherwise) {
   return then.with(then.builder().CreateSelect(condition, then.value(), otherwise.value()));
 }
 
-/// Lets NaN through.
+Real abs(const Real& x) {
+  return x.with(x.builder().CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x.value()));
+}
+
+Real with_sign_of(const Real& sign, const Real& x) {
+  return x.with(x.builder().CreateCopySign(x.value(), sign.value()));
+}
+
+// These two let NaN through.
+Real at_most(const Real& x, double high) { return select(x > high, x.number(high), x); }
+
 Real clamp(const Real& x, double low, double high) {
-  const Real capped = select(x > high, x.number(high), x);
+  const Real capped = at_most(x, high);
   return select(capped < low, x.number(low), capped);
 }
 
@@ -71,64 +81,82 @@ Real polynomial(const Real& x, std::initializer_list<double> lowest_first) {
   return sum;
 }
 
-/// exp(x) as 2^n * (1 + r * series), where n is whole and |r| is at most ln 2 / 2.
-struct Exponential {
-  explicit Exponential(const Real& x)
-      : rounded(fma(x, x.number(std::numbers::log2e), x.number(kRounder))),
-        n(rounded - kRounder),
-        r(fma(n, x.number(-kLn2Low), fma(n, x.number(-kLn2High), x))),
-        series(polynomial(
-            r, {1, 0.499999981, 0.166665431, 0.0416672023, 0.00836659577, 0.00138825072})) {}
+/// The whole number that is nearest to x * factor.
+struct Rounded {
+  Rounded(const Real& x, double factor)
+      : biased(fma(x, x.number(factor), x.number(kRounder))), value(biased - kRounder) {}
 
-  /// 2^n, for n from -126 to 127. 128 gives infinity.
-  Real power() const { return n.from_bits(n.builder().CreateShl(rounded.bits(), 23)); }
-  Real mantissa() const { return fma(r, series, r.number(1)); }
+  /// 2^value, for a value from -126 to 127. 128 gives infinity.
+  Real power() const { return value.from_bits(value.builder().CreateShl(biased.bits(), 23)); }
 
   /// Adding this rounds to a whole number, and leaves that with float32's bias in the low bits.
   static constexpr double kRounder = 0x1.8p23 + 127;
-  Real rounded, n, r, series;
+  Real biased, value;
 };
 
-/// x * 2^n for any whole n, through the denormals to 0 and up to infinity.
-Real scale(const Real& x, const Exponential& e) {
+/// exp(x) as 2^n * exp(r), where |r| is at most ln 2 / 2.
+struct Exponential {
+  explicit Exponential(const Real& x)
+      : n(x, std::numbers::log2e),
+        r(fma(n.value, x.number(-kLn2Low), fma(n.value, x.number(-kLn2High), x))) {}
+
+  /// (exp(r) - 1) / r
+  Real series() const {
+    return polynomial(r, {1, 0.499999981, 0.166665431, 0.0416672023, 0.00836659577, 0.00138825072});
+  }
+
+  Rounded n;
+  Real r;
+};
+
+/// x * 2^n for any n, through the denormals to 0 and up to infinity.
+Real scale(const Real& x, const Rounded& n) {
   Builder& b = x.builder();
   if (b.target().isa >= Isa::avx512 && Builder::lanes_in(x.value()) == 16) {
     constexpr int kCurrentRounding = 4;
     return x.with(b.CreateIntrinsic(
         llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
-        {x.value(), e.n.value(), x.value(), b.getInt16(0xffff), b.getInt32(kCurrentRounding)}));
+        {x.value(), n.value.value(), x.value(), b.getInt16(0xffff), b.getInt32(kCurrentRounding)}));
   }
-  Value* n = b.CreateSub(e.rounded.bits(), x.number(Exponential::kRounder).bits());
-  Value* half = b.CreateAShr(n, 1);
+  Value* whole = b.CreateSub(n.biased.bits(), x.number(Rounded::kRounder).bits());
+  Value* half = b.CreateAShr(whole, 1);
   const auto power = [&](Value* k) {
     return x.from_bits(b.CreateShl(b.CreateAdd(k, x.word(127)), 23));
   };
-  return x * power(half) * power(b.CreateSub(n, half));
+  return x * power(half) * power(b.CreateSub(whole, half));
 }
 
 Real exp(const Real& x) {
   const Exponential e(clamp(x, -104, 89));
-  return scale(e.mantissa(), e);
+  return scale(fma(e.r, e.series(), x.number(1)), e.n);
 }
 
-/// For x from -87 to 88.
-Real moderate_expm1(const Real& x) {
-  const Exponential e(x);
-  const Real power = e.power();
-  return fma(power, e.r * e.series, -(x.number(1) - power));
+Real expm1(const Real& x) {
+  const Exponential e(clamp(x, -20, 20));
+  const Real power = e.n.power();
+  return select(x > 20, exp(x), fma(power, e.r * e.series(), -(x.number(1) - power)));
 }
 
-Real expm1(const Real& x) { return select(x > 20, exp(x), moderate_expm1(clamp(x, -20, 20))); }
+/// h * coth(h) for |h| up to ln 2 / 4, with h and the result both times `scale`. With that as c,
+/// exp(2h) is (c + h) / (c - h), which is short for a function that divides anyway.
+Real h_coth_h(const Real& h, double scale = 1) {
+  return polynomial(h * h, {scale, 0.333332511 / scale, -0.0221338287 / (scale * scale * scale)});
+}
 
 Real sigmoid(const Real& x) {
   const Exponential e(clamp(-x, -87, 89));
-  return x.number(1) / fma(e.power(), e.mantissa(), x.number(1));
+  const Real c = h_coth_h(e.r, 2);
+  return (c - e.r) / fma(e.n.power(), c + e.r, c - e.r);
 }
 
-/// From expm1, which keeps small inputs accurate and reaches exactly -1 and 1.
+/// (exp(2x) - 1) / (exp(2x) + 1), in a form that does not cancel near 0 and reaches exactly 1.
 Real tanh(const Real& x) {
-  const Real e = moderate_expm1(clamp(x + x, -20, 20));
-  return e / (e + 2);
+  const Real size = at_most(abs(x), 10);
+  const Rounded n(size, 2 * std::numbers::log2e);
+  const Real h = fma(n.value, x.number(-std::numbers::ln2 / 2), size);
+  const Real c = h_coth_h(h);
+  const Real top = fma(n.power() - 1, c, (n.power() + 1) * h);
+  return with_sign_of(x, top / (top + ((c - h) + (c - h))));
 }
 
 Real log(const Real& x) {
@@ -159,13 +187,13 @@ Real log1p(const Real& x) {
 
 Real erf(const Real& x) {
   // The fit ends at 3.92, where erf rounds to 1. Just beyond, it lies above 1.
-  const Real bounded = clamp(x, -4.25, 4.25);
+  const Real bounded = at_most(abs(x), 4.25);
   const Real square = bounded * bounded;
   const Real top = polynomial(
       square, {1.12837915, 0.190405115, 0.052748562, 0.0037655652, 0.000284882578, 2.05010967e-06});
   const Real bottom = polynomial(
       square, {1, 0.502074881, 0.114108569, 0.0149691104, 0.00116252498, 3.80919428e-05});
-  return clamp(bounded * top / bottom, -1, 1);
+  return with_sign_of(x, at_most(bounded * top / bottom, 1));
 }
 
 }  // namespace

@@ -1,4 +1,8 @@
 // The machine's own limits, which the other benchmarks are measured against and tuned by.
+#include <array>
+#include <chrono>
+#include <thread>
+
 #include "benchmarks/harness.h"
 #include "cinter/lang.h"
 #include "runtime/cpu.h"
@@ -48,10 +52,39 @@ void add_thread_sweeps(int threads) {
   }
 }
 
+/// A run after a pause, for runtime/pacing.cc. With varying sizes, each run wakes the other
+/// threads.
+void add_paced(int threads, int pause_ms, bool varies) {
+  const auto body = [=](benchmark::State& state) {
+    Context context(compile(FcSize{1, 256, 256}.program({}), {.threads = threads}));
+    std::array inputs = {Tensors{{"x", random_tensor({24, 256})}},
+                         Tensors{{"x", random_tensor({varies ? 23 : 24, 256})}}};
+    Tensors outputs;
+    for ([[maybe_unused]] auto iteration : state) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(pause_ms));
+      std::swap(inputs[0], inputs[1]);
+      const auto start = std::chrono::steady_clock::now();
+      context.run(inputs[0], outputs);
+      state.SetIterationTime(
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+  };
+  const std::string name = "paced/" + std::to_string(pause_ms) + "ms/" +
+                           (varies ? "varying" : "repeated") +
+                           "/threads:" + std::to_string(threads);
+  benchmark::RegisterBenchmark(name.c_str(), body)
+      ->UseManualTime()
+      ->Iterations(50)
+      ->Unit(benchmark::kMicrosecond);
+}
+
 [[maybe_unused]] const bool kAdded = [] {
   for (const int threads : {1, 2}) {
     add_peak(threads);
     add_thread_sweeps(threads);
+    for (const int pause_ms : {1, 4, 16}) {
+      for (const bool varies : {false, true}) add_paced(threads, pause_ms, varies);
+    }
   }
   return true;
 }();

@@ -4,6 +4,7 @@
 
 #include "runtime/linalg.h"
 #include "runtime/memory.h"
+#include "runtime/pacing.h"
 #include "runtime/shared_state.h"
 #include "runtime/support.h"
 
@@ -22,6 +23,17 @@ std::string describe(const Signature& signature, const Parameter& parameter) {
 bool overlap(const Tensor& a, const Tensor& b) {
   const auto start = [](const Tensor& t) { return reinterpret_cast<intptr_t>(t.data()); };
   return std::max(start(a), start(b)) < std::min(start(a) + a.bytes(), start(b) + b.bytes());
+}
+
+void run_paced(const Executable& executable, Frame& frame) {
+  if (frame.threads == 1) return executable.code.run(&frame);
+  thread_local Pacing pacing;  // Each caller has OpenMP threads of its own.
+  if (pacing.starts_alone(&executable, {frame.sizes, executable.signature.sizes.size()},
+                          Pacing::Clock::now())) {
+    frame.threads = 1;
+  }
+  executable.code.run(&frame);
+  pacing.finish(Pacing::Clock::now());
 }
 
 }  // namespace
@@ -143,7 +155,7 @@ void Invocation::run(std::span<Tensor* const> outputs) {
   frame_.workspace = workspace_.get();
   shape_outputs(outputs);
   require_disjoint(outputs);
-  executable_->code.run(&frame_);
+  run_paced(*executable_, frame_);
   if (frame_.failure != nullptr) throw Error(frame_.failure);
   if (frame_.fault != 0) {
     throw InputError(fault_message(signature.checks.at(frame_.fault - 1), frame_.fault_value));

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/pacing.h"
 #include "runtime/support.h"
 #include "tests/support/reference.h"
 
@@ -54,6 +55,23 @@ TEST(Runs, AWarmOneAllocatesNothing) {
   ASSERT_GT(warm, cold) << "the counter does not see the product's allocations";
   for (const Tensors* inputs : {&large, &small, &large}) context.run(*inputs, outputs);
   EXPECT_EQ(allocations, warm);
+}
+
+TEST(Pacing, OnlyAShortRunThatRepeatsAfterAPauseStartsAlone) {
+  using namespace std::chrono_literals;
+  runtime::Pacing pacing;
+  runtime::Pacing::Clock::time_point now;
+  const auto is_alone = [&](int64_t size, auto pause, auto duration) {
+    const bool alone = pacing.starts_alone(&pacing, {&size, 1}, now += pause);
+    pacing.finish(now += duration);
+    return alone;
+  };
+  EXPECT_FALSE(is_alone(7, 30ms, 50us)) << "nothing is known of the first";
+  EXPECT_TRUE(is_alone(7, 30ms, 900us));
+  EXPECT_TRUE(is_alone(7, 30ms, 50us)) << "one slow run is no reason to change";
+  EXPECT_FALSE(is_alone(7, 10us, 50us)) << "back to back";
+  EXPECT_FALSE(is_alone(8, 30ms, 5ms)) << "other sizes";
+  EXPECT_FALSE(is_alone(8, 30ms, 5ms)) << "long";
 }
 
 TEST(Runs, TheWorkspaceGrowsLinearly) {

@@ -37,6 +37,7 @@ Graph to_primitives(Graph graph, const Options& options) {
       set_precision,
       hlir::fold_constants,
       hlir::share_common_subexpressions,
+      hlir::skip_round_trips,
   };
   for (const auto& pass : passes) {
     graph = pass(std::move(graph));

@@ -195,6 +195,38 @@ TEST(NarrowGruConformance, ALargeBatchRunsAcrossTheLanes) {
   }
 }
 
+TEST(StackedGruConformance, RowsStayPackedBetweenLayersOfTheSameLengths) {
+  for (const std::string second : {"lengths", "others"}) {
+    Random random;
+    OnnxWriter file;
+    std::string x = file.input("x", DType::f32, {"time", "batch", 6});
+    file.input("lengths", DType::i32, {"batch"});
+    file.input("others", DType::i32, {"batch"});
+    for (const std::string& lengths : {std::string("lengths"), second}) {
+      x = file.op("GRU",
+                  {x, file.constant(random.normal({2, 9, 6}, 0.4)),
+                   file.constant(random.normal({2, 9, 3}, 0.6)), "", lengths},
+                  {{"direction", std::string("bidirectional")}});
+      x = file.op("Reshape", {file.op("Transpose", {x}, {{"perm", Ints{0, 2, 1, 3}}}),
+                              file.constant(Tensor::from({3}, Ints{0, 0, 6}))});
+    }
+    file.output(x);
+    const TemporaryFolder folder;
+    const Program program = read_program(folder.write("model.onnx", file.bytes()));
+    const auto unpacks_rows = [](const hlir::NodePtr& node) {
+      return hlir::as<hlir::Scatter>(Value(node)) && Value(node).dtype() == DType::f32;
+    };
+    EXPECT_EQ(std::ranges::count_if(frontend::lower(program.source(), {}).primitives.nodes(),
+                                    unpacks_rows),
+              second == "lengths" ? 1 : 2);
+    const Tensors inputs = {{"x", random.normal({5, 3, 6})},
+                            {"lengths", Tensor::from({3}, std::vector{2, 0, 4})},
+                            {"others", Tensor::from({3}, std::vector{4, 2, 0})}};
+    EXPECT_TRUE(close(compile(program, options()).run(inputs).at("y"),
+                      frontend::interpret(program.source(), inputs).at("y")));
+  }
+}
+
 TEST(TableConformance, AnEmbeddingTimesAWeightIsLookedUp) {
   Random random;
   const Tensor table = random.normal({11, 20}), weight = random.weight({20, 33});

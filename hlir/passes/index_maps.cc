@@ -31,6 +31,46 @@ Value view(const Value& x, const IndexMap& map) {
   return reindex(x, map.domain, [&](const Indices&) { return map.indices; });
 }
 
+/// The vector `v`, if the only positions of a gather or a scatter are `v[i]` in its row `i`.
+Value row_numbers(const IndexMap& map, std::span<const Value> positions) {
+  const auto* spread = positions.size() == 1 ? as<Reindex>(positions[0]) : nullptr;
+  if (spread == nullptr || map.domain.empty() || map.indices[0] != lookup(0) ||
+      spread->map.indices != Indices{coordinates(map.domain)[0]} ||
+      operand(positions[0], 0).dim(0) != map.domain[0]) {
+    return {};
+  }
+  return operand(positions[0], 0);
+}
+
+/// Rows that are gathered from where they were just scattered to, as between two recurrent layers
+/// over a padded batch.
+Values read_back(const NodePtr& node) {
+  const Value x(node);
+  const auto* gather = as<Gather>(x);
+  if (gather == nullptr) return {};
+  const Value rows = row_numbers(gather->map, std::span(node->operands).subspan(1));
+  Value source = operand(x, 0);
+  Indices at = gather->map.indices;
+  for (; as<Reindex>(source) != nullptr; source = operand(source, 0))
+    at = as<Reindex>(source)->map.apply(at);
+  const auto* scatter = as<Scatter>(source);
+  if (!rows || scatter == nullptr || !scatter->unique || scatter->combine ||
+      row_numbers(scatter->map, std::span(source.node()->operands).subspan(2)) != rows) {
+    return {};
+  }
+  const Value& updates = operand(source, 1);
+  Shape shape = source.shape();
+  Indices whole_rows = coordinates(updates.shape());
+  shape[0] = updates.dim(0);
+  whole_rows[0] = lookup(0);
+  if (updates.shape() != shape || scatter->map.indices != whole_rows || at[0] != lookup(0))
+    return {};
+  at[0] = coordinates(x.shape())[0];
+  if (std::ranges::any_of(at, [](const Index& index) { return lang::mentions(index, lookup(0)); }))
+    return {};
+  return {reindex(updates, x.shape(), [&](const Indices&) { return at; })};
+}
+
 Values simplify(const NodePtr& node) {
   const Value x(node);
   const std::span operands(node->operands);
@@ -53,5 +93,7 @@ Values simplify(const NodePtr& node) {
 }  // namespace
 
 Graph simplify_index_maps(Graph graph) { return rewrite(std::move(graph), simplify); }
+
+Graph skip_round_trips(Graph graph) { return rewrite(std::move(graph), read_back); }
 
 }  // namespace cinter::hlir

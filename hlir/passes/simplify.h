@@ -16,6 +16,10 @@ Graph simplify_index_maps(Graph graph);
 /// Makes equal primitives of equal operands one node.
 Graph share_common_subexpressions(Graph graph);
 
+/// Takes rows that are scattered and then gathered again straight from their source. The positions
+/// must be one node, so this follows `share_common_subexpressions`.
+Graph skip_round_trips(Graph graph);
+
 /// Computes for all rows at once, before a scan, the products that depend on no state. This turns a
 /// recurrent layer's input projection into one matrix product.
 Graph hoist_from_scans(Graph graph);

@@ -48,7 +48,11 @@ struct Tile {
   int width;
   bool vector_reductions;
   std::vector<Store> stores;
+  std::vector<Load> prefetches;
 };
+
+/// How many of a tile's vectors a back end computes side by side, to hide their latencies.
+constexpr int interleaved_vectors(int vector_registers) { return vector_registers / 8; }
 
 struct Statement {
   std::variant<For, If, Tile> what;

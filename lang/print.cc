@@ -72,6 +72,10 @@ class Printer {
     }
   }
 
+  void prefetches(const std::vector<Load>& all) {
+    for (const Load& each : all) line("prefetch " + element(each.buffer, each.indices));
+  }
+
   void block(const Block& statements) {
     ++depth_;
     for (const Statement& each : statements) {
@@ -87,6 +91,7 @@ class Printer {
     for (const Index& position : value.order) line("order " + index(position));
     line(fmt::format("{} {}", value.combine ? name_of(*value.combine) : "set",
                      value.vector_reductions));
+    prefetches(value.prefetches);
     stores(value.stores);
   }
 
@@ -184,6 +189,7 @@ class Printer {
     if (parts.empty()) return stores(tile.stores);
     line(fmt::format("tile {}:", join(parts)));
     ++depth_;
+    prefetches(tile.prefetches);
     stores(tile.stores);
     --depth_;
   }

@@ -30,6 +30,7 @@ void Stage::substitute(Substitution& substitution) {
     store.indices = substitution(store.indices);
     store.value = substitution(store.value);
   }
+  for (Load& element : prefetches) element.indices = substitution(element.indices);
   guards = substitution(guards);
   std::erase_if(guards, provably_nonnegative);
   order = substitution(order);

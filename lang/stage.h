@@ -55,6 +55,8 @@ struct Stage {
   std::optional<Combine> combine = std::nullopt;
   /// Put the last axis of each innermost reduction in the vector lanes.
   bool vector_reductions = false;
+  /// Elements to bring into the cache. They are not read, and may lie outside their buffers.
+  std::vector<Load> prefetches = {};
 
   const std::string& name() const { return stores.front().buffer.name(); }
   bool writes(const Buffer& buffer) const;

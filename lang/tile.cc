@@ -89,13 +89,14 @@ void TiledStage::absorb_reduction_loops(size_t shared) {
 }
 
 Block TiledStage::instantiate(Substitution& at) const {
-  Stage instance{.loops = {}, .stores = stage_.stores};
+  Stage instance{.loops = {}, .stores = stage_.stores, .prefetches = stage_.prefetches};
   instance.substitute(at);
   std::vector<Side> sides = sides_;
   for (Side& side : sides) side.count = at(side.count);
   return cover(sides, {.width = width_,
                        .vector_reductions = stage_.vector_reductions,
-                       .stores = std::move(instance.stores)});
+                       .stores = std::move(instance.stores),
+                       .prefetches = std::move(instance.prefetches)});
 }
 
 Block TiledStage::cover(std::span<const Side> sides, const Tile& tile) const {

@@ -43,8 +43,7 @@ constexpr int64_t kMaxThreads = 256;
 constexpr int kTeamLevels = 2;
 
 struct alignas(64) Barrier {
-  std::atomic<int32_t> arrived;
-  std::atomic<int32_t> round;
+  std::atomic<uint32_t> arrivals;
 };
 
 /// One thread's share of a kernel. The team at level `l` whose first thread is `t` waits at
@@ -60,7 +59,7 @@ extern "C" {
 /// Runs `task` on up to `threads` threads. It tells each how many were granted.
 void cinter_parallel(Task task, const void* arguments, int64_t threads);
 
-void cinter_barrier(Barrier* barrier, int64_t threads);
+void cinter_barrier(Barrier* barrier, int64_t rank, int64_t threads);
 
 /// Records a failed check, unless one has failed before.
 void cinter_fault(Frame* frame, int64_t check, int64_t value);

@@ -9,6 +9,10 @@
 
 #include "runtime/abi.h"
 
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+
 namespace cinter::runtime {
 namespace {
 
@@ -26,6 +30,21 @@ void relax() {
 #endif
 }
 
+#if defined(__SANITIZE_THREAD__) || __has_feature(thread_sanitizer)
+/// The sanitizer cannot see how libgomp orders its threads, and would report races.
+void run_team(Task task, const void* arguments, int64_t threads, Barrier* barriers) {
+  std::array<std::jthread, kMaxThreads> others;
+  for (int64_t n = 1; n < threads; ++n)
+    others[n] = std::jthread(task, arguments, n, threads, barriers);
+  task(arguments, 0, threads, barriers);
+}
+#else
+void run_team(Task task, const void* arguments, int64_t threads, Barrier* barriers) {
+#pragma omp parallel num_threads(threads)
+  task(arguments, omp_get_thread_num(), omp_get_num_threads(), barriers);
+}
+#endif
+
 }  // namespace
 
 int64_t usable_threads(int64_t threads) {
@@ -39,18 +58,18 @@ void cinter_parallel(Task task, const void* arguments, int64_t threads) {
   alignas(Barrier) std::array<std::byte, sizeof(Barrier) * kMaxThreads * kTeamLevels> storage;
   auto* barriers = reinterpret_cast<Barrier*>(storage.data());
   std::uninitialized_value_construct_n(barriers, threads * kTeamLevels);
-#pragma omp parallel num_threads(threads)
-  task(arguments, omp_get_thread_num(), omp_get_num_threads(), barriers);
+  run_team(task, arguments, threads, barriers);
 }
 
-void cinter_barrier(Barrier* barrier, int64_t threads) {
-  const int32_t round = barrier->round.load(std::memory_order_relaxed);
-  if (barrier->arrived.fetch_add(1, std::memory_order_acq_rel) + 1 == threads) {
-    barrier->arrived.store(0, std::memory_order_relaxed);
-    barrier->round.fetch_add(1, std::memory_order_release);
-    return;
-  }
-  for (int spins = 0; barrier->round.load(std::memory_order_acquire) == round;) {
+void cinter_barrier(Barrier* barrier, int64_t rank, int64_t threads) {
+  // A team's arrivals add up to one round whatever its size, so the last one releases the others
+  // with the same write. A second write would send the cache line around once more.
+  constexpr uint32_t kRound = 2 * kMaxThreads;
+  const auto own = static_cast<uint32_t>(rank == 0 ? kRound - (threads - 1) : 1);
+  const uint32_t before = barrier->arrivals.fetch_add(own, std::memory_order_acq_rel);
+  int spins = 0;
+  for (uint32_t now = before + own; now / kRound == before / kRound;
+       now = barrier->arrivals.load(std::memory_order_acquire)) {
     if (spins < kSpinsBeforeYielding) {
       ++spins;
       relax();

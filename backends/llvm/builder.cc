@@ -1,5 +1,9 @@
 #include "backends/llvm/builder.h"
 
+#include <llvm/ADT/SmallPtrSet.h>
+
+#include <deque>
+
 #include "runtime/half.h"
 #include "runtime/support.h"
 
@@ -182,6 +186,35 @@ void Builder::return_if(Value* condition, Value* result) {
   SetInsertPoint(leave);
   result != nullptr ? CreateRet(result) : CreateRetVoid();
   SetInsertPoint(stay);
+}
+
+void Builder::interleave(size_t count, const std::function<void(size_t)>& emit) {
+  BasicBlock* block = GetInsertBlock();
+  std::vector<std::deque<llvm::Instruction*>> chains(count);
+  llvm::SmallPtrSet<Value*, 32> waiting;
+  for (size_t n = 0; n < count; ++n) {
+    llvm::Instruction* before = block->empty() ? nullptr : &block->back();
+    emit(n);
+    for (auto at = before != nullptr ? ++before->getIterator() : block->begin(); at != block->end();
+         ++at) {
+      chains[n].push_back(&*at);
+      waiting.insert(&*at);
+    }
+  }
+  if (GetInsertBlock() != block) return;  // They branch.
+  // A chain may use values of earlier ones, so the first that is left can always move.
+  while (!waiting.empty()) {
+    for (auto& chain : chains) {
+      if (chain.empty() ||
+          llvm::any_of(chain.front()->operands(), [&](Value* x) { return waiting.contains(x); })) {
+        continue;
+      }
+      chain.front()->removeFromParent();
+      chain.front()->insertInto(block, block->end());
+      waiting.erase(chain.front());
+      chain.pop_front();
+    }
+  }
 }
 
 int64_t Builder::number_check(const std::string& message) {

@@ -69,6 +69,10 @@ class Builder : public llvm::IRBuilder<> {
   /// Returns `result`, or nothing if that is null, when the rare `condition` holds.
   void return_if(llvm::Value* condition, llvm::Value* result);
 
+  /// Calls `emit` for each of `count` computations, then deals their instructions in turn. A core
+  /// looks only some dozens of instructions ahead, so long chains overlap only if they are mixed.
+  void interleave(size_t count, const std::function<void(size_t)>& emit);
+
   /// The number by which `cinter_fault` reports a check with this message.
   int64_t number_check(const std::string& message);
   const std::vector<std::string>& checks() const { return checks_; }

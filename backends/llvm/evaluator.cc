@@ -47,12 +47,22 @@ void Evaluator::run(const lang::Tile& tile) {
   }
   reduce_within(transformed(tile.stores, [](const lang::Store& s) { return s.value; }), points);
   const auto positions = transformed(tile.stores, [](const lang::Store& s) { return s.address(); });
-  for (const Point point : points) {
-    for (const lang::Store& each : tile.stores) value_of(each.value, point);
-    for (size_t s = 0; s < tile.stores.size(); ++s) {
-      const lang::Store& each = tile.stores[s];
-      store(b_, value_of(each.value, point), address_of(each.buffer, positions[s], point),
-            lanes_at(point));
+  const size_t together = lang::interleaved_vectors(b_.target().vector_registers);
+  for (size_t first = 0; first < points.size(); first += together) {
+    const auto group = std::span(points).subspan(first, std::min(together, points.size() - first));
+    b_.interleave(group.size(), [&](size_t n) {
+      for (const lang::Store& each : tile.stores) value_of(each.value, group[n]);
+    });
+    for (const Point point : group) {
+      for (const lang::Load& element : tile.prefetches) {
+        const Address ahead = address_of(element.buffer, element.address(), point);
+        if (ahead.stride != nullptr) prefetch(b_, ahead.pointer);
+      }
+      for (size_t s = 0; s < tile.stores.size(); ++s) {
+        const lang::Store& each = tile.stores[s];
+        store(b_, value_of(each.value, point), address_of(each.buffer, positions[s], point),
+              lanes_at(point));
+      }
     }
   }
   row_ = lane_ = std::nullopt;

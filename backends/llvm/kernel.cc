@@ -3,6 +3,8 @@
 // forks once, however many steps it has.
 #include "backends/llvm/kernel.h"
 
+#include <ranges>
+
 #include "backends/llvm/evaluator.h"
 #include "runtime/abi.h"
 
@@ -21,6 +23,38 @@ struct Team {
   Value* size;
   int level = 0;
 };
+
+/// One of the loops that are shared together, and the points in each of its iterations.
+struct Level {
+  const lang::For* loop;
+  Value* begin;
+  Value* points = nullptr;
+};
+
+/// A range of points, and the team that runs each of them.
+struct Share {
+  Value* begin;
+  Value* end;
+  Team team;
+};
+
+/// `loop` and the parallel loops right inside it, as far as their bounds make a box.
+std::vector<const lang::For*> parallel_band(const lang::For& loop) {
+  std::vector<const lang::For*> band = {&loop};
+  while (band.back()->body.size() == 1) {
+    const auto* inner = std::get_if<lang::For>(&band.back()->body[0].what);
+    const auto bounds_inner = [&](const lang::For* outer) {
+      return lang::mentions(inner->begin, outer->variable) ||
+             lang::mentions(inner->end, outer->variable);
+    };
+    if (inner == nullptr || inner->kind != LoopKind::parallel ||
+        std::ranges::any_of(band, bounds_inner)) {
+      break;
+    }
+    band.push_back(inner);
+  }
+  return band;
+}
 
 class KernelEmitter {
  public:
@@ -58,17 +92,49 @@ class KernelEmitter {
   }
 
   void emit(const lang::For& loop, const Team& team, bool joins) {
+    if (loop.kind == LoopKind::parallel && team.size != nullptr) return share(loop, team, joins);
     Value* begin = evaluator_.evaluate(loop.begin);
     Value* end = evaluator_.evaluate(loop.end);
     if (loop.kind == LoopKind::unrolled) return unroll(loop, begin, end, team);
-    const bool shares = loop.kind == LoopKind::parallel && team.size != nullptr;
-    const Team inner = shares ? take_share(loop, team, begin, end) : team;
-    if (loop.kind == LoopKind::parallel) evaluator_.bind(loop.worker, inner.first);
+    if (loop.kind == LoopKind::parallel) evaluator_.bind(loop.worker, team.first);
     b_.loop(begin, end, loop.step, [&](Value* counter) {
       evaluator_.bind(loop.variable, counter);
-      emit(loop.body, inner);
+      emit(loop.body, team);
     });
-    if (shares && !joins) wait_for(team);
+  }
+
+  /// Parallel loops right inside one another are shared as one range of points.
+  void share(const lang::For& outermost, const Team& team, bool joins) {
+    std::vector<Level> levels;
+    for (const lang::For* loop : parallel_band(outermost))
+      levels.push_back({loop, evaluator_.evaluate(loop->begin)});
+    Value* points = b_.integer(1);
+    for (Level& level : std::views::reverse(levels)) {
+      const lang::For& loop = *level.loop;
+      level.points = b_.smax(points, b_.integer(1));
+      points = b_.CreateMul(
+          points, evaluator_.evaluate(max(lang::ceil_div(loop.end - loop.begin, loop.step), 0)));
+    }
+    const Share own = take_share(points, team, has_parallel_loop(levels.back().loop->body));
+    for (const Level& level : levels) evaluator_.bind(level.loop->worker, own.team.first);
+    visit(levels, own);
+    if (!joins) wait_for(team);
+  }
+
+  /// Runs the points of a share, as loops with its ends cut into their bounds.
+  void visit(std::span<const Level> levels, const Share& own) {
+    const auto& [loop, begin, points] = levels[0];
+    const bool is_last = levels.size() == 1;
+    const auto body = [&, loop = loop, begin = begin, points = points](Value* number) {
+      evaluator_.bind(loop->variable,
+                      b_.CreateAdd(begin, b_.CreateMul(number, b_.integer(loop->step))));
+      if (is_last) return emit(loop->body, own.team);
+      Value* passed = b_.CreateMul(number, points);
+      visit(levels.subspan(1), {b_.smax(b_.CreateSub(own.begin, passed), b_.integer(0)),
+                                b_.smin(b_.CreateSub(own.end, passed), points), own.team});
+    };
+    b_.loop(is_last ? own.begin : b_.CreateUDiv(own.begin, points),
+            is_last ? own.end : ceil_div(own.end, points), 1, body);
   }
 
   void unroll(const lang::For& loop, Value* begin, Value* end, const Team& team) {
@@ -81,37 +147,34 @@ class KernelEmitter {
     }
   }
 
-  /// Narrows the bounds to this thread's share, and returns the team that it shares them with. The
-  /// shares are the same in every call, so each core finds its weights in its own cache.
-  Team take_share(const lang::For& loop, const Team& team, Value*& begin, Value*& end) {
-    const bool divides = has_parallel_loop(loop.body) && team.level + 1 < runtime::kTeamLevels;
+  Value* ceil_div(Value* x, Value* y) {
+    return b_.CreateUDiv(b_.CreateAdd(x, b_.CreateSub(y, b_.integer(1))), y);
+  }
+
+  /// The shares are the same in every call, so each core finds its weights in its own cache. If the
+  /// body has parallel loops too, threads that are spare here work together on those.
+  Share take_share(Value* points, const Team& team, bool is_body_parallel) {
+    const bool divides = is_body_parallel && team.level + 1 < runtime::kTeamLevels;
     Value* one = b_.integer(1);
-    const auto share = [&] {
-      const auto scaled = [&](Value* x, Value* times, Value* over) {
-        return b_.CreateUDiv(b_.CreateMul(x, times), over);
-      };
-      const auto scaled_up = [&](Value* x, Value* times, Value* over) {
-        return b_.CreateUDiv(b_.CreateAdd(b_.CreateMul(x, times), b_.CreateSub(over, one)), over);
-      };
-      Value* step = b_.integer(loop.step);
-      Value* count = scaled_up(b_.smax(b_.CreateSub(end, begin), b_.integer(0)), one, step);
-      Value* groups = divides ? b_.smin(team.size, b_.smax(count, one)) : team.size;
-      Value* group = divides ? scaled(team.rank, groups, team.size) : team.rank;
+    const auto edges = [&] {
+      Value* groups = divides ? b_.smin(team.size, b_.smax(points, one)) : team.size;
+      Value* group =
+          divides ? b_.CreateUDiv(b_.CreateMul(team.rank, groups), team.size) : team.rank;
       IrValues parts;
       for (Value* edge : {group, b_.CreateAdd(group, one)}) {
-        parts.push_back(b_.CreateAdd(begin, b_.CreateMul(scaled_up(edge, count, groups), step)));
-        parts.push_back(divides ? scaled_up(edge, team.size, groups) : edge);
+        parts.push_back(ceil_div(b_.CreateMul(edge, points), groups));
+        parts.push_back(divides ? ceil_div(b_.CreateMul(edge, team.size), groups) : edge);
       }
       return parts;
     };
     const IrValues parts = b_.choose(
-        b_.CreateICmpEQ(team.size, one), [&] { return IrValues{begin, b_.integer(0), end, one}; },
-        share);
-    begin = parts[0];
-    end = parts[2];
-    if (!divides) return alone(team);
-    return {b_.CreateAdd(team.first, parts[1]), b_.CreateSub(team.rank, parts[1]),
-            b_.CreateSub(parts[3], parts[1]), team.level + 1};
+        b_.CreateICmpEQ(team.size, one),
+        [&] { return IrValues{b_.integer(0), b_.integer(0), points, one}; }, edges);
+    if (!divides) return {parts[0], parts[2], alone(team)};
+    return {parts[0],
+            parts[2],
+            {b_.CreateAdd(team.first, parts[1]), b_.CreateSub(team.rank, parts[1]),
+             b_.CreateSub(parts[3], parts[1]), team.level + 1}};
   }
 
   Team alone(const Team& team) { return {b_.CreateAdd(team.first, team.rank), nullptr, nullptr}; }
@@ -123,7 +186,7 @@ class KernelEmitter {
           b_.CreateAdd(b_.CreateMul(team.first, b_.integer(runtime::kTeamLevels * kBytes)),
                        b_.integer(team.level * kBytes));
       b_.call_external("cinter_barrier", b_.getVoidTy(),
-                       {b_.CreatePtrAdd(barriers_, offset), team.size});
+                       {b_.CreatePtrAdd(barriers_, offset), team.rank, team.size});
     });
   }
 

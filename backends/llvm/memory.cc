@@ -86,4 +86,10 @@ void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes
   }
 }
 
+void prefetch(Builder& b, Value* pointer) {
+  // For reading, into every level, as data.
+  b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+                    {pointer, b.getInt32(0), b.getInt32(3), b.getInt32(1)});
+}
+
 }  // namespace cinter::backends

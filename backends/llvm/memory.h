@@ -31,4 +31,7 @@ struct Address {
 llvm::Value* load(Builder& b, const Address& from, const ActiveLanes& lanes);
 void store(Builder& b, llvm::Value* value, const Address& to, const ActiveLanes& lanes);
 
+/// Asks for the cache line at `pointer`, which need not be valid.
+void prefetch(Builder& b, llvm::Value* pointer);
+
 }  // namespace cinter::backends

@@ -150,12 +150,8 @@ void Evaluator::prefetch_shared(const Pass& pass) {
           const Scope scope(*this);
           for (const lang::Axis& axis : axes) bind(axis, nullptr);
           Value* start = address_of(element->buffer, element->address(), at).pointer;
-          for (int64_t offset = 0; offset < bytes; offset += kLine) {
-            // For reading, into every level, as data.
-            b_.CreateIntrinsic(
-                llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                {b_.at_byte(start, offset), b_.getInt32(0), b_.getInt32(3), b_.getInt32(1)});
-          }
+          for (int64_t offset = 0; offset < bytes; offset += kLine)
+            prefetch(b_, b_.at_byte(start, offset));
         });
   }
 }

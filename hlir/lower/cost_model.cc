@@ -18,11 +18,22 @@ constexpr int kMaxVectors = 8;
 
 double typical(const Index& size) { return std::max(lang::estimate(size, kTypicalSize), 1.0); }
 
+bool is_function(const Expr& expr) {
+  const auto* op = lang::as<ScalarOp>(expr);
+  return op != nullptr && *op >= ScalarOp::sqrt && *op < ScalarOp::select;
+}
+
+int count_nodes(const Stage& stage, bool (*test)(const Expr&)) {
+  int count = 0;
+  for_each_node(stage.expressions(),
+                [&](const Expr& expr, std::span<const Axis>) { count += test(expr) ? 1 : 0; });
+  return count;
+}
+
 int op_cost(const Expr& expr) {
   const auto* op = lang::as<ScalarOp>(expr);
   if (op == nullptr) return lang::as<lang::Check>(expr) != nullptr ? 4 : 0;
-  const bool is_function = *op >= ScalarOp::sqrt && *op < ScalarOp::select;
-  return is_function ? 12 : *op == ScalarOp::div ? 6 : 1;
+  return is_function(expr) ? 12 : *op == ScalarOp::div ? 6 : 1;
 }
 
 /// The mean number of lanes that are in use along an extent.
@@ -71,6 +82,18 @@ double unevenness(int64_t columns, int vectors) {
   return 1 + excess / 4 + (columns % vectors != 0 ? 0.04 : 0);
 }
 
+/// Of the vector operands of a stage's reductions, along the whole of `lanes`.
+double panel_bytes(const Stage& stage, const Axis& lanes) {
+  double total = 0;
+  for (const lang::Read& read : reads_of(stage)) {
+    if (read.around.empty() || !mentions(read.load.address(), lanes)) continue;
+    Index bytes = lanes.extent() * size_of(read.load.buffer.dtype());
+    for (const Axis& k : read.around) bytes = bytes * k.extent();
+    total += bytes.constant() ? typical(bytes) : INFINITY;
+  }
+  return total;
+}
+
 /// The loop that the vector operands do not depend on: a constant one of some length if there is
 /// one, since an open size is often a batch of one.
 std::optional<size_t> choose_rows(const Stage& stage, size_t fixed, const Axis& lanes) {
@@ -93,6 +116,10 @@ std::optional<size_t> choose_rows(const Stage& stage, size_t fixed, const Axis& 
 }
 
 }  // namespace
+
+int count_reductions(const Stage& stage) {
+  return count_nodes(stage, [](const Expr& x) { return lang::as<lang::Reduction>(x) != nullptr; });
+}
 
 double reuse_of(const Stage& stage, const lang::Load& load) {
   const Index address = load.address();
@@ -149,8 +176,8 @@ double CostModel::cost_per_point(const Stage& stage, const Axis* lanes, int widt
 
 Tiling CostModel::choose(const Stage& stage, size_t fixed, bool any_layout) const {
   Tiling tiling{.width = lanes_of(stage, target_.vector_bytes)};
-  bool reduces = false;
-  for (const lang::Read& read : reads_of(stage)) reduces = reduces || !read.around.empty();
+  const bool reduces = std::ranges::any_of(
+      reads_of(stage), [](const lang::Read& read) { return !read.around.empty(); });
   double best = cost_per_point(stage, nullptr, 1, any_layout);
   if (reduces) {
     // Without a register tile, a contraction loads both operands of every product.
@@ -168,16 +195,20 @@ Tiling CostModel::choose(const Stage& stage, size_t fixed, bool any_layout) cons
       tiling.vector_reductions = false;
     }
   }
-  if (tiling.lanes && reduces && stage.order.empty()) shape_tile(stage, fixed, tiling);
+  if (!tiling.lanes || !stage.order.empty()) return tiling;
+  const Index& length = stage.loops[*tiling.lanes].axis.extent();
+  if (reduces) {
+    shape_tile(stage, fixed, tiling);
+  } else if (count_nodes(stage, is_function) > 0 &&
+             !lang::provably_nonnegative(kMaxVectors * tiling.width - length)) {
+    tiling.vectors = lang::interleaved_vectors(target_.vector_registers);
+  }
   return tiling;
 }
 
 void CostModel::shape_tile(const Stage& stage, size_t fixed, Tiling& tiling) const {
   const Axis& lanes = stage.loops[tiling.lanes.value()].axis;
-  int reductions = 0;
-  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
-    reductions += lang::as<lang::Reduction>(expr) != nullptr ? 1 : 0;
-  });
+  const int reductions = count_reductions(stage);
   tiling.rows = choose_rows(stage, fixed, lanes);
   const Index height = tiling.rows ? stage.loops[*tiling.rows].axis.extent() : 1;
   const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tiling.width));
@@ -202,6 +233,15 @@ void CostModel::shape_tile(const Stage& stage, size_t fixed, Tiling& tiling) con
     }
   }
   if (tiling.row_count == 1) tiling.rows.reset();
+  tiling.panels_inside = panel_bytes(stage, lanes) <= static_cast<double>(target_.l1_bytes);
+}
+
+/// A short row is one chain of latencies, and with several their chains overlap. The block's few
+/// buffers, and the next one's, must stay in L1 (see the `softmax` benchmark).
+int64_t CostModel::rows_per_block(double row_length) const {
+  const double fitting = static_cast<double>(target_.l1_bytes) / 8 / sizeof(float) / row_length;
+  return static_cast<int64_t>(
+      std::bit_floor(static_cast<uint64_t>(std::min<double>(fitting, target_.vector_bytes / 4.0))));
 }
 
 Index CostModel::cycles(const Stage& stage, size_t fixed, const Tiling& tiling) const {
@@ -221,7 +261,9 @@ Index CostModel::cycles(const Stage& stage, size_t fixed, const Tiling& tiling) 
     points = points * extent;
   }
   if (contracts && !tiling.rows) points = points * 2;
-  return tiling.vector_reductions ? points * (per_point / tiling.width + 8) : points * per_point;
+  if (tiling.vector_reductions) per_point = per_point / tiling.width + 8;
+  // Other stages mostly move data, which a second thread would drag from core to core.
+  return points * (contracts ? per_point : per_point / 2);
 }
 
 }  // namespace cinter::hlir

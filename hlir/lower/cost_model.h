@@ -11,7 +11,7 @@ constexpr double kTypicalSize = 64;
 
 /// The work that pays for one more thread. In the `threads/fc` benchmarks, two start to win at
 /// twice this.
-constexpr int64_t kCyclesPerThread = 12000;
+constexpr int64_t kCyclesPerThread = 8000;
 /// The same for each barrier in a step of a scan, from the `threads/gru` benchmarks.
 constexpr int64_t kStepCyclesPerThread = 2000;
 
@@ -33,6 +33,8 @@ struct Tiling {
   /// The loop whose iterations share the tile's vector loads, and how many of them do.
   std::optional<size_t> rows;
   int row_count = 1;
+  /// All panels stay in L1, so the loop over them goes inside. Threads then write whole rows.
+  bool panels_inside = false;
 
   int64_t columns() const { return int64_t{width} * vectors; }
 };
@@ -46,8 +48,12 @@ class CostModel {
   /// out to suit.
   Tiling choose(const lang::Stage& stage, size_t fixed, bool any_layout = false) const;
 
-  /// For one pass over the loops after the first `fixed`. It mentions only sizes.
+  /// The work that threads could share, in one pass over the loops after the first `fixed`. It
+  /// mentions only sizes.
   Index cycles(const lang::Stage& stage, size_t fixed, const Tiling& tiling) const;
+
+  /// How many rows of this many elements a group of stages should take at a time.
+  int64_t rows_per_block(double row_length) const;
 
  private:
   double cost_per_point(const lang::Stage& stage, const lang::Axis* lanes, int width,
@@ -59,6 +65,8 @@ class CostModel {
   runtime::Target target_;
   const lang::ModuleBuilder& module_;
 };
+
+int count_reductions(const lang::Stage& stage);
 
 /// How many iterations of the stage's loops read the same element.
 double reuse_of(const lang::Stage& stage, const lang::Load& load);

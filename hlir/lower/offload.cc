@@ -143,7 +143,7 @@ class Offloader {
 
  private:
   /// oneDNN's own overhead makes a second thread pay later than in generated code.
-  static constexpr int64_t kMultiplyAddsPerThread = 32 * kCyclesPerThread;
+  static constexpr int64_t kMultiplyAddsPerThread = 48 * kCyclesPerThread;
 
   void add_kernel(Stage stage, const char* what) {
     Work work = scheduler_.schedule(std::move(stage));

@@ -22,14 +22,6 @@ Indices prefixed(const Index& first, Indices rest) {
   return rest;
 }
 
-int count_reductions(const Stage& stage) {
-  int count = 0;
-  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
-    count += lang::as<lang::Reduction>(expr) != nullptr ? 1 : 0;
-  });
-  return count;
-}
-
 /// Moves the stores of `next` into `stage`, if they run over the same points and need only the
 /// element that `stage` has just computed. One tile then does both, with no barrier between.
 bool merge_into(Stage& stage, Stage next) {

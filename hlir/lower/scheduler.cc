@@ -5,6 +5,7 @@
 
 #include "hlir/lower/iteration.h"
 #include "hlir/lower/packing.h"
+#include "hlir/lower/prefetch.h"
 #include "lang/definitions.h"
 
 namespace cinter::hlir {
@@ -15,7 +16,7 @@ using lang::Buffer;
 using lang::Schedule;
 using lang::Stage;
 
-/// A parallel loop of this many iterations divides evenly enough, so no more are fused into it.
+/// Parallel loops of this many iterations divide evenly enough, so no more join them.
 constexpr int64_t kEnoughIterations = 64;
 /// A long elementwise loop is shared among threads in pieces of this many elements.
 constexpr int64_t kElementsPerPiece = 2048;
@@ -25,13 +26,12 @@ bool worth_threads(const Index& cycles, int64_t cycles_per_thread) {
 }
 
 void run_in_parallel(Schedule& schedule, const Buffer& stage, std::span<const Axis> loops) {
-  if (loops.empty()) return;
-  Axis fused = loops[0];
-  for (const Axis& next : loops.subspan(1)) {
-    if (fused.extent().constant().value_or(0) >= kEnoughIterations) break;
-    fused = schedule.fuse(stage, fused, next);
+  Index iterations = 1;
+  for (const Axis& loop : loops) {
+    if (iterations.constant().value_or(0) >= kEnoughIterations) break;
+    schedule.parallel(stage, loop);
+    iterations = iterations * loop.extent();
   }
-  schedule.parallel(stage, fused);
 }
 
 void vectorize_reductions(Schedule& schedule, const Buffer& stage) {
@@ -47,7 +47,7 @@ std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed,
   const Stage stage = schedule.definitions().nest.stages[schedule.definitions().stage_of(buffer)];
   const std::vector<Axis> loops = schedule.loops(buffer);
   const std::vector<lang::Read> reads = reads_of(stage);
-  std::vector<Axis> outer, shared;
+  std::vector<Axis> outer, panels, shared;
   for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
     if (depth == tiling.lanes || depth == tiling.rows) continue;
     // Loops that reuse the weights go inside the loop over their panels, which then stay in cache.
@@ -65,19 +65,21 @@ std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed,
   Axis lanes = loops[*tiling.lanes];
   const bool reduces =
       std::ranges::any_of(reads, [](const lang::Read& read) { return !read.around.empty(); });
-  const int64_t piece = reduces ? tiling.columns() : kElementsPerPiece;
-  if ((reduces || in_pieces) && !lang::provably_nonnegative(piece - lanes.extent())) {
+  const bool in_tiles = reduces || tiling.vectors > 1;
+  const int64_t piece = in_tiles ? tiling.columns() : kElementsPerPiece;
+  if ((in_tiles || in_pieces) && !lang::provably_nonnegative(piece - lanes.extent())) {
     const auto [pieces, within] = schedule.split(buffer, lanes, piece);
-    outer.push_back(pieces);
+    panels.push_back(pieces);
     lanes = within;
   }
-  append(outer, shared);
   std::vector<Axis> tile = {lanes};
   if (tiling.rows) {
     const auto [strips, rows] = schedule.split(buffer, loops[*tiling.rows], tiling.row_count);
-    outer.push_back(strips);
+    shared.push_back(strips);
     tile.insert(tile.begin(), rows);
   }
+  append(outer, tiling.panels_inside ? shared : panels);
+  append(outer, tiling.panels_inside ? panels : shared);
   std::vector<Axis> order = outer;
   append(order, tile);
   schedule.reorder(buffer, order);
@@ -150,28 +152,32 @@ Work Scheduler::schedule_by_rows(std::vector<Stage> stages, size_t row_dims) con
   Schedule schedule({result.name(), {std::move(stages)}});
   std::vector<Axis> rows = schedule.loops(result);
   while (rows.size() > row_dims) rows.pop_back();
-  // A short row is one chain of latencies. With several in each stage, their chains overlap.
   double row_length = 1;
   for (const Buffer& buffer : buffers) {
     row_length = std::max(row_length,
                           lang::estimate(lang::product(std::span(buffer.shape()).subspan(row_dims)),
                                          kTypicalSize * 8));
   }
-  const auto block = static_cast<int64_t>(std::bit_floor(
-      static_cast<uint64_t>(std::min<double>(kElementsPerPiece / row_length, lanes_))));
+  const int64_t block = costs_.rows_per_block(row_length);
   if (block > 1 && rows.back().extent() != 1) {
     rows.back() = schedule.split(result, rows.back(), block).first;
   }
   for (size_t n = buffers.size() - 1; n-- > 0;)
     schedule.compute_at(buffers[n], result, rows.back());
+
+  lang::Definitions placed = schedule.definitions();
+  std::vector<Tiling> tilings;
+  std::vector<double> shares;
   Index cycles;
-  for (const Buffer& buffer : buffers) {
-    const Stage& placed =
-        schedule.definitions().nest.stages[schedule.definitions().stage_of(buffer)];
-    const Tiling tiling = costs_.choose(placed, row_dims);
-    cycles = cycles + costs_.cycles(placed, 0, tiling);
-    apply(schedule, buffer, row_dims, tiling, false);
+  for (const Stage& stage : placed.nest.stages) {
+    const Index own = costs_.cycles(stage, 0, tilings.emplace_back(costs_.choose(stage, row_dims)));
+    shares.push_back(lang::estimate(own, kTypicalSize));
+    cycles = cycles + own;
   }
+  prefetch_next_iteration(placed.nest, row_dims, std::ranges::max_element(shares) - shares.begin());
+  schedule = Schedule(placed);
+  for (const Buffer& buffer : buffers)
+    apply(schedule, buffer, row_dims, tilings[placed.stage_of(buffer)], false);
   if (worth_threads(cycles, kCyclesPerThread)) run_in_parallel(schedule, result, rows);
   return {schedule.definitions().nest, cycles};
 }

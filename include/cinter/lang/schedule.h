@@ -39,7 +39,8 @@ class Schedule {
   /// Puts these loops in this order, in the places that they hold between them.
   void reorder(const Buffer& stage, const std::vector<Axis>& order);
 
-  /// Shares the iterations among threads. A parallel loop inside another gets the spare threads.
+  /// Shares the iterations among threads. Parallel loops right inside one another are shared as
+  /// one, and any further inside get the spare threads.
   void parallel(const Buffer& stage, const Axis& loop);
 
   /// The loop needs a constant extent.

@@ -26,7 +26,9 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host) {
       continue;
     lang::Substitution ahead;
     ahead.bind(step, step + 1);
-    for (size_t n = 0; n < axes.size(); ++n) ahead.bind(axes[n], target[n]);
+    auto counterpart = target.begin();
+    for (const lang::Loop& loop : std::span(stage.loops).subspan(shared))
+      ahead.bind(loop.axis, loop.axis.extent() == 1 ? Index(0) : Index(*counterpart++));
     const auto add = [&](const lang::Load& element) {
       // A position that data decides would have to be read, and the next one may not exist.
       bool is_computed = true;

@@ -161,10 +161,24 @@ std::vector<Type> infer(const Op& op, const Values& operands) {
 
 bool is_intricate(const Indices& indices) {
   constexpr int kMaxAtoms = 100;
+  // Composing multiplies strides, and merges divisions into one with a larger divisor.
+  constexpr int64_t kMaxFactor = 1 << 26;
+  const auto has_large_stride = [](const Index& index) {
+    return std::ranges::any_of(lang::terms_of(index), [](const lang::Term& term) {
+      return std::abs(term.coefficient) > kMaxFactor;
+    });
+  };
   int atoms = 0;
-  for (const Index& index : indices)
-    lang::for_each_atom(index, [&](const lang::Atom&) { ++atoms; });
-  return atoms > kMaxAtoms;
+  bool may_overflow = false;
+  for (const Index& index : indices) {
+    lang::for_each_atom(index, [&](const lang::Atom& atom) {
+      ++atoms;
+      may_overflow =
+          may_overflow || has_large_stride(atom->a) || has_large_stride(atom->b) ||
+          (atom->kind == lang::AtomNode::Kind::quotient && atom->b.constant() > kMaxFactor);
+    });
+  }
+  return atoms > kMaxAtoms || may_overflow;
 }
 
 Indices indices_in(const Op& op) {

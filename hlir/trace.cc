@@ -114,10 +114,16 @@ std::optional<int64_t> Trace::sampled(const Index& size) { return sampled_sizes_
 
 void Trace::add_guard(Guard guard) {
   require_known_early(guard.value);
-  const auto same = [&](const Guard& other) {
-    return other.test == guard.test && other.value == guard.value;
-  };
-  if (std::ranges::none_of(guards_, same)) guards_.push_back(std::move(guard));
+  for (Guard& other : guards_) {
+    if (other.test != guard.test) continue;
+    if (other.value == guard.value) return;
+    // Of two bounds on one size only the tighter stays, so that a long chain needs few.
+    const auto margin = (guard.value - other.value).constant();
+    if (guard.test != Guard::Test::nonnegative || !margin) continue;
+    if (*margin < 0) other = std::move(guard);
+    return;
+  }
+  guards_.push_back(std::move(guard));
 }
 
 OriginScope::OriginScope(std::shared_ptr<const Origin> origin)

@@ -102,7 +102,7 @@ void on_a_small_stack(std::function<void()> work) {
 }
 
 const int64_t kLength = kFullSize ? 5000 : 1500;
-constexpr int64_t kRows = 3, kColumns = 8;
+constexpr int64_t kRows = 2, kColumns = 30;
 
 /// One node of a chain over [rows, kColumns], and what it does to the elements in float64.
 struct Link {
@@ -123,8 +123,13 @@ Value rotation(NetBuilder& b) {
 }
 
 Value rotated_positions(NetBuilder& b) {
-  return b.constant(Tensor::from({kColumns}, Ints{1, 2, 3, 4, 5, 6, 7, 0}));
+  Tensor positions(i64, {kColumns});
+  for (int64_t j = 0; j < kColumns; ++j) positions.set(j, (j + 1) % kColumns);
+  return b.constant(positions);
 }
+
+/// Divisors of the columns, in an order that never lets the transposes cancel for long.
+int64_t divisor(int64_t n) { return std::array{2, 15, 3, 5, 10, 6}[(n * n + n / 7) % 6]; }
 
 double rotated(const Reals& x, int64_t row, int64_t column, int64_t /*n*/) {
   return at(x, row, column + 1);
@@ -146,11 +151,13 @@ const Link kLinks[] = {
      [](const Reals& x, int64_t i, int64_t j, int64_t) { return at(x, i, j + 1) + 1; }},
     {"Views",
      [](NetBuilder& b, const Value& x, int64_t n) {
-       if (n % 2 == 0) return b.reverse(x, {1});
-       return b.reshape(b.transpose(b.reshape(x, {0, 2, 4}), {0, 2, 1}), {0, kColumns});
+       const Value parts = b.reshape(x, {0, divisor(n), -1});
+       const Value mixed = b.reshape(b.transpose(parts, {0, 2, 1}), {0, kColumns});
+       return n % 5 == 0 ? mixed : b.reverse(mixed, {1});
      },
      [](const Reals& x, int64_t i, int64_t j, int64_t n) {
-       return at(x, i, n % 2 == 0 ? kColumns - 1 - j : j % 2 * 4 + j / 2);
+       if (n % 5 != 0) j = kColumns - 1 - j;
+       return at(x, i, j % divisor(n) * (kColumns / divisor(n)) + j / divisor(n));
      }},
     {"Gathers",
      [](NetBuilder& b, const Value& x, int64_t) { return b.gather(x, rotated_positions(b), 1); },
@@ -187,6 +194,30 @@ TEST_P(Chain, CompilesRunsAndIsFreedOnASmallStack) {
     for (int64_t n = 0; n < kLength; ++n) y = GetParam().build(net, y, n);
     EXPECT_TRUE(close(compile(net.build({{"y", y}})).run({{"x", x}}).at("y"), expected, 0, 0));
   });
+}
+
+TEST(Chains, OfSlicesAlongAnOpenDimStayShort) {
+  NetBuilder net;
+  Value y = net.create_input(f32, {"n"}, "x");
+  for (int64_t n = 0; n < kLength; ++n) y = net.slice(y, {0}, {1}, {-1});
+  const Model model = compile(net.build({{"y", y}}));
+  const Tensor x = Random().normal({2 * kLength + 1});
+  EXPECT_TRUE(close(model.run({{"x", x}}).at("y"), Reals{x.at(kLength).real()}, 0, 0));
+  EXPECT_THAT([&] { model.run({{"x", Tensor(f32, {kLength})}}); }, throws<InputError>("slice"));
+}
+
+TEST(Chains, OfSlicesInAFileServeEveryLength) {
+  OnnxWriter onnx;
+  std::string y = onnx.input("x", f32, {"n"});
+  const auto bound = [&](int64_t value) { return onnx.constant(Tensor::from({1}, Ints{value})); };
+  for (int n = 0; n < 30; ++n) y = onnx.op("Slice", {y, bound(1), bound(-1)});
+  onnx.output(y);
+  const Model model = onnx.load();
+  for (const int64_t length : {100, 61, 60, 41, 0}) {
+    const Reals x = reals_of(Random().normal({length}));
+    EXPECT_TRUE(close(model.run({{"x", floats({length}, x)}}).at("y"),
+                      length > 60 ? Reals(x.begin() + 30, x.end() - 30) : Reals{}, 0, 0));
+  }
 }
 
 }  // namespace

@@ -19,11 +19,33 @@ bool decide_nonnegative(const Index& index) {
   return decide_at_most(0, index, lang::estimate(index, kLarge) >= 0);
 }
 
+/// Clamping names a size twice, so slices of slices would double its formula each time. Once it is
+/// long, a guard stands in for the clamp.
+bool is_too_long_to_clamp(const Index& a, const Index& b) {
+  constexpr int kMaxClamps = 24;
+  int clamps = 0;
+  lang::for_each_atom(a - b, [&](const lang::Atom& atom) {
+    using enum lang::AtomNode::Kind;
+    if (atom->kind == min || atom->kind == max) ++clamps;
+  });
+  return clamps > kMaxClamps;
+}
+
+Index at_most(const Index& x, const Index& high) {
+  if (!is_too_long_to_clamp(x, high)) return min(x, high);
+  return decide_nonnegative(high - x) ? x : high;
+}
+
+Index at_least(const Index& x, const Index& low) {
+  if (!is_too_long_to_clamp(x, low)) return max(x, low);
+  return decide_nonnegative(x - low) ? x : low;
+}
+
 /// A bound of a slice as a position in [low, high].
 Index position_of(const Index& bound, const Dim& size, const Index& low, const Index& high) {
   if (const auto known = bound.constant(); known && (*known >= kEndless || *known <= -kEndless))
     return *known > 0 ? high : low;
-  return decide_nonnegative(bound) ? min(bound, high) : max(bound + size, low);
+  return decide_nonnegative(bound) ? at_most(bound, high) : at_least(bound + size, low);
 }
 
 /// From the positions of the slice to those of x.
@@ -39,7 +61,8 @@ IndexMap map_of(const Value& x, const std::vector<Slice>& slices) {
     const Index low = step > 0 ? 0 : -1;
     const Index start = position_of(slices[n].start, size, low, size + low);
     const Index end = position_of(slices[n].end, size, low, size + low);
-    shape[axes[n]] = lang::ceil_div(max(step > 0 ? end - start : start - end, 0), std::abs(step));
+    shape[axes[n]] =
+        lang::ceil_div(at_least(step > 0 ? end - start : start - end, 0), std::abs(step));
     starts[axes[n]] = start;
     steps[axes[n]] = step;
   }

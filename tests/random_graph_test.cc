@@ -13,6 +13,7 @@ struct Verdict {
   std::string fault;
   /// How many samples gave outputs to compare. The others failed a guard or a check.
   int compared = 0;
+  std::vector<std::string> kinds;
 };
 
 /// Of the graph as it was built, so no pass has a part in it. Nothing if a check fails.
@@ -63,6 +64,7 @@ Verdict judge(const Recipe& recipe) {
   std::string where = "building";
   try {
     const RandomGraph drawn = build(recipe);
+    verdict.kinds = drawn.kinds;
     where = "compiling";
     frontend::Lowered lowered;
     try {
@@ -133,8 +135,8 @@ TEST(RandomGraphs, GeneratedCodeMatchesTheInterpreter) {
                     << describe(small, is_repeat);
       return true;
     }
-    if (verdict.compared == 0) return false;
-    for (const std::string& kind : build(recipe).kinds) ++coverage[kind];
+    if (verdict.compared == 0 || verdict.kinds.size() < kFewestSteps) return false;
+    for (const std::string& kind : verdict.kinds) ++coverage[kind];
     samples += verdict.compared;
     ++cases;
     return true;

@@ -150,6 +150,12 @@ std::vector<Kind> elementwise_kinds() {
       {"integer_to_real", kIntegers | kBooleans, keeps,
        [](Step& s) { return cast(s.x & 3, DType::f32); }},
       {"bitcast", kNumbers | kExact, keeps, same_bits},
+      {"constant", kAny, keeps,
+       [](Step& s) {
+         if (s.one_in(3)) return full(s.x.shape(), Scalar(2).cast(s.x.dtype()));
+         return s.weight(
+             transformed(s.x.shape(), [](const Dim& dim) { return dim.constant().value_or(1); }));
+       }},
       {"arange", kNumbers, computes, counting},
       {"random", kReals | kIntegers, rounds, noise},
   };

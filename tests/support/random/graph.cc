@@ -11,12 +11,20 @@ using namespace hlir;
 
 constexpr size_t kSamples = 3;
 constexpr int kMaxRank = 5;
+constexpr int kMaxCuts = 18;
 
 class Builder {
  public:
   explicit Builder(uint64_t seed) : random_(seed) {
     pool_.is_large = random_.integer(0, 4) == 0;
     max_elements_ = pool_.is_large ? 30000 : 5000;
+    // With only a few kinds, each meets itself and the others far more often.
+    const bool is_narrow = below(2) == 0;
+    while (menu_.empty()) {
+      for (const Kind& kind : kinds()) {
+        if (!is_narrow || below(14) == 0) menu_.push_back(&kind);
+      }
+    }
     samples_.resize(kSamples);
     const auto integer = std::array{DType::i8, DType::u8, DType::i32, DType::i64}[below(4)];
     draw_input("c", integer);
@@ -30,7 +38,7 @@ class Builder {
   void add_step(uint64_t seed) {
     const Trace::Scope scope(trace_);
     Random random(seed);
-    const Kind& kind = kinds()[random.integer(0, std::ssize(kinds()) - 1)];
+    const Kind& kind = *menu_[random.integer(0, std::ssize(menu_) - 1)];
     for (int tries = 0; tries < 5; ++tries) {
       const Trace before = trace_;
       try {
@@ -80,6 +88,8 @@ class Builder {
   Sized draw_dim(const std::string& name, bool is_first) {
     if (!dims_.empty() && below(2) == 0) return dims_[below(std::ssize(dims_))];
     Ints sizes(kSamples, draw_size(random_, pool_.is_large));
+    // Past the rows at which oneDNN takes over, and past one block of a sum.
+    if (pool_.is_large && below(8) == 0) sizes.assign(kSamples, below(2) == 0 ? 260 : 4200);
     if (below(is_first ? 2 : 4) != 0) return dims_.emplace_back(sizes[0], sizes);
     for (size_t n = 1; n < kSamples; ++n)
       sizes[n] = below(8) == 0 ? 0 : draw_size(random_, pool_.is_large && n == 1);
@@ -104,13 +114,12 @@ class Builder {
       if (is_float(dtype) && tensor.size() > 0 && below(20) == 0)
         tensor.set(below(tensor.size()), NAN);
       Ints offsets = {0, shape[0]};
-      for (int64_t cuts = std::array{0, 1, 2, 3, 5, 18}[below(6)]; cuts > 0; --cuts)
+      for (int64_t cuts = std::array{0, 1, 2, 3, 5, kMaxCuts}[below(6)]; cuts > 0; --cuts)
         offsets.push_back(below(shape[0] + 1));
       std::ranges::sort(offsets);
       tensor.set_offsets(offsets);
-      const Dim sequences = name + ".sequences";
-      if (n == 0) pool_.largest.bind(sequences, 19);
     }
+    pool_.largest.bind(name + ".sequences", 1 + kMaxCuts);
   }
 
   /// Counts an empty dim as 1, since it may be reduced away.
@@ -147,6 +156,7 @@ class Builder {
   Random random_;
   Pool pool_;
   int64_t max_elements_;
+  std::vector<const Kind*> menu_;
   std::vector<Sized> dims_;
   std::vector<TensorInfo> declared_;
   std::vector<Tensors> samples_;
@@ -160,7 +170,7 @@ class Builder {
 Recipe Recipe::draw(uint64_t seed) {
   Random random(~seed);
   // Most are short, since a fault seldom needs more than a few steps and each costs a compile.
-  const auto length = [&] { return random.integer(5, 30); };
+  const auto length = [&] { return random.integer(kFewestSteps + 1, kMostSteps); };
   Recipe recipe{seed, std::vector<uint64_t>(std::min({length(), length(), length(), length()}))};
   for (uint64_t& step : recipe.steps) step = random.integer(0, INT32_MAX);
   return recipe;

@@ -8,6 +8,8 @@
 
 namespace cinter::test {
 
+constexpr size_t kFewestSteps = 5, kMostSteps = 30;
+
 /// Each step has a seed of its own, so that dropping one leaves a similar graph.
 struct Recipe {
   uint64_t seed;

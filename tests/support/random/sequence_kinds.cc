@@ -99,14 +99,17 @@ Value stacked_grus(Step& s) {
 }
 
 /// Runs a recurrence over x, as ragged rows or as a padded batch, and returns some of its results.
-Value over_sequences(Step& s,
-                     const std::function<StepResults(const Sequences&, const Value& rows)>& run) {
+Value over_sequences(Step& s, int row_rank,
+                     StepResults (*run)(Step&, const Sequences&, const Value& rows)) {
   const bool is_padded = s.coin();
-  as_sequences(s, is_padded ? 3 : 2);
+  const int leading = is_padded ? 2 : 1;
+  s.set_rank(leading + row_rank);
+  if (row_rank == 1) s.width();
+  s.largest(flatten_at(s.x, leading).dim(0), kMaxRows);
   std::optional<Packing> packing;
   if (is_padded) packing.emplace(s.x.dim(0), s.x.dim(1), optional_lengths(s));
   auto [results, outputs] =
-      packing ? run(packing->sequences(), packing->pack(s.x)) : run(Sequences::of(s.x), s.x);
+      packing ? run(s, packing->sequences(), packing->pack(s.x)) : run(s, Sequences::of(s.x), s.x);
   for (const Value& rows : outputs) results.push_back(packing ? packing->unpack(rows) : rows);
   return s.some_of(results);
 }
@@ -157,25 +160,36 @@ StepResults own_cell(Step& s, const Sequences& sequences, const Value& x) {
   return scan(sequences, {s.up_to(Direction::reverse)}, {x}, initial, step);
 }
 
-/// A step that is any other kind's, applied to each row, as the body of an ONNX Scan is.
-Value scan_of_any_kind(Step& s) {
-  s.set_rank(std::max(s.x.rank(), 2));
-  s.largest(s.x.dim(0), kMaxRows / 2);
-  const Sequences sequences = Sequences::of(s.x);
-  Shape shape = s.x.shape();
+/// Steps of any other kinds, applied to each row, as the body of an ONNX Scan is.
+StepResults cell_of_any_kinds(Step& s, const Sequences& sequences, const Value& x) {
+  Shape shape = x.shape();
   shape[0] = sequences.batch;
-  const Kind& kind = kinds()[s.below(std::ssize(kinds()))];
-  if ((kind.takes & kReals) == 0 || (kind.takes & kExact) != 0) throw ShapeError("it does not fit");
   const auto each = [&](const Values& row) {
-    const Value state = row[0] * 0.5 + row[1] * 0.5;
-    Step inner{s.random, s.pool, kind.takes, state};
-    return Values{state, kind.make(inner)};
+    Pool pool{{{row[0], false}, {row[1], false}, {row[0] * 0.5 + row[1] * 0.5, false}},
+              s.pool.largest,
+              s.pool.weights,
+              false};
+    Values results = {pool.items.back().value};
+    for (int64_t n = 1 + s.below(3); n > 0;) {
+      const Kind& kind = kinds()[s.below(std::ssize(kinds()))];
+      if ((kind.takes & kReals) == 0 || (kind.takes & kExact) != 0) continue;
+      Step inner{s.random, pool, kind.takes};
+      inner.choose_operand();
+      const Value y = kind.make(inner);
+      inner.largest(element_count(y), 2000);
+      pool.items.push_back({y, false});
+      if (--n == 0 || s.coin()) results.push_back(y);
+      // So little of it that the recurrence stays stable.
+      if (type_of(y) == type_of(row[0]) && s.coin()) results[0] = results[0] + tanh(y) * 0.02;
+    }
+    s.pool.weights = pool.weights;
+    return results;
   };
   const auto step = [&](const StepInputs& given) {
     const Values next = for_each_row({given.states[0], given.inputs[0]}, each);
-    return StepResults{{next[0]}, {next[1]}};
+    return StepResults{{next[0]}, {next.begin() + 1, next.end()}};
   };
-  return scan(sequences, {s.up_to(Direction::reverse)}, {s.x}, {s.filling(shape)}, step).outputs[0];
+  return scan(sequences, {s.up_to(Direction::reverse)}, {x}, {s.filling(shape)}, step);
 }
 
 Value stacked_layers(Step& s) {
@@ -223,11 +237,10 @@ std::vector<Kind> sequence_kinds() {
        }},
       {"bidirectional_grus", kReals, rounds, bidirectional_grus},
       {"multi_gru", kReals, rounds, stacked_grus},
-      {"cell", kReals, rounds,
-       [](Step& s) { return over_sequences(s, std::bind_front(standard_cell, std::ref(s))); }},
-      {"scan", kReals, rounds,
-       [](Step& s) { return over_sequences(s, std::bind_front(own_cell, std::ref(s))); }},
-      {"scan_of_any_kind", kReals, rounds, scan_of_any_kind},
+      {"cell", kReals, rounds, [](Step& s) { return over_sequences(s, 1, standard_cell); }},
+      {"scan", kReals, rounds, [](Step& s) { return over_sequences(s, 1, own_cell); }},
+      {"scan_of_any_kinds", kReals, rounds,
+       [](Step& s) { return over_sequences(s, s.any_of({1, 1, 2, 3}), cell_of_any_kinds); }},
       {"rnn", kReals, rounds, stacked_layers},
       {"running_sum", kNumbers, rounds,
        [](Step& s) {

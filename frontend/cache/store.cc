@@ -58,7 +58,10 @@ std::string checksum(const std::string& name, std::string_view bytes) {
 std::optional<Store> Store::from_environment() {
   uint32_t mebibytes = kDefaultMebibytes;
   const std::string_view limit = environment("CINTER_CACHE_MB");
-  std::from_chars(limit.data(), limit.data() + limit.size(), mebibytes);
+  const char* const end = limit.data() + limit.size();
+  const auto [next, problem] = std::from_chars(limit.data(), end, mebibytes);
+  if (!limit.empty() && (problem != std::errc() || next != end))
+    fail<InputError>("$CINTER_CACHE_MB is \"{}\", but must be a whole number of MiB", limit);
   if (mebibytes == 0) return std::nullopt;
 
   fs::path folder = environment("CINTER_CACHE_DIR");

@@ -9,14 +9,15 @@
 
 namespace cinter::cache {
 
-/// Nothing here throws. An entry that cannot be read is absent, and one that cannot be written is
-/// dropped.
+/// Its files never make it throw. An entry that cannot be read is absent, and one that cannot be
+/// written is dropped.
 class Store {
  public:
   Store(std::filesystem::path folder, uintmax_t max_bytes)
       : folder_(std::move(folder)), max_bytes_(max_bytes) {}
 
-  /// The one that the environment names, unless it turns the cache off.
+  /// The one that the environment names, unless it turns the cache off. Throws `InputError` for a
+  /// bound that is no number.
   static std::optional<Store> from_environment();
 
   /// Nothing if the entry is missing or damaged.

@@ -128,6 +128,13 @@ def test_it_can_be_turned_off(recurrent, folder):
     assert not folder.exists()
 
 
+@pytest.mark.parametrize("bound", ["off", "-1", "0.5", "2G"])
+def test_a_bound_that_is_no_number_is_refused(recurrent, monkeypatch, bound):
+    monkeypatch.setenv("CINTER_CACHE_MB", bound)
+    with pytest.raises(cinter.InputError, match="CINTER_CACHE_MB"):
+        cinter.load(recurrent)
+
+
 def test_processes_can_fill_it_at_once(recurrent, folder):
     words = [sys.executable, "-m", "cinter", "check", recurrent]
     assert [p.wait() for p in [subprocess.Popen(words) for _ in range(4)]] == [0] * 4

@@ -3,6 +3,7 @@
 
 #include "cinter/lang.h"
 #include "runtime/support.h"
+#include "tests/support/guarded.h"
 #include "tests/support/reference.h"
 
 namespace cinter::test {
@@ -32,6 +33,29 @@ TEST(BufferConformance, NeedsOnlyTheAlignmentOfItsElements) {
   Tensors outputs = {{"y", shifted(zeros)}};
   Context(layer(weight)).run({{"x", shifted(x)}, {"z", shifted(zeros)}}, outputs);
   EXPECT_TRUE(close(outputs.at("y"), reference_product(x, weight)));
+}
+
+TEST(BufferConformance, NoTailOfASummedAxisIsReadPast) {
+  Random random;
+  NetBuilder b;
+  std::vector<std::pair<std::string, Value>> products;
+  Tensors inputs, expected;
+  for (const int64_t inner : {1, 13, 15, 16, 17, 33}) {
+    // Small integers, which bfloat16 holds exactly.
+    const Tensor weight = random.integers({inner, 17}, -9, 9, f32);
+    const std::string name = std::to_string(inner);
+    inputs[name] = random.integers({3, inner}, -9, 9, f32);
+    expected[name] = reference_product(inputs[name], weight);
+    products.emplace_back(name, b.fc(b.create_input(f32, {-1, inner}, name), b.constant(weight)));
+  }
+  for (const Precision precision : {Precision::f32, Precision::bf16}) {
+    Options with = options();
+    with.precision = precision;
+    GuardedModel model(frontend::lower(b.build(products).source(), with), with);
+    const Tensors outputs = model.run(inputs, Side::back).value();
+    for (const auto& [name, product] : expected)
+      EXPECT_TRUE(close(outputs.at(name), product, 0, 0)) << name;
+  }
 }
 
 TEST(BufferConformance, RunsLeaveNoState) {

@@ -74,7 +74,8 @@ class Lowering {
     append(all, std::span(node->operands).first(scan->sequences));
     for (const Value& x : all) {
       const Value& source = behind_views(x);
-      if (source.rank() > 1 && source.dim(0) == x.dim(0) && !row_major_.contains(source))
+      const bool has_layout = row_major_.contains(source) || calls_routine(source);
+      if (source.rank() > 1 && source.dim(0) == x.dim(0) && !has_layout)
         rows_innermost_.insert(source);
     }
   }

@@ -107,8 +107,8 @@ class Offloader {
     Expr done = product.sum;
     const std::optional<Buffer> bias = take_bias(store.value, product.n, done);
     const GemmActivation activation = take_activation(store.value, abilities, done);
-    const bool finishes =
-        done.node() == store.value.node() && is_row_major({store.buffer, store.indices}, c_axes);
+    const bool finishes = done.node() == store.value.node() && !stage.combine &&
+                          is_row_major({store.buffer, store.indices}, c_axes);
     buffers.push_back(finishes ? store.buffer
                                : lang::make_buffer("product", DType::f32, extents_of(c_axes)));
     if (bias) buffers.push_back(*bias);

@@ -255,6 +255,21 @@ Values propagate(const Values& outputs, const Values& inputs, const Values& seed
   return transformed(inputs, [&](const Value& x) { return totals[x] ? totals[x] : zeros_like(x); });
 }
 
+/// Views of views are composed, so another way to what `view` shows may or may not have led through
+/// it.
+void require_only_way(const Value& view, const Values& outputs) {
+  const Value& shown = operand(view, 0);
+  const auto reads_it = [&](const NodePtr& node) { return contains(node->operands, shown); };
+  if (contains(outputs, shown) ||
+      std::ranges::any_of(nodes_behind(outputs, [&](const Value& x) { return x == view; }),
+                          reads_it)) {
+    fail<UnsupportedError>(
+        "{} is a view, such as a reshape or a fill, of a value that is also read another way; ask "
+        "for that value",
+        view);
+  }
+}
+
 Value fitted_seed(const Value& seed, const Value& output) {
   require_float(seed, "a seed");
   return cast(conform(seed, output.shape(), "a seed"), output.dtype());
@@ -267,9 +282,7 @@ Values gradients(const Values& outputs, const Values& inputs, const Values& seed
     fail<ShapeError>("there are {} seeds for {} outputs", seeds.size(), outputs.size());
   for (const Value& x : inputs) {
     require_float(x, "a gradient");
-    if (as<Reindex>(x) != nullptr) {
-      fail<UnsupportedError>("{} is a view, such as a reshape or a fill; ask for what it shows", x);
-    }
+    if (as<Reindex>(x) != nullptr) require_only_way(x, outputs);
   }
   Values starts;
   for (const Value& y : outputs) {

@@ -10,7 +10,8 @@ namespace cinter::hlir {
 /// ones. Where a maximum is tied, one element gets all of it. Throws `UnsupportedError` if the way
 /// leads through a scan, a sort or a routine.
 ///
-/// An input cannot be a view, because views of views are composed and so pass it by.
+/// An input may be a view only if nothing else reads what it shows, because views of views are
+/// composed and so pass it by.
 Values gradients(const Values& outputs, const Values& inputs, const Values& seeds = {});
 
 /// The same for the results of `function(operands)`, where operands may be views. Those that are

@@ -115,6 +115,14 @@ TEST_F(GradientConformance, KeepsSizesOpenAndStopsAtAnInnerValue) {
   EXPECT_TRUE(close(out.at("inner"), {1, 0, 0, 1, 1, 1}));
 }
 
+TEST(Gradients, ForAView) {
+  NetBuilder b;
+  const Value x = b.create_input(f32, {2, 2}, "x"), view = b.transpose(x, {1, 0});
+  const Value squares = b.gradients({b.multiply(view, view)}, {view})[0];
+  const Tensors got = compile(b.build({{"y", squares}})).run({{"x", floats({2, 2}, {1, 2, 3, 4})}});
+  EXPECT_TRUE(close(got.at("y"), Reals{2, 6, 4, 8}));
+}
+
 TEST(Gradients, SayWhatTheyCannotDo) {
   NetBuilder b;
   const Value x = b.create_input(f32, {3, 3}, "x"), w = b.create_input(f32, {1, 3}, "w");

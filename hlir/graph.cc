@@ -69,6 +69,17 @@ std::vector<NodePtr> operands_first(const Values& roots,
   return order;
 }
 
+void verify_types(const Graph& graph, const std::vector<NodePtr>& nodes) {
+  for (const NodePtr& node : nodes) {
+    CINTER_ASSERT(infer(node->op, node->operands) == node->types);
+    if (std::holds_alternative<Input>(node->op) && !contains(graph.inputs, Value(node))) {
+      fail<ShapeError>("{} does not belong to this graph", describe(node->op));
+    }
+    if (const auto* scan = std::get_if<Scan>(&node->op))
+      verify_types(*scan->body, scan->body->nodes());
+  }
+}
+
 }  // namespace
 
 std::string Origin::str() const {
@@ -184,12 +195,19 @@ std::unordered_map<Value, int> count_uses(const Graph& graph) {
 }
 
 void verify(const Graph& graph) {
-  for (const NodePtr& node : graph.nodes()) {
-    CINTER_ASSERT(infer(node->op, node->operands) == node->types);
-    if (std::holds_alternative<Input>(node->op) && !contains(graph.inputs, Value(node))) {
-      fail<ShapeError>("{} does not belong to this graph", describe(node->op));
+  const std::vector<NodePtr> nodes = graph.nodes();
+  verify_types(graph, nodes);
+  Indices defined;
+  const auto require_defined = [&](const lang::Atom& atom) {
+    if (atom->kind == lang::AtomNode::Kind::symbol && atom->limit &&
+        !contains(defined, lang::index_of(atom))) {
+      fail<UnsupportedError>("data decides the size {}, through a value that no output needs",
+                             atom->name);
     }
-    if (const auto* scan = std::get_if<Scan>(&node->op)) verify(*scan->body);
+  };
+  for (const NodePtr& node : nodes) {
+    if (const auto* range = std::get_if<Range>(&node->op)) defined.push_back(range->size);
+    for (const Dim& dim : node->types[0].shape) lang::for_each_atom(dim, require_defined);
   }
 }
 

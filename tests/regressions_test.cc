@@ -1,7 +1,10 @@
 // Small cases of the faults that random graphs and random schedules have found.
-#include <cmath>
-
 #include "cinter/lang.h"
+#include "frontend/source.h"
+#include "hlir/ops/elementwise.h"
+#include "hlir/ops/reduction.h"
+#include "hlir/ops/scan.h"
+#include "hlir/ops/shape.h"
 #include "tests/support/support.h"
 
 namespace cinter::test {
@@ -43,6 +46,7 @@ TEST(Regressions, AConstantOfASizeThatDataDecides) {
   const Tensors inputs = {{"x", floats({1, 3, 2}, {0, 1, 1, 0, 0, 1})},
                           {"length", Tensor::from<int64_t>({1}, {2})}};
   EXPECT_TRUE(close(result_of(net, y, inputs), Reals{1, 1, 1, 1, 1, 0}));
+  EXPECT_THAT([&] { net.build({{"y", ones}}); }, throws<UnsupportedError>("no output needs"));
 }
 
 TEST(Regressions, KernelsThatDifferOnlyInASizeTheyDoNotUse) {
@@ -71,6 +75,37 @@ TEST(Regressions, KernelsThatDifferOnlyInTheLimitOfASize) {
   const Tensors got = compile(net.build(outputs), options()).run(inputs);
   EXPECT_TRUE(close(got.at("3"), Reals(3, 7)));
   EXPECT_TRUE(close(got.at("40"), Reals(40, 7)));
+}
+
+TEST(Regressions, AProductFromOneDnnThatIsAddedInPlace) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {2, 2}, "x");
+  const Value rows = net.constant(Tensor::from<int64_t>({2}, {0, 1}));
+  const Value y = net.scatter_add(net.concat({x, x}), net.matmul(x, x), rows);
+  EXPECT_TRUE(
+      close(result_of(net, y, {{"x", floats({2, 2}, {1, 2, 3, 4})}}, {.gemm = Gemm::onednn}),
+            Reals{8, 12, 18, 26, 1, 2, 3, 4}));
+}
+
+TEST(Regressions, ARoutineFeedsAScanThatRunsAcrossItsBatch) {
+  using namespace hlir;
+  constexpr int64_t kSteps = 2, kBatch = 16;
+  const auto trace = [] {
+    const Value x = Trace::current().input("x", {DType::f32, {kSteps * kBatch, 2}});
+    const auto add = [](const StepInputs& step) {
+      return StepResults{{step.states[0] + step.inputs[0]}};
+    };
+    const Value sums = scan(Sequences::dense(kSteps, kBatch), {Direction::forward},
+                            {argsort(x, 1, true)}, {zeros({kBatch, 2}, DType::i64)}, add)
+                           .states[0];
+    return std::vector<Output>{{"y", sums}};
+  };
+  const Program program(std::make_shared<frontend::Source>(
+      frontend::Source{"sums", {{"x", DType::f32, {kSteps * kBatch, 2}}}, {"y"}, trace, false}));
+  Reals expected;
+  for (int64_t b = 0; b < kBatch; ++b) append(expected, Reals{0, kSteps});
+  const Tensor ties(DType::f32, {kSteps * kBatch, 2});
+  EXPECT_TRUE(close(compile(program, options()).run({{"x", ties}}).at("y"), expected));
 }
 
 TEST(Regressions, AReductionInsideAnotherOverTheSameAxisIsRefused) {

@@ -30,39 +30,58 @@ TEST(Index, SplittingAndJoiningCancels) {
   EXPECT_THAT([] { Index(INT64_MAX) * 2; }, throws<ShapeError>("overflows"));
 }
 
-// Builds each expression twice: symbolically, and as a table of plain integers.
+// Builds each expression twice: symbolically, and as plain integers at some points.
 TEST(Index, SimplificationKeepsEveryValue) {
-  Random random;
-  const std::vector<Axis> axes = {{"a", 5}, {"b", 12}, {"c", 3}};
-  Grid grid;
-  for (const Axis& axis : axes) grid.add_axis(axis, offset_of(axis.extent()));
   using Pair = std::pair<Index, test::Ints>;
+  constexpr int64_t kPoints = 200;
+  Random random;
+  Grid grid;
+  grid.add_axis(Axis("point", kPoints), kPoints);
+  std::vector<Pair> leaves;
+  const auto add_leaf = [&](const Index& symbol, const std::optional<Index>& limit) {
+    const test::Ints limits = grid.tabulate(limit.value_or(1));
+    const auto values = transformed(limits, [&](int64_t end) {
+      return limit ? random.integer(0, end - 1) : random.integer(symbol == "z" ? 0 : 1, 9);
+    });
+    grid.add_table(symbol, leaves.emplace_back(symbol, values).second);
+  };
+  const Index m("m"), n("n");
+  for (const Index& size : {m, n, Index("z")}) add_leaf(size, std::nullopt);
+  for (const Index& limit : {Index(5), Index(12), m, n, m * n, 2 * m + 1, (n + 2) / 3})
+    add_leaf(variable(fmt::format("v{}", leaves.size()), limit), limit);
+  const Shape open_factors = {m, n, m * n, 2 * m, m + 1, 2 * m + 1, (n + 2) / 3, min(m, 4)};
+
   const std::function<Pair(int)> draw = [&](int depth) -> Pair {
     if (depth == 0) {
-      const Index leaf = random.integer(0, 3) == 0 ? Index(random.integer(-9, 9))
-                                                   : Index(axes[random.integer(0, 2)]);
-      return {leaf, grid.tabulate(leaf)};
+      const Index number = random.integer(-9, 9);
+      if (random.integer(0, 3) == 0) return {number, grid.tabulate(number)};
+      return leaves[random.integer(0, std::ssize(leaves) - 1)];
     }
     auto [x, values] = draw(depth - 1);
     const auto [y, others] = draw(static_cast<int>(random.integer(0, depth - 1)));
-    const int64_t op = random.integer(0, 6), n = random.integer(1, 12);
+    const int64_t op = random.integer(0, 6);
+    const Index factor = random.integer(0, 1) == 0
+                             ? random.integer(1, 12)
+                             : open_factors[random.integer(0, std::ssize(open_factors) - 1)];
+    const test::Ints factors = grid.tabulate(factor);
     for (size_t at = 0; at < values.size(); ++at) {
-      const int64_t u = values[at], v = others[at], rest = (u % n + n) % n;
-      values[at] = std::array{u + v, u - v,          u * n + v,     (u - rest) / n,
+      const int64_t u = values[at], v = others[at], f = factors[at], rest = (u % f + f) % f;
+      values[at] = std::array{u + v, u - v,          u * f + v,     (u - rest) / f,
                               rest,  std::min(u, v), std::max(u, v)}[op];
     }
     return {op == 0   ? x + y
             : op == 1 ? x - y
-            : op == 2 ? x * n + y
-            : op == 3 ? x / n
-            : op == 4 ? x % n
+            : op == 2 ? x * factor + y
+            : op == 3 ? x / factor
+            : op == 4 ? x % factor
             : op == 5 ? min(x, y)
                       : max(x, y),
             values};
   };
-  for (int round = 0; round < 500; ++round) {
-    const auto [index, values] = draw(4);
+  for (int round = 0; round < 1500; ++round) {
+    const auto [index, values] = draw(2 + round % 3);
     ASSERT_EQ(grid.tabulate(index), values) << index.str();
+    ASSERT_GE(std::ranges::min(grid.tabulate(upper_bound(index) - index)), 0) << index.str();
     if (provably_nonnegative(index)) {
       ASSERT_GE(std::ranges::min(values), 0) << index.str();
     }

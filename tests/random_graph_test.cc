@@ -72,6 +72,9 @@ Verdict judge(const Recipe& recipe) {
     } catch (const InputError&) {
       if (reference(drawn, drawn.samples[0])) throw;
       return {};  // A check of constants fails this early.
+    } catch (const UnsupportedError& error) {
+      if (!std::string_view(error.what()).starts_with("data decides the size")) throw;
+      return {};
     }
     GuardedModel model = configuration.compile(std::move(lowered));
     for (size_t n = 0; n < drawn.samples.size(); ++n) {

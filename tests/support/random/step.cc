@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "hlir/ops/linear.h"
 #include "hlir/ops/math.h"
+#include "hlir/ops/reduction.h"
 
 namespace cinter::test {
 namespace {
@@ -28,6 +30,26 @@ bool broadcasts(const Value& y, const Shape& shape) {
 Ints constant_part(Step& s, const Shape& shape) {
   return transformed(shape,
                      [&](const Dim& dim) { return s.one_in(3) ? 1 : dim.constant().value_or(1); });
+}
+
+Value new_input(Pool& pool, const Tensor& tensor) {
+  const std::string name = fmt::format("w{}", pool.weights.size());
+  pool.weights[name] = tensor;
+  return Trace::current().input(name,
+                                {tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()}});
+}
+
+/// A product or a reduction that nothing else reads, and that so joins its reader's kernel.
+Value computed(Step& s, Ints shape) {
+  const int64_t columns = shape.back(), inner = 1 + s.below(17);
+  const bool is_product = s.coin();
+  if (is_product) shape.pop_back();
+  shape.push_back(inner);
+  s.largest(lang::product(Shape(shape.begin(), shape.end())), 80000);
+  const Value x = new_input(s.pool, s.random.normal(shape, 1, s.x.dtype()));
+  s.is_exact = false;
+  if (is_product) return matmul(x, s.weight({inner, columns}, inner));
+  return s.coin() ? mean(x, {-1}) : reduce(Combine::max, x, {-1});
 }
 
 }  // namespace
@@ -122,11 +144,7 @@ Value Step::weight(const Ints& shape, int64_t fan_in) {
     return is_float(x.dtype()) ? random.normal(dims, deviation, x.dtype())
                                : draw_tensor(random, x.dtype(), dims);
   };
-  if (one_in(8)) {
-    const std::string name = fmt::format("w{}", pool.weights.size());
-    pool.weights[name] = draw(shape);
-    return Trace::current().input(name, {x.dtype(), {shape.begin(), shape.end()}});
-  }
+  if (one_in(8)) return new_input(pool, draw(shape));
   if (shape.size() < 2 || !one_in(6)) return constant(draw(shape));
   Ints rotated = shape;
   std::ranges::rotate(rotated, rotated.begin() + 1);
@@ -141,7 +159,10 @@ Value Step::partner(const Shape& shape) {
     is_exact = is_exact && item.is_exact;
     return item.value;
   }
-  return weight(constant_part(*this, shape));
+  const Ints dims = constant_part(*this, shape);
+  const bool may_round = is_real(x.dtype()) && (takes & kExact) == 0 && !dims.empty();
+  return may_round && one_in(4) ? computed(*this, constant_shape(shape).value_or(dims))
+                                : weight(dims);
 }
 
 Value Step::positions(const Dim& count, const Shape& shape) {

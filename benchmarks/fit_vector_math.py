@@ -47,6 +47,8 @@ def main() -> None:
     x = nodes(1e-4, 3.92)
     y = np.array([math.erf(v) for v in x]) / x
     fit("erf(x) / x in x^2", x**2, y, 1 / y, 5, 5)
+    t = nodes(1e-3, 1)
+    fit("(atan(t) - t) / t^3 in t^2", t**2, (np.arctan(t) - t) / t**3, t**3 / np.arctan(t), 7)
 
 
 if __name__ == "__main__":

@@ -43,6 +43,9 @@ const Function kFunctions[] = {
     {"sigmoid", ScalarOp::sigmoid, logistic, 4},
     {"tanh", ScalarOp::tanh, std::tanh, 4},
     {"erf", ScalarOp::erf, std::erf, 8},
+    {"sin", ScalarOp::sin, std::sin, 1},
+    {"cos", ScalarOp::cos, std::cos, 1},
+    {"atan", ScalarOp::atan, std::atan, 3},
     {"softplus", Activation::softplus(), softplus, 4},
     {"swish", Activation::swish(), [](double x) { return x * logistic(x); }, 5, kTinyProduct},
     {"mish", Activation::mish(), [](double x) { return x * std::tanh(softplus(x)); }, 6,
@@ -138,6 +141,46 @@ TEST_P(VectorMath, StaysWithinItsErrorBound) {
                meter.worst, meter.worst_input);
     EXPECT_LE(meter.worst, function.bound);
   }
+}
+
+TEST(VectorMathConformance, PowAndAtan2MatchFloat64AtSpecialAndRandomPairs) {
+  Reals specials, xs, ys;
+  for (const double size :
+       Reals{0, 1e-45, 1e-38, 0.3, 0.5, 1, 1.0000001, 2, 3, 5, 1e9, 3e38, INFINITY, NAN})
+    append(specials, std::array{size, -size});
+  for (const double x : specials) {
+    xs.insert(xs.end(), specials.size(), x);
+    append(ys, specials);
+  }
+  Random random;
+  for (const double spread :
+       {0.01, 1.0, 20.0}) {  // Of the logarithms, so that powers stay in range.
+    append(xs, transformed(reals_of(random.normal({20000}, spread)),
+                           [](double v) { return std::exp(v); }));
+    append(ys, reals_of(random.normal({20000}, 20 / spread)));
+  }
+  const Tensors inputs = {{"x", floats({std::ssize(xs)}, xs)}, {"y", floats({std::ssize(ys)}, ys)}};
+  const auto check = [&](ScalarOp op, double (*exact)(double, double), double units) {
+    lang::Function f("math");
+    const lang::Axis i("i", "n");
+    const lang::Buffer x = f.input("x", DType::f32, {"n"}), y = f.input("y", DType::f32, {"n"});
+    const lang::Buffer z = f.compute("z", {i}, lang::apply(op, {x(i), y(i)}));
+    lang::Schedule s(f, {z});
+    s.vectorize(z, i);
+    const Tensor got = compile(s, options()).run(inputs).at("z");
+    Reals expected;
+    for (int64_t n = 0; n < got.size(); ++n) {
+      const double right =
+          static_cast<float>(exact(inputs.at("x").at(n).real(), inputs.at("y").at(n).real()));
+      expected.push_back(right);
+      if (right == 0) {
+        EXPECT_EQ(std::signbit(got.at(n).real()), std::signbit(right)) << n;
+      }
+    }
+    EXPECT_TRUE(close(got, expected, 0x1p-149, units * 0x1p-23)) << name_of(op);
+  };
+  check(ScalarOp::pow, std::pow, 1);
+  check(ScalarOp::atan2, std::atan2, 3);
 }
 
 }  // namespace

@@ -25,6 +25,19 @@ Value* call_libm(Builder& b, ScalarOp op, const IrValues& operands, DType dtype)
   })[0];
 }
 
+/// Null if there is no inline form. A lane's result does not depend on the other lanes.
+Value* float32_function(Builder& b, ScalarOp op, const IrValues& operands) {
+  const InlineMath result = emit_inline_math(b, op, operands);
+  if (result.exceptions == nullptr) return result.value;
+  const auto mend = [&] {
+    Value* exact = call_libm(b, op, operands, DType::f32);
+    return IrValues{b.CreateSelect(result.exceptions, exact, result.value)};
+  };
+  Value* any = b.CreateIsNotNull(
+      b.CreateBitCast(result.exceptions, b.getIntNTy(Builder::lanes_in(result.value))));
+  return b.choose(any, mend, [&] { return IrValues{result.value}; })[0];
+}
+
 /// x86's own min and max return their second operand if either is NaN.
 Value* float_extreme(Builder& b, bool largest, Value* x, Value* y) {
   if (llvm::isa<llvm::Constant>(y)) std::swap(x, y);
@@ -58,7 +71,7 @@ Value* float_op(Builder& b, ScalarOp op, const IrValues& operands, DType dtype) 
     default: break;
   }
   if (dtype == DType::f32) {
-    if (Value* result = emit_inline_math(b, op, x)) return result;
+    if (Value* result = float32_function(b, op, operands)) return result;
   }
   if (op != ScalarOp::sigmoid) return call_libm(b, op, operands, dtype);
   Value* one = llvm::ConstantFP::get(x->getType(), 1);

@@ -11,7 +11,14 @@ llvm::Value* emit_op(Builder& b, lang::ScalarOp op, IrValues operands, DType fro
 
 llvm::Value* emit_cast(Builder& b, llvm::Value* x, DType from, DType to);
 
-/// `op` on float32 without a call, or null if there is no inline form.
-llvm::Value* emit_inline_math(Builder& b, lang::ScalarOp op, llvm::Value* x);
+struct InlineMath {
+  /// Null if there is no inline form.
+  llvm::Value* value = nullptr;
+  /// The rare lanes that it does not cover, if there can be any.
+  llvm::Value* exceptions = nullptr;
+};
+
+/// `op` on float32 without a call.
+InlineMath emit_inline_math(Builder& b, lang::ScalarOp op, const IrValues& operands);
 
 }  // namespace cinter::backends

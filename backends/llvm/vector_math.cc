@@ -1,10 +1,11 @@
-// float32 functions without calls. benchmarks/fit_vector_math.py prints the coefficients.
+// float32 functions without calls. benchmarks/fit_vector_math.py prints the fitted coefficients.
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <limits>
 #include <numbers>
 
 #include "backends/llvm/ops.h"
+#include "backends/llvm/real.h"
 
 namespace cinter::backends {
 namespace {
@@ -16,70 +17,6 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
 constexpr double kLn2High = 0x1.62e4p-1;
 constexpr double kLn2Low = std::numbers::ln2 - kLn2High;
-
-/// A float32, or a vector of them, that emits the arithmetic done on it.
-class Real {
- public:
-  Real(Builder& b, Value* value) : b_(&b), value_(value) {}
-
-  Builder& builder() const { return *b_; }
-  Value* value() const { return value_; }
-  Real with(Value* value) const { return {*b_, value}; }
-  Real number(double value) const { return with(llvm::ConstantFP::get(value_->getType(), value)); }
-
-  Value* bits() const { return b_->CreateBitCast(value_, word_type()); }
-  Value* word(int64_t value) const { return llvm::ConstantInt::getSigned(word_type(), value); }
-  Real from_bits(Value* bits) const { return with(b_->CreateBitCast(bits, value_->getType())); }
-
-  Real operator-() const { return with(b_->CreateFNeg(value_)); }
-  Real operator+(const Real& y) const { return with(b_->CreateFAdd(value_, y.value_)); }
-  Real operator-(const Real& y) const { return with(b_->CreateFSub(value_, y.value_)); }
-  Real operator*(const Real& y) const { return with(b_->CreateFMul(value_, y.value_)); }
-  Real operator/(const Real& y) const { return with(b_->CreateFDiv(value_, y.value_)); }
-  Real operator+(double y) const { return *this + number(y); }
-  Real operator-(double y) const { return *this - number(y); }
-  Real operator*(double y) const { return *this * number(y); }
-  Value* operator<(double y) const { return b_->CreateFCmpOLT(value_, number(y).value_); }
-  Value* operator>(double y) const { return b_->CreateFCmpOGT(value_, number(y).value_); }
-  Value* equals(double y) const { return b_->CreateFCmpOEQ(value_, number(y).value_); }
-
- private:
-  llvm::Type* word_type() const { return Builder::shaped_like(value_, b_->getInt32Ty()); }
-
-  Builder* b_;
-  Value* value_;
-};
-
-Real fma(const Real& a, const Real& b, const Real& c) {
-  return a.with(a.builder().multiply_add(a.value(), b.value(), c.value()));
-}
-
-Real select(Value* condition, const Real& then, const Real& otherwise) {
-  return then.with(then.builder().CreateSelect(condition, then.value(), otherwise.value()));
-}
-
-Real abs(const Real& x) {
-  return x.with(x.builder().CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x.value()));
-}
-
-Real with_sign_of(const Real& sign, const Real& x) {
-  return x.with(x.builder().CreateCopySign(x.value(), sign.value()));
-}
-
-// These two let NaN through.
-Real at_most(const Real& x, double high) { return select(x > high, x.number(high), x); }
-
-Real clamp(const Real& x, double low, double high) {
-  const Real capped = at_most(x, high);
-  return select(capped < low, x.number(low), capped);
-}
-
-Real polynomial(const Real& x, std::initializer_list<double> lowest_first) {
-  auto coefficient = std::rbegin(lowest_first);
-  Real sum = x.number(*coefficient);
-  while (++coefficient != std::rend(lowest_first)) sum = fma(sum, x, x.number(*coefficient));
-  return sum;
-}
 
 /// The whole number that is nearest to x * factor.
 struct Rounded {
@@ -196,19 +133,89 @@ Real erf(const Real& x) {
   return with_sign_of(x, at_most(bounded * top / bottom, 1));
 }
 
+/// The angle of the point (x, y).
+Real atan2(const Real& y, const Real& x) {
+  Builder& b = x.builder();
+  const Real across = abs(x), up = abs(y);
+  Value* is_steep = b.CreateFCmpOGT(up.value(), across.value());
+  const Real ratio = select(is_steep, across, up) / select(is_steep, up, across);
+  // Two zeros or two infinities have no ratio, but they have an angle.
+  const Real t = select(b.CreateFCmpOEQ(up.value(), across.value()),
+                        select(up > 0, x.number(1), x.number(0)), ratio);
+  const Real square = t * t;
+  const Real flat =
+      fma(t * square,
+          polynomial(square, {-0.333331527, 0.199937728, -0.142110551, 0.106660035, -0.0755221165,
+                              0.0432118266, -0.0163679051, 0.00292068606}),
+          t);
+  const Real right = select(is_steep, x.number(std::numbers::pi / 2) - flat, flat);
+  return with_sign_of(y,
+                      select(b.CreateIsNeg(x.bits()), x.number(std::numbers::pi) - right, right));
+}
+
+// The next two compute in float64, where a short Taylor series is enough to round well.
+
+/// Adding this to a float64 rounds it to a whole number, which it leaves in the low bits.
+constexpr double kWideRounder = 0x1.8p52;
+
+/// sin(x + `turn` * pi), for a turn of 0 or 1/2.
+InlineMath sine(const Real& narrow, double turn) {
+  // Pi in two parts. The first has an exact product with every n up to the limit.
+  constexpr double kPiHigh = 0x1.921fb544p1, kPiLow = 0x1.0b4611a626331p-33, kLimit = 0x1p20;
+  Builder& b = narrow.builder();
+  const Real x = narrow.widened();
+  const Real biased = fma(x, x.number(std::numbers::inv_pi), x.number(turn)) + kWideRounder;
+  const Real n = biased - kWideRounder - turn;
+  const Real r = fma(n, x.number(-kPiLow), fma(n, x.number(-kPiHigh), x));
+  const Real y = r * polynomial(r * r, {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880,
+                                        -1. / 39916800, 1. / 6227020800});
+  const Real flipped = y.from_bits(b.CreateXor(y.bits(), b.CreateShl(biased.bits(), 63)));
+  return {flipped.narrowed().value(), abs(narrow) > kLimit};
+}
+
+InlineMath pow(const Real& base, const Real& exponent) {
+  Builder& b = base.builder();
+  const Real x = base.widened();
+  // x is 2^k * m, with m between the square roots of 1/2 and 2.
+  Value* k = b.CreateAShr(b.CreateSub(x.bits(), x.number(std::numbers::sqrt2 / 2).bits()), 52);
+  const Real m = x.from_bits(b.CreateSub(x.bits(), b.CreateShl(k, 52)));
+  const Real s = (m - 1) / (m + 1);
+  const Real log_m = s * polynomial(s * s, {2, 2. / 3, 2. / 5, 2. / 7, 2. / 9, 2. / 11});
+  const Real log2_x =
+      fma(log_m, x.number(std::numbers::log2e),
+          x.from_bits(b.CreateAdd(k, x.number(kWideRounder).bits())) - kWideRounder);
+  const Real t = clamp(exponent.widened() * log2_x, -160, 130);
+  const Real biased = t + kWideRounder;
+  const Real power =
+      polynomial((t - (biased - kWideRounder)) * std::numbers::ln2,
+                 {1, 1, 1. / 2, 1. / 6, 1. / 24, 1. / 120, 1. / 720, 1. / 5040, 1. / 40320});
+  const Real y = power.from_bits(b.CreateAdd(power.bits(), b.CreateShl(biased.bits(), 52)));
+  // Silence, and the unused lanes of a vector, are too common to leave to libm.
+  Value* is_zero = b.CreateAnd(b.CreateIsNull(base.bits()), exponent > 0);
+  Value* is_regular = b.CreateAnd({base > 0, base < kInfinity, abs(exponent) < kInfinity});
+  return {select(is_zero, base, y.narrowed()).value(),
+          b.CreateNot(b.CreateOr(is_regular, is_zero))};
+}
+
 }  // namespace
 
-Value* emit_inline_math(Builder& b, ScalarOp op, Value* x) {
-  const Real real(b, x);
+InlineMath emit_inline_math(Builder& b, ScalarOp op, const IrValues& operands) {
+  const Real x(b, operands.front());
+  const Real y(b, operands.back());
   switch (op) {
-    case ScalarOp::exp: return exp(real).value();
-    case ScalarOp::expm1: return expm1(real).value();
-    case ScalarOp::sigmoid: return sigmoid(real).value();
-    case ScalarOp::tanh: return tanh(real).value();
-    case ScalarOp::log: return log(real).value();
-    case ScalarOp::log1p: return log1p(real).value();
-    case ScalarOp::erf: return erf(real).value();
-    default: return nullptr;
+    case ScalarOp::exp: return {exp(x).value()};
+    case ScalarOp::expm1: return {expm1(x).value()};
+    case ScalarOp::sigmoid: return {sigmoid(x).value()};
+    case ScalarOp::tanh: return {tanh(x).value()};
+    case ScalarOp::log: return {log(x).value()};
+    case ScalarOp::log1p: return {log1p(x).value()};
+    case ScalarOp::erf: return {erf(x).value()};
+    case ScalarOp::atan: return {atan2(x, x.number(1)).value()};
+    case ScalarOp::atan2: return {atan2(x, y).value()};
+    case ScalarOp::sin: return sine(x, 0);
+    case ScalarOp::cos: return sine(x, 0.5);
+    case ScalarOp::pow: return pow(x, y);
+    default: return {};
   }
 }
 

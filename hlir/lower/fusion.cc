@@ -23,20 +23,16 @@ struct Demand {
   bool buried = false;
 };
 
-/// Such positions have no strides, so weights could not be packed along them.
-bool divides_open_sizes(const Indices& at) {
+/// Whether a position holds a division that no split of a loop removes. It then has no strides, so
+/// weights could not be packed along it.
+bool divides_unevenly(const Indices& at) {
   bool divides = false;
   for (const Index& index : at) {
     lang::for_each_atom(index, [&](const lang::Atom& atom) {
       if (atom->kind != lang::AtomNode::Kind::quotient) return;
-      const auto is_open = [](const lang::Atom& part) {
-        return part->kind == lang::AtomNode::Kind::symbol &&
-               !(part->limit && part->limit->constant());
-      };
-      bool open_dividend = false;
-      lang::for_each_atom(
-          atom->a, [&](const lang::Atom& part) { open_dividend = open_dividend || is_open(part); });
-      divides = divides || !atom->b.constant() || open_dividend;
+      const Index count = lang::upper_bound(atom->a) + 1;
+      divides = divides || !atom->b.constant() || !count.constant() || count % atom->b != 0 ||
+                lang::offset_of(atom->a) % lang::offset_of(atom->b) != 0;
     });
   }
   return divides;
@@ -105,7 +101,7 @@ class Planner {
     if (as<Check>(x) != nullptr || demands.size() > kMaxCopies) return false;
     if (any([](const Demand& d) { return d.stage < 0 || d.depth > kMaxDepth; })) return false;
     const auto is_crowded = [&](const Demand& d) {
-      return d.buried || contractions_[d.stage] >= kMaxContractions || divides_open_sizes(d.at);
+      return d.buried || contractions_[d.stage] >= kMaxContractions || divides_unevenly(d.at);
     };
     if (as<Contraction>(x) != nullptr && any(is_crowded)) return false;
     Index evaluations;

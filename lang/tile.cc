@@ -7,6 +7,7 @@ namespace {
 
 /// A longer vector loop stays a loop, since its values would no longer fit the registers.
 constexpr int64_t kMaxUnrolledVectors = 8;
+constexpr int64_t kFewRows = 4;
 
 Block branch(const Expr& condition, Block then, Block otherwise = {}) {
   if (const auto* known = as<Scalar>(condition)) return known->integer() != 0 ? then : otherwise;
@@ -118,11 +119,16 @@ Block TiledStage::cover_rows(std::span<const Side> sides, const Tile& tile) cons
   if (side.tail) {
     edge = rows(0, *side.tail);
   } else {
-    // One tile for each bit of the count keeps the code small.
-    for (auto bit = static_cast<int64_t>(std::bit_floor<uint64_t>(full - 1)); bit > 0; bit /= 2) {
+    // One tile for each high bit of the count keeps the code small. The last few rows go together,
+    // because a second pass over the weights would cost them as much as the first.
+    for (auto bit = static_cast<int64_t>(std::bit_floor<uint64_t>(full - 1)); bit >= kFewRows;
+         bit /= 2) {
       const Expr is_set = Expr(side.count / bit % 2) > 0;
       append(edge, branch(is_set, rows(side.count - side.count % (2 * bit), bit)));
     }
+    const Index rest = side.count % kFewRows;
+    for (int64_t count = 1; count < std::min(full, kFewRows); ++count)
+      append(edge, branch(equal(Expr(rest), count), rows(side.count - count, count)));
   }
   return branch(Expr(side.count) >= full, rows(0, full), edge);
 }

@@ -38,10 +38,11 @@ void Evaluator::run(const lang::Tile& tile) {
     lane_ = tile.lanes->variable;
   }
   if (tile.rows) row_ = tile.rows->variable;
+  row_count_ = tile.rows ? tile.rows->count : 1;
   reduction_width_ = tile.vector_reductions && !lane_ ? tile.width : 1;
 
   std::vector<Point> points;
-  for (int row = 0; row < (tile.rows ? tile.rows->count : 1); ++row) {
+  for (int row = 0; row < row_count_; ++row) {
     for (int v = 0; v < std::max<int>(1, static_cast<int>(vectors_.size())); ++v)
       points.push_back({row, v});
   }
@@ -95,15 +96,7 @@ Value* Evaluator::compute(const Expr& expr, Point point) {
   return std::visit(
       Overloaded{[&](const Scalar& value) { return b_.constant(value); },
                  [&](const Index& index) { return index_of(index, point); },
-                 [&](const lang::Load& element) {
-                   const Index position = element.address();
-                   ActiveLanes lanes = lanes_at(point);
-                   if (element.buffer.node()->padded && lane_ &&
-                       lang::stride_along(position, *lane_) == 1) {
-                     lanes = {lanes.width, lanes.width};
-                   }
-                   return load(b_, address_of(element.buffer, position, point), lanes);
-                 },
+                 [&](const lang::Load&) { return load_element(expr, point); },
                  [&](lang::ScalarOp op) {
                    auto values =
                        transformed(operands, [&](const Expr& x) { return value_of(x, point); });
@@ -117,6 +110,25 @@ Value* Evaluator::compute(const Expr& expr, Point point) {
                    return checked(bounds, value_of(operands[0], point), point);
                  }},
       expr.node()->what);
+}
+
+Value* Evaluator::load_element(const Expr& expr, Point point) {
+  const lang::Load& element = *lang::as<lang::Load>(expr);
+  const Index position = element.address();
+  const auto stride = lane_ ? lang::stride_along(position, *lane_) : std::nullopt;
+  ActiveLanes lanes = lanes_at(point);
+  if (element.buffer.node()->padded && stride == 1) lanes = {lanes.width, lanes.width};
+  constexpr int kRows = lang::kTransposedRows;
+  const bool transposes = row_ && stride && stride != 0 && stride != 1 && point.row % kRows == 0 &&
+                          point.row + kRows <= row_count_ && lanes.count && lanes.width >= kRows &&
+                          lang::stride_along(position, *row_) == 1 &&
+                          !lang::mentions(*stride, *row_);
+  const Address address = address_of(element.buffer, position, point);
+  if (!transposes) return load(b_, address, lanes);
+  const IrValues rows = load_transposed(b_, address, lanes);
+  for (int n = 1; n < kRows; ++n)
+    scopes_.back()[{expr.node(), {point.row + n, point.vector}}] = rows[n];
+  return rows[0];
 }
 
 Value* Evaluator::checked(const lang::Check& bounds, Value* value, Point point) {

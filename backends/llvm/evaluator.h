@@ -59,6 +59,7 @@ class Evaluator {
 
   llvm::Value* value_of(const lang::Expr& expr, Point point);
   llvm::Value* compute(const lang::Expr& expr, Point point);
+  llvm::Value* load_element(const lang::Expr& expr, Point point);
   llvm::Value* checked(const lang::Check& bounds, llvm::Value* value, Point point);
   Point distinct(const lang::Expr& expr, Point point) const;
   llvm::Value* known(const lang::Expr& expr, Point point) const;
@@ -94,6 +95,7 @@ class Evaluator {
   using Key = std::pair<std::shared_ptr<const lang::ExprNode>, Point>;
   std::vector<std::map<Key, llvm::Value*>> scopes_;
   std::optional<Index> row_, lane_;
+  int64_t row_count_ = 1;
   /// The variable that was last given a value at run time.
   std::optional<Index> innermost_;
   std::vector<ActiveLanes> vectors_;

@@ -1,5 +1,9 @@
 #include "backends/llvm/memory.h"
 
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "lang/loop_ir.h"
+
 namespace cinter::backends {
 namespace {
 
@@ -57,6 +61,10 @@ Value* load_bits(Builder& b, const Address& from, const ActiveLanes& lanes) {
                               llvm::Constant::getNullValue(type));
 }
 
+Value* from_memory(Builder& b, Value* bits, DType dtype) {
+  return dtype == DType::boolean ? b.CreateIsNotNull(bits) : bits;
+}
+
 }  // namespace
 
 ActiveLanes ActiveLanes::first(Builder& b, int width, Value* count) {
@@ -68,8 +76,34 @@ ActiveLanes ActiveLanes::first(Builder& b, int width, Value* count) {
 }
 
 Value* load(Builder& b, const Address& from, const ActiveLanes& lanes) {
-  Value* bits = load_bits(b, from, lanes);
-  return from.dtype == DType::boolean ? b.CreateIsNotNull(bits) : bits;
+  return from_memory(b, load_bits(b, from, lanes), from.dtype);
+}
+
+IrValues load_transposed(Builder& b, const Address& from, const ActiveLanes& lanes) {
+  constexpr int kRows = lang::kTransposedRows;
+  llvm::Type* element = b.memory_type(from.dtype);
+  // Each vector takes every fourth lane, which leaves one 4 x 4 block in each group of four.
+  IrValues vectors;
+  for (int first = 0; first < kRows; ++first) {
+    IrValues pieces;
+    for (int lane = first; lane < lanes.width; lane += kRows) {
+      Value* offset = b.CreateMul(from.stride, b.integer(lane < lanes.count ? lane : 0));
+      pieces.push_back(load_contiguous(b, from.dtype, b.CreateGEP(element, from.pointer, offset),
+                                       {kRows, kRows}));
+    }
+    vectors.push_back(pieces.size() > 1 ? llvm::concatenateVectors(b, pieces) : pieces[0]);
+  }
+  const auto zip = [&](Value* x, Value* y, int half) {
+    std::vector<int> picks(lanes.width);
+    for (int n = 0; n < lanes.width; ++n)
+      picks[n] = n / 4 * 4 + half * 2 + n % 4 / 2 + n % 2 * lanes.width;
+    return b.CreateShuffleVector(x, y, picks);
+  };
+  for (int round = 0; round < 2; ++round) {
+    vectors = {zip(vectors[0], vectors[2], 0), zip(vectors[0], vectors[2], 1),
+               zip(vectors[1], vectors[3], 0), zip(vectors[1], vectors[3], 1)};
+  }
+  return transformed(vectors, [&](Value* bits) { return from_memory(b, bits, from.dtype); });
 }
 
 void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes) {

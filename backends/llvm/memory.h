@@ -31,6 +31,11 @@ struct Address {
 llvm::Value* load(Builder& b, const Address& from, const ActiveLanes& lanes);
 void store(Builder& b, llvm::Value* value, const Address& to, const ActiveLanes& lanes);
 
+/// What `load` gives at `from` and at each of the next `lang::kTransposedRows - 1` elements, from
+/// short loads and shuffles. The stride and the number of lanes must be known, the width at
+/// least 4.
+IrValues load_transposed(Builder& b, const Address& from, const ActiveLanes& lanes);
+
 /// Asks for the cache line at `pointer`, which need not be valid.
 void prefetch(Builder& b, llvm::Value* pointer);
 

@@ -49,6 +49,23 @@ double strided_cost(const std::optional<Index>& stride, int width, bool is_store
   return step <= 4 && !is_store ? 3 : (is_store ? 3.0 : 2.0) * width;
 }
 
+/// The loop along which a load that is strided in `lanes` is contiguous, and so can be transposed.
+std::optional<size_t> transposed_loop(const Stage& stage, size_t fixed, const lang::Load& load,
+                                      const Axis& lanes) {
+  const auto is_long = [](const Axis& axis) {
+    return typical(axis.extent()) >= lang::kTransposedRows;
+  };
+  const Index address = load.address();
+  const auto stride = lang::stride_along(address, lanes);
+  if (!stride || stride == 0 || stride == 1 || !is_long(lanes) || !stage.order.empty())
+    return std::nullopt;
+  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
+    const Axis& axis = stage.loops[depth].axis;
+    if (is_long(axis) && lang::stride_along(address, axis) == 1) return depth;
+  }
+  return std::nullopt;
+}
+
 /// Iterations that write the same element cannot share a vector.
 bool may_fill_lanes(const Stage& stage, const Axis& axis) {
   return stage.order.empty() || contains(stage.stores[0].indices, axis);
@@ -130,11 +147,13 @@ double reuse_of(const Stage& stage, const lang::Load& load) {
   return reuse;
 }
 
-double CostModel::load_cost(const Stage& stage, const lang::Load& load, const Axis& lanes,
-                            int width, bool in_reduction) const {
+double CostModel::load_cost(const Stage& stage, size_t fixed, const lang::Load& load,
+                            const Axis& lanes, int width, bool in_reduction) const {
   const auto stride = lang::stride_along(load.address(), lanes);
   const double cost = strided_cost(stride, width, false);
   if (stride && module_.constant_in(load.buffer) != nullptr) return 1;  // It will be packed.
+  if (transposed_loop(stage, fixed, load, lanes) && count_reductions(stage) == 0)
+    return std::min(cost, width / 2.0);
   const double reuse = reuse_of(stage, load);
   const bool may_copy = in_reduction && has_contraction(stage) &&
                         std::ranges::none_of(stage.loops, &lang::Loop::is_time);
@@ -144,14 +163,14 @@ double CostModel::load_cost(const Stage& stage, const lang::Load& load, const Ax
 }
 
 /// With no `lanes`, each innermost reduction has its last axis in the lanes.
-double CostModel::cost_per_point(const Stage& stage, const Axis* lanes, int width,
+double CostModel::cost_per_point(const Stage& stage, size_t fixed, const Axis* lanes, int width,
                                  bool any_layout) const {
   double total = 0;
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     const Axis* axis = lanes != nullptr || around.empty() ? lanes : &around.back();
     double cost = op_cost(expr);
     if (const auto* load = lang::as<lang::Load>(expr)) {
-      cost = axis != nullptr ? load_cost(stage, *load, *axis, width, !around.empty()) : 1;
+      cost = axis != nullptr ? load_cost(stage, fixed, *load, *axis, width, !around.empty()) : 1;
     } else if (lanes == nullptr && lang::as<lang::Reduction>(expr) != nullptr) {
       cost = 8;  // Combining the lanes.
     }
@@ -178,32 +197,42 @@ Tiling CostModel::choose(const Stage& stage, size_t fixed, bool any_layout) cons
   Tiling tiling{.width = lanes_of(stage, target_.vector_bytes)};
   const bool reduces = std::ranges::any_of(
       reads_of(stage), [](const lang::Read& read) { return !read.around.empty(); });
-  double best = cost_per_point(stage, nullptr, 1, any_layout);
+  double best = cost_per_point(stage, fixed, nullptr, 1, any_layout);
   if (reduces) {
     // Without a register tile, a contraction loads both operands of every product.
-    const double cost =
-        cost_per_point(stage, nullptr, tiling.width, any_layout) * (has_contraction(stage) ? 2 : 1);
+    const double cost = cost_per_point(stage, fixed, nullptr, tiling.width, any_layout) *
+                        (has_contraction(stage) ? 2 : 1);
     tiling.vector_reductions = cost < best;
     best = std::min(best, cost);
   }
   for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
     const Axis& axis = stage.loops[depth].axis;
     if (axis.extent() == 1 || !may_fill_lanes(stage, axis)) continue;
-    if (const double cost = cost_per_point(stage, &axis, tiling.width, any_layout); cost <= best) {
+    if (const double cost = cost_per_point(stage, fixed, &axis, tiling.width, any_layout);
+        cost <= best) {
       best = cost;
       tiling.lanes = depth;
       tiling.vector_reductions = false;
     }
   }
   if (!tiling.lanes || !stage.order.empty()) return tiling;
-  const Index& length = stage.loops[*tiling.lanes].axis.extent();
-  if (reduces) {
-    shape_tile(stage, fixed, tiling);
-  } else if (count_nodes(stage, is_function) > 0 &&
-             !lang::provably_nonnegative(kMaxVectors * tiling.width - length)) {
+  reduces ? shape_tile(stage, fixed, tiling) : shape_map(stage, fixed, tiling);
+  return tiling;
+}
+
+void CostModel::shape_map(const Stage& stage, size_t fixed, Tiling& tiling) const {
+  const Axis& lanes = stage.loops[tiling.lanes.value()].axis;
+  for (const lang::Read& read : reads_of(stage)) {
+    if (module_.constant_in(read.load.buffer) != nullptr) continue;
+    tiling.rows = transposed_loop(stage, fixed, read.load, lanes);
+    if (!tiling.rows) continue;
+    tiling.row_count = lang::kTransposedRows;
+    return;
+  }
+  if (count_nodes(stage, is_function) > 0 &&
+      !lang::provably_nonnegative(kMaxVectors * tiling.width - lanes.extent())) {
     tiling.vectors = lang::interleaved_vectors(target_.vector_registers);
   }
-  return tiling;
 }
 
 void CostModel::shape_tile(const Stage& stage, size_t fixed, Tiling& tiling) const {
@@ -257,7 +286,7 @@ Index CostModel::cycles(const Stage& stage, size_t fixed, const Tiling& tiling) 
   for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
     Index extent = lang::upper_bound(stage.loops[depth].axis.extent());
     if (depth == tiling.lanes) extent = lang::ceil_div(extent, tiling.width);
-    if (depth == tiling.rows) extent = extent + 1;  // Loading the weights.
+    if (contracts && depth == tiling.rows) extent = extent + 1;  // Loading the weights.
     points = points * extent;
   }
   if (contracts && !tiling.rows) points = points * 2;

@@ -30,7 +30,8 @@ struct Tiling {
   /// Lanes per vector, and vectors side by side.
   int width = 1;
   int vectors = 1;
-  /// The loop whose iterations share the tile's vector loads, and how many of them do.
+  /// The loop whose iterations share the tile's vector loads or transpose them, and how many of
+  /// them do.
   std::optional<size_t> rows;
   int row_count = 1;
   /// All panels stay in L1, so the loop over them goes inside. Threads then write whole rows.
@@ -56,10 +57,11 @@ class CostModel {
   int64_t rows_per_block(double row_length) const;
 
  private:
-  double cost_per_point(const lang::Stage& stage, const lang::Axis* lanes, int width,
+  double cost_per_point(const lang::Stage& stage, size_t fixed, const lang::Axis* lanes, int width,
                         bool any_layout) const;
-  double load_cost(const lang::Stage& stage, const lang::Load& load, const lang::Axis& lanes,
-                   int width, bool in_reduction) const;
+  double load_cost(const lang::Stage& stage, size_t fixed, const lang::Load& load,
+                   const lang::Axis& lanes, int width, bool in_reduction) const;
+  void shape_map(const lang::Stage& stage, size_t fixed, Tiling& tiling) const;
   void shape_tile(const lang::Stage& stage, size_t fixed, Tiling& tiling) const;
 
   runtime::Target target_;

@@ -70,8 +70,8 @@ void cinter_tick(Frame* frame, int64_t step);
 /// Routines that a module calls between its kernels take their buffers and their integers.
 using Routine = void (*)(Frame* frame, void* const* buffers, const int64_t* integers);
 
-/// Buffers: keys, positions. Integers: rows, length, the keys' dtype, whether descending.
-/// Each row of positions gets the stable order of its keys, with NaN as the largest.
+/// Buffers: keys, positions. Integers: rows, length, the keys' dtype, whether descending, and how
+/// many of a row's first positions are read. Those get the stable order, with NaN as the largest.
 void cinter_argsort(Frame* frame, void* const* buffers, const int64_t* integers);
 }
 

@@ -30,7 +30,6 @@ class Lowering {
         scheduler_(target, module_) {}
 
   lang::Module run() && {
-    const std::vector<NodePtr> nodes = graph_.nodes();
     for (size_t n = 0; n < graph_.inputs.size(); ++n) {
       const Value& x = graph_.inputs[n];
       const Buffer buffer = lang::make_buffer(as<Input>(x)->name, x.dtype(), x.shape());
@@ -38,13 +37,13 @@ class Lowering {
       elements_.provide(x, buffer);
     }
     for (const Output& output : graph_.outputs) row_major_.insert(behind_reshapes(output.value));
-    for (const NodePtr& node : nodes) {
+    for (const NodePtr& node : nodes_) {
       for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{})
         row_major_.insert(behind_reshapes(x));
     }
-    for (const NodePtr& node : nodes) note_rows_innermost(node);
-    const auto stored = choose_stored(nodes, row_major_);
-    for (const NodePtr& node : nodes) {
+    for (const NodePtr& node : nodes_) note_rows_innermost(node);
+    const auto stored = choose_stored(nodes_, row_major_);
+    for (const NodePtr& node : nodes_) {
       if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
     }
     place_outputs();
@@ -133,7 +132,8 @@ class Lowering {
     if (const auto* sort = as<Sort>(x)) {
       routine.call.what = lang::CallRoutine{"cinter_argsort"};
       routine.call.integers = {lang::product(std::span(x.shape()).first(x.rank() - 1)), x.dim(-1),
-                               static_cast<int>(operand(x, 0).dtype()), sort->descending};
+                               static_cast<int>(operand(x, 0).dtype()), sort->descending,
+                               positions_read(x)};
     } else if (const auto* call = as<Extern>(x)) {
       routine.call.what = lang::CallRoutine{call->symbol};
       routine.call.integers = call->integers;
@@ -142,6 +142,21 @@ class Lowering {
     tasks_.push_back(
         {std::move(routine), fmt::format("{} for {}", describe(node->op), elements_.take_label())});
     if (as<Range>(x) != nullptr && row_major_.contains(x)) add_copy(x);
+  }
+
+  /// How far into its rows a sort is read. The best few need no full sort.
+  Index positions_read(const Value& sorted) const {
+    if (row_major_.contains(sorted)) return sorted.dim(-1);
+    int64_t count = 0;
+    for (const NodePtr& node : nodes_) {
+      if (!contains(node->operands, sorted)) continue;
+      const auto* view = as<Reindex>(Value(node));
+      const auto last =
+          view != nullptr ? lang::upper_bound(view->map.indices.back()).constant() : std::nullopt;
+      if (!last) return sorted.dim(-1);
+      count = std::max(count, *last + 1);
+    }
+    return count;
   }
 
   /// Gives `x` a new row-major buffer.
@@ -194,6 +209,7 @@ class Lowering {
   }
 
   const Graph& graph_;
+  const std::vector<NodePtr> nodes_ = graph_.nodes();
   GemmPolicy gemm_;
   const std::unordered_map<Value, int> uses_ = count_uses(graph_);
   lang::ModuleBuilder module_;

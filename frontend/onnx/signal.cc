@@ -3,6 +3,7 @@
 #include <numbers>
 
 #include "frontend/onnx/node.h"
+#include "hlir/interpreter.h"
 #include "hlir/known_values.h"
 #include "hlir/ops/linear.h"
 #include "hlir/ops/shape.h"
@@ -14,6 +15,9 @@ namespace cinter::onnx {
 using namespace hlir;
 
 namespace {
+
+/// A larger table, or one of an open size, is computed in each run.
+constexpr int64_t kMaxStoredTable = 1 << 23;
 
 /// The angle of `turns / period` of a circle, in float64.
 Value angle_of(const Value& turns, const Dim& period) {
@@ -44,17 +48,23 @@ Value fourier(const Value& x, const Dim& length, const Dim& bins, bool inverse) 
   const int64_t parts = specialise(x.dim(-1));
   if (parts != 1 && parts != 2) fail<ShapeError>("{} is neither real nor complex", x);
   const Dim samples = min(x.dim(-2), length);
-  const Value angle = angle_of(
-      iota({samples, bins}, [&](const Indices& at) { return at[0] * at[1] % length; }), length);
-  const Value cos = map(ScalarOp::cos, {angle});
-  const Value sin = map(ScalarOp::sin, {inverse ? angle : -angle});
+  const Value angle = angle_of(iota({length}, [](const Indices& at) { return at[0]; }), length);
+  const auto spread = [&](const Value& circle) {
+    return reindex(circle, {samples, bins},
+                   [&](const Indices& at) { return Indices{at[0] * at[1] % length}; });
+  };
+  const Value cos = spread(map(ScalarOp::cos, {angle}));
+  const Value sin = spread(map(ScalarOp::sin, {inverse ? angle : -angle}));
   Values factors = {stack({cos, sin}, -1), stack({-sin, cos}, -1)};
   factors.resize(parts);
   Shape shape(x.shape().begin(), x.shape().end() - 2);
   return in_full_precision(x, [&](const Value& wide) {
     const Value rows =
         reshape(narrow(wide, -2, 0, samples), {lang::product(shape), samples * parts});
-    const Value table = reshape(cast(stack(factors, 1), wide.dtype()), {samples * parts, bins * 2});
+    Value table = reshape(cast(stack(factors, 1), wide.dtype()), {samples * parts, bins * 2});
+    if (length.constant() && lang::provably_nonnegative(kMaxStoredTable - element_count(table)) &&
+        constant_shape(table.shape()))
+      table = constant(Interpreter().evaluate({table})[0]);
     append(shape, Shape{bins, 2});
     const Value y = reshape(matmul(rows, table), shape);
     return inverse ? y / cast(size_value(length), y.dtype()) : y;

@@ -54,6 +54,9 @@ struct Tile {
 /// How many of a tile's vectors a back end computes side by side, to hide their latencies.
 constexpr int interleaved_vectors(int vector_registers) { return vector_registers / 8; }
 
+/// Up to this stride, moving the whole stretch and shuffling beats a gather or a scatter.
+constexpr int64_t kMaxShuffledStride = 4;
+
 /// So many rows of a tile that lie side by side in memory are loaded together and transposed.
 constexpr int kTransposedRows = 4;
 

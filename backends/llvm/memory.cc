@@ -9,9 +9,6 @@ namespace {
 
 using llvm::Value;
 
-/// Up to this stride, loading the whole stretch and shuffling beats a gather.
-constexpr int64_t kMaxShuffledStride = 4;
-
 std::optional<int64_t> constant_stride(const Address& address) {
   const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(address.stride);
   return known != nullptr ? std::optional(known->getSExtValue()) : std::nullopt;
@@ -53,12 +50,26 @@ Value* load_bits(Builder& b, const Address& from, const ActiveLanes& lanes) {
   const auto stride = constant_stride(from);
   if (stride == 0) return b.CreateAlignedLoad(element, from.pointer, llvm::Align(1));
   if (stride == 1) return load_contiguous(b, from.dtype, from.pointer, lanes);
-  if (stride && std::abs(*stride) <= kMaxShuffledStride && lanes.count) {
+  if (stride && std::abs(*stride) <= lang::kMaxShuffledStride && lanes.count) {
     return load_shuffled(b, from, static_cast<int>(*stride), lanes.width, *lanes.count);
   }
   auto* type = llvm::FixedVectorType::get(element, lanes.width);
   return b.CreateMaskedGather(type, pointers(b, from, lanes.width), align, lanes.mask,
                               llvm::Constant::getNullValue(type));
+}
+
+void store_shuffled(Builder& b, Value* value, const Address& to, int stride, int count) {
+  const int span = (count - 1) * std::abs(stride) + 1;
+  const int start = stride < 0 ? 1 - span : 0;
+  std::vector<int> picks(llvm::PowerOf2Ceil(std::max(span, 2)), llvm::PoisonMaskElem);
+  std::vector<llvm::Constant*> mask(picks.size(), b.getFalse());
+  for (int lane = 0; lane < count; ++lane) {
+    picks[lane * stride - start] = lane;
+    mask[lane * stride - start] = b.getTrue();
+  }
+  b.CreateMaskedStore(b.CreateShuffleVector(value, picks),
+                      b.CreateGEP(b.memory_type(to.dtype), to.pointer, b.integer(start)),
+                      llvm::Align(size_of(to.dtype)), llvm::ConstantVector::get(mask));
 }
 
 Value* from_memory(Builder& b, Value* bits, DType dtype) {
@@ -111,7 +122,12 @@ void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes
   if (to.dtype == DType::boolean)
     value = b.CreateZExt(value, Builder::shaped_like(value, b.getInt8Ty()));
   value = b.spread(value, lanes.width);
-  if (lanes.width > 1 && constant_stride(to) != 1) {
+  if (const int64_t stride = constant_stride(to).value_or(0); lanes.width > 1 && stride != 1) {
+    // Before AVX-512, masked stores are slower than a scatter on many CPUs.
+    if (stride != 0 && std::abs(stride) <= lang::kMaxShuffledStride && lanes.count &&
+        b.target().isa >= Isa::avx512) {
+      return store_shuffled(b, value, to, static_cast<int>(stride), *lanes.count);
+    }
     b.CreateMaskedScatter(value, pointers(b, to, lanes.width), align, lanes.mask);
   } else if (lanes.mask != nullptr) {
     b.CreateMaskedStore(value, to.pointer, align, lanes.mask);

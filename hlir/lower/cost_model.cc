@@ -16,7 +16,11 @@ using lang::Stage;
 constexpr int kMaxRows = 8;
 constexpr int kMaxVectors = 8;
 
-double typical(const Index& size) { return std::max(lang::estimate(size, kTypicalSize), 1.0); }
+/// What is left of an open size after strides and windows is typical too.
+double typical(const Index& size) {
+  const bool is_open = !lang::upper_bound(size).constant();
+  return std::max(lang::estimate(size, kTypicalSize), is_open ? kTypicalSize : 1);
+}
 
 bool is_function(const Expr& expr) {
   const auto* op = lang::as<ScalarOp>(expr);
@@ -38,15 +42,18 @@ int op_cost(const Expr& expr) {
 
 /// The mean number of lanes that are in use along an extent.
 double lanes_used(const Index& extent, int width) {
-  if (!extent.constant()) return 0.85 * width;
+  if (!extent.constant()) return extent % width == 0 ? width : 0.85 * width;
   return typical(extent) / std::ceil(typical(extent) / width);
 }
 
-/// The cost of a vector whose elements lie `stride` apart.
-double strided_cost(const std::optional<Index>& stride, int width, bool is_store) {
+/// The cost of a vector whose elements lie `stride` apart. Near ones can be shuffled into place.
+double strided_cost(const std::optional<Index>& stride, int width, bool is_store,
+                    const runtime::Target& target) {
   const int64_t step = stride ? std::abs(stride->constant().value_or(INT32_MAX)) : INT32_MAX;
   if (stride == 1 || step == 0) return 1;
-  return step <= 4 && !is_store ? 3 : (is_store ? 3.0 : 2.0) * width;
+  if (!is_store) return step <= lang::kMaxShuffledStride ? 3 : 2.0 * width;
+  const bool shuffles = step <= lang::kMaxShuffledStride && target.isa >= Isa::avx512;
+  return 3.0 * static_cast<double>(shuffles ? step : width);
 }
 
 /// The loop along which a load that is strided in `lanes` is contiguous, and so can be transposed.
@@ -150,7 +157,7 @@ double reuse_of(const Stage& stage, const lang::Load& load) {
 double CostModel::load_cost(const Stage& stage, size_t fixed, const lang::Load& load,
                             const Axis& lanes, int width, bool in_reduction) const {
   const auto stride = lang::stride_along(load.address(), lanes);
-  const double cost = strided_cost(stride, width, false);
+  const double cost = strided_cost(stride, width, false, target_);
   if (stride && module_.constant_in(load.buffer) != nullptr) return 1;  // It will be packed.
   if (transposed_loop(stage, fixed, load, lanes) && count_reductions(stage) == 0)
     return std::min(cost, width / 2.0);
@@ -182,7 +189,8 @@ double CostModel::cost_per_point(const Stage& stage, size_t fixed, const Axis* l
       total += 1;
       continue;
     }
-    const double cost = strided_cost(lang::stride_along(store.address(), *lanes), width, true);
+    const double cost =
+        strided_cost(lang::stride_along(store.address(), *lanes), width, true, target_);
     const bool can_be_inner =
         any_layout && std::ranges::any_of(store.indices, [&](const Index& index) {
           return lang::stride_along(index, *lanes) == 1;
@@ -222,6 +230,18 @@ Tiling CostModel::choose(const Stage& stage, size_t fixed, bool any_layout) cons
 
 void CostModel::shape_map(const Stage& stage, size_t fixed, Tiling& tiling) const {
   const Axis& lanes = stage.loops[tiling.lanes.value()].axis;
+  // A short axis inside the lanes, such as that of a complex number, is written in one go.
+  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
+    const Axis& axis = stage.loops[depth].axis;
+    const int64_t extent = axis.extent().constant().value_or(0);
+    if (depth == tiling.lanes || extent < 2 || extent > lang::kMaxShuffledStride ||
+        lang::stride_along(stage.stores[0].address(), axis) != 1) {
+      continue;
+    }
+    tiling.rows = depth;
+    tiling.row_count = static_cast<int>(extent);
+    return;
+  }
   for (const lang::Read& read : reads_of(stage)) {
     if (module_.constant_in(read.load.buffer) != nullptr) continue;
     tiling.rows = transposed_loop(stage, fixed, read.load, lanes);

@@ -89,7 +89,6 @@ class Panels {
     copy.guards = {lanes_.extent() - 1 - lanes_};
     copy.substitute(lang::Substitution().bind(lanes_, panel * columns_ + column));
     unshare_loops(copy, 0);
-    copy.loops.back().kind = lang::LoopKind::vector;
     copies.push_back(std::move(copy));
     return read_from(packed);
   }

@@ -87,6 +87,17 @@ std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed,
   return outer;
 }
 
+/// A copy into panels is most often a transposition, which takes a few rows at a time.
+void schedule_copy(Schedule& schedule, const Buffer& copy, bool parallel) {
+  std::vector<Axis> loops = schedule.loops(copy);
+  const Axis column = loops.back();
+  loops.pop_back();
+  const auto [strips, rows] = schedule.split(copy, loops.back(), lang::kTransposedRows);
+  schedule.tensorize(copy, rows, column);
+  loops.back() = strips;
+  if (parallel) run_in_parallel(schedule, copy, loops);
+}
+
 }  // namespace
 
 void Work::add(Work more) {
@@ -128,14 +139,8 @@ Work Scheduler::schedule(Stage stage, size_t fixed,
 
   Schedule schedule({buffer.name(), std::move(nest)});
   const std::vector<Axis> outer = apply(schedule, buffer, fixed, tiling, parallel);
-  if (parallel) {
-    run_in_parallel(schedule, buffer, outer);
-    for (const Buffer& copy : copies) {
-      const std::vector<Axis> loops = schedule.loops(copy);
-      run_in_parallel(schedule, copy,
-                      std::span(loops).first(std::min<size_t>(loops.size() - 1, 2)));
-    }
-  }
+  if (parallel) run_in_parallel(schedule, buffer, outer);
+  for (const Buffer& copy : copies) schedule_copy(schedule, copy, parallel);
   return {schedule.definitions().nest, cycles};
 }
 

@@ -282,7 +282,11 @@ void CostModel::shape_tile(const Stage& stage, size_t fixed, Tiling& tiling) con
     }
   }
   if (tiling.row_count == 1) tiling.rows.reset();
-  tiling.panels_inside = panel_bytes(stage, lanes) <= static_cast<double>(target_.l1_bytes);
+  // Threads that divide the panels of an unaligned row would both write the line between them.
+  const bool is_aligned = lanes.extent() % tiling.width == 0;
+  tiling.panels_inside =
+      tiling.rows && panel_bytes(stage, lanes) <=
+                         static_cast<double>(is_aligned ? target_.l1_bytes : target_.l2_bytes / 4);
 }
 
 /// A short row is one chain of latencies, and with several their chains overlap. The block's few

@@ -34,7 +34,7 @@ struct Tiling {
   /// them do.
   std::optional<size_t> rows;
   int row_count = 1;
-  /// All panels stay in L1, so the loop over them goes inside. Threads then write whole rows.
+  /// All panels stay in cache, so the loop over them goes inside. Threads then write whole rows.
   bool panels_inside = false;
 
   int64_t columns() const { return int64_t{width} * vectors; }

@@ -58,7 +58,7 @@ target_compile_definitions(cinter_frontend PRIVATE CINTER_VERSION="${PROJECT_VER
 add_library(cinter_standalone STATIC runtime/exported.cc runtime/isa.cc runtime/linalg.cc
                                      runtime/sort.cc runtime/threads.cc)
 target_include_directories(cinter_standalone PRIVATE include ${PROJECT_SOURCE_DIR})
-target_compile_options(cinter_standalone PRIVATE -fno-exceptions)
+target_compile_options(cinter_standalone PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_libraries(cinter_standalone PRIVATE OpenMP::OpenMP_CXX)
 set(standalone ${PROJECT_BINARY_DIR}/libcinter_standalone.a)
 set(exported_header ${PROJECT_SOURCE_DIR}/runtime/exported.h)
@@ -80,7 +80,11 @@ target_link_libraries(cinter PRIVATE cinter_frontend)
 target_include_directories(cinter PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(cinter PUBLIC cxx_std_20)
 target_link_options(cinter PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                    LINKER:--gc-sections,--no-undefined,--as-needed,-Bsymbolic-functions)
+                    LINKER:--gc-sections,--as-needed,-Bsymbolic-functions)
+# A sanitizer's own symbols come from the program.
+if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize=)
+  target_link_options(cinter PRIVATE LINKER:--no-undefined)
+endif()
 set_target_properties(cinter PROPERTIES LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 add_executable(cinter_cli frontend/cli/main.cc)

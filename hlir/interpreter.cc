@@ -220,6 +220,38 @@ void Interpreter::bind(const Graph& graph, const Tensors& inputs) {
 
 int64_t Interpreter::resolve(const Index& size) { return specialise(sizes_(size)); }
 
+Tensor Interpreter::earn(Tensor source) {
+  if (steps_left_) *steps_left_ += static_cast<double>(source.size() * kStepsPerElement);
+  return source;
+}
+
+void Interpreter::spend(const NodePtr& node) {
+  // Setting a node up costs as much as this many elements.
+  constexpr double kPerNode = 64;
+  if (!steps_left_) return;
+  // A loop over an empty tensor may still count through its other dims.
+  const auto positions = [&](const Shape& shape) {
+    double count = 1;
+    for (const Dim& dim : shape) count *= static_cast<double>(std::max<int64_t>(resolve(dim), 1));
+    return count;
+  };
+  double steps = 0;
+  for (const Type& type : node->types) steps += positions(type.shape);
+  if (const auto* op = std::get_if<Contraction>(&node->op)) {
+    std::map<char, Dim> summed;
+    for (const auto& [n, labels] : {std::pair(0, op->left), std::pair(1, op->right)}) {
+      for (size_t d = 0; d < labels.size(); ++d) {
+        if (!contains(op->result, labels[d])) summed[labels[d]] = node->operands[n].shape()[d];
+      }
+    }
+    steps *= positions(transformed(summed, [](const auto& entry) { return entry.second; }));
+  }
+  if (const auto* op = std::get_if<Scan>(&node->op)) steps += kPerNode * positions({op->rows});
+  *steps_left_ -= steps + kPerNode;
+  if (*steps_left_ < 0)
+    throw UnsupportedError("a shape or a setting that takes too much work to compute");
+}
+
 std::vector<Tensor> Interpreter::evaluate(const Values& values) {
   for (const NodePtr& node :
        nodes_behind(values, [&](const Value& x) { return known_.contains(x); })) {
@@ -232,14 +264,15 @@ std::vector<Tensor> Interpreter::evaluate(const Values& values) {
 
 std::vector<Tensor> Interpreter::run(const NodePtr& node) {
   const Value first(node);
-  if (const auto* constant = as<Constant>(first)) return {constant->tensor};
-  if (as<Input>(first) != nullptr) return {Trace::current().pin(first)};
+  if (const auto* constant = as<Constant>(first)) return {earn(constant->tensor)};
+  if (as<Input>(first) != nullptr) return {earn(Trace::current().pin(first))};
   if (const auto* op = as<Named>(first)) {
     const OriginScope origin(node->origin);
     return evaluate(op->op->expand(node->operands));
   }
   auto operands = transformed(node->operands, [&](const Value& value) { return known_.at(value); });
   if (const auto* range = as<Range>(first)) bind(range->size, operands[0].at(0).integer());
+  spend(node);
   std::vector<Tensor> results;
   for (const Type& type : node->types) {
     results.emplace_back(type.dtype,
@@ -287,6 +320,7 @@ std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const std::vector<Te
       };
       Interpreter step;
       step.sizes_ = sizes_;
+      step.steps_left_ = steps_left_;
       step.bind(parameters[0], Tensor::scalar(t));
       for (size_t n = 0; n < given.size(); ++n) {
         if (n < scan.sequences) given[n] = one_row_like(operands[n]);

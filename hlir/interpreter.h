@@ -8,6 +8,12 @@ namespace cinter::hlir {
 
 class Interpreter {
  public:
+  Interpreter() = default;
+  /// Throws `UnsupportedError` rather than take more steps than these, and `kStepsPerElement` for
+  /// each element of a constant or a pinned input. So a small file cannot ask for endless work.
+  explicit Interpreter(int64_t steps) : steps_left_(std::make_shared<double>(steps)) {}
+  static constexpr int64_t kStepsPerElement = 1024;
+
   /// Gives a value its elements, and the open sizes in its shape theirs.
   void bind(const Value& value, Tensor tensor);
   void bind(const Index& size, int64_t value);
@@ -22,7 +28,11 @@ class Interpreter {
   std::vector<Tensor> run_scan(const Scan& scan, const std::vector<Tensor>& operands,
                                std::vector<Tensor> results);
   int64_t resolve(const Index& size);
+  Tensor earn(Tensor source);
+  void spend(const NodePtr& node);
 
+  /// Shared with the steps of a scan, and null if there is no limit.
+  std::shared_ptr<double> steps_left_;
   lang::Substitution sizes_;
   std::unordered_map<Value, Tensor> known_;
 };

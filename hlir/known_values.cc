@@ -8,6 +8,7 @@ namespace {
 
 constexpr int64_t kMaxElements = 256;
 constexpr int kMaxDepth = 200;
+constexpr int64_t kMaxSteps = 1 << 20;
 
 /// Runs shape arithmetic on indices. The interpreter moves the elements, as numbers in a table.
 class SymbolicEvaluator {
@@ -29,7 +30,11 @@ class SymbolicEvaluator {
       if (!elements) return known_[x] = std::nullopt;
       operands.push_back(std::move(*elements));
     }
-    return known_[x] = compute(x, operands);
+    auto elements = compute(x, operands);
+    // Each further node could double such an element, so it is specialised instead.
+    const auto is_long = [](const Index& element) { return is_intricate({element}); };
+    if (elements && std::ranges::any_of(*elements, is_long)) elements.reset();
+    return known_[x] = std::move(elements);
   }
 
  private:
@@ -178,7 +183,7 @@ Tensor known_tensor(const Value& x) {
     return Tensor::from(constant_shape(x.shape()).value(), transformed(*elements, specialise))
         .cast(x.dtype());
   }
-  return Interpreter().evaluate({x})[0];
+  return Interpreter(kMaxSteps).evaluate({x})[0];
 }
 
 Ints known_integers(const Value& x) {

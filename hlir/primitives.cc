@@ -108,8 +108,19 @@ struct ShapeRules {
   Types operator()(const Named& op) const { return transformed(op.op->expand(in), type_of); }
 };
 
+int count_atoms(const Indices& indices) {
+  int atoms = 0;
+  for (const Index& index : indices)
+    lang::for_each_atom(index, [&](const lang::Atom&) { ++atoms; });
+  return atoms;
+}
+
 /// The sizes that are known must already fit in memory.
 void require_within_limits(const Type& type) {
+  // Each operator may double the length of an open size, and every use of it walks it all.
+  constexpr int kMaxAtoms = 2000;
+  if (count_atoms(type.shape) > kMaxAtoms)
+    throw UnsupportedError("an open size that is too intricate; declare the inputs' sizes");
   runtime::checked_size(type.dtype, transformed(type.shape, [](const Dim& dim) {
                           return dim.constant().value_or(1);
                         }));
@@ -165,20 +176,18 @@ bool is_intricate(const Indices& indices) {
   constexpr int64_t kMaxFactor = 1 << 26;
   const auto has_large_stride = [](const Index& index) {
     return std::ranges::any_of(lang::terms_of(index), [](const lang::Term& term) {
-      return std::abs(term.coefficient) > kMaxFactor;
+      return term.coefficient > kMaxFactor || term.coefficient < -kMaxFactor;
     });
   };
-  int atoms = 0;
   bool may_overflow = false;
   for (const Index& index : indices) {
     lang::for_each_atom(index, [&](const lang::Atom& atom) {
-      ++atoms;
       may_overflow =
           may_overflow || has_large_stride(atom->a) || has_large_stride(atom->b) ||
           (atom->kind == lang::AtomNode::Kind::quotient && atom->b.constant() > kMaxFactor);
     });
   }
-  return atoms > kMaxAtoms || may_overflow;
+  return count_atoms(indices) > kMaxAtoms || may_overflow;
 }
 
 Indices indices_in(const Op& op) {

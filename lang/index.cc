@@ -64,6 +64,16 @@ std::strong_ordering compare(const Index& a, const Index& b) {
   return offset_of(a) <=> offset_of(b);
 }
 
+/// Repeated products double a polynomial's length, so a few dozen could fill the memory.
+void require_small_product(const Index& a, const Index& b) {
+  constexpr size_t kMaxFactors = 1 << 14;
+  const auto left = terms_of(a);
+  const auto right = terms_of(b);
+  if (left.empty() || right.empty()) return;
+  if (left.size() * right.size() * (left[0].factors.size() + right[0].factors.size()) > kMaxFactors)
+    throw UnsupportedError("a product of open sizes that is too intricate");
+}
+
 bool has_id(const Atom& atom, int64_t id) { return std::ranges::binary_search(atom->symbols, id); }
 
 }  // namespace
@@ -299,6 +309,7 @@ Index operator*(const Index& a, const Index& b) {
       terms.push_back({lang::checked_multiply(term.coefficient, scale), term.factors});
     }
   };
+  lang::require_small_product(a, b);
   add_scaled(a, offset_of(b));
   add_scaled(b, offset_of(a));
   for (const Term& x : terms_of(a)) {

@@ -108,6 +108,8 @@ class Tracer {
     const hlir::Origin origin{op.type, name_of(op)};
     const hlir::OriginScope scope(origin);
     const Row& row = operators().at(op.type);
+    int64_t variables = 0;
+    for (const auto& [slot, names] : op.outputs) variables += std::ssize(names);
     std::optional<Values> results;
     try {
       std::map<std::string, Values> inputs;
@@ -115,7 +117,7 @@ class Tracer {
         inputs[slot] = transformed(names, [&](const std::string& name) { return find(name); });
       if (std::ranges::none_of(inputs,
                                [](const auto& slot) { return contains(slot.second, Value()); })) {
-        results = row.import(OpNode(row, op.attributes, std::move(inputs)));
+        results = row.import(OpNode(row, op.attributes, std::move(inputs), variables));
       }
     } catch (const UnsupportedError& error) {
       gaps_.add(fmt::format("{}: {}", op.type, error.what()), origin.name);

@@ -28,8 +28,8 @@ bool Row::reads(const std::string& slot) const {
 }
 
 OpNode::OpNode(const Row& row, const formats::Attributes& attributes,
-               std::map<std::string, Values> inputs)
-    : attributes_(attributes), inputs_(std::move(inputs)) {
+               std::map<std::string, Values> inputs, int64_t results)
+    : results(results), attributes_(attributes), inputs_(std::move(inputs)) {
   for (const std::string& word : formats::words_of(row.inputs)) {
     const size_t colon = word.find(':');
     if (colon != std::string::npos && !is_tensor(word.substr(colon + 1)))

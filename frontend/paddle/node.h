@@ -30,7 +30,7 @@ using Rows = std::vector<Row>;
 class OpNode {
  public:
   OpNode(const Row& row, const formats::Attributes& attributes,
-         std::map<std::string, Values> inputs);
+         std::map<std::string, Values> inputs, int64_t results);
 
   /// The one value in a slot. Throws if there is none.
   Value input(const std::string& slot) const;
@@ -60,6 +60,9 @@ class OpNode {
   Dim size(const std::string& name, int64_t fallback) const;
   /// A plain number if it is a constant, and otherwise a scalar of `dtype`.
   hlir::Operand number(const std::string& name, Scalar fallback, DType dtype) const;
+
+  /// How many variables the node writes.
+  const int64_t results;
 
  private:
   bool is_tensor(const std::string& name) const { return !inputs(name).empty(); }

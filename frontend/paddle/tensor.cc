@@ -3,6 +3,7 @@
 
 #include "frontend/paddle/node.h"
 #include "hlir/ops/indexing.h"
+#include "hlir/ops/rearrange.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
@@ -111,11 +112,16 @@ Value import_set_value(N n) {
   return slice_assign(x, reshape(broadcast_to(values, written.shape()), target.shape()), slices);
 }
 
+Values equal_parts(N n, int64_t count) {
+  if (count != n.results) fail<ShapeError>("it has {} outputs for {} parts", n.results, count);
+  return split(n.input("X"), n.integer("axis", 0), count);
+}
+
 Values import_split(N n) {
   const Value x = n.input("X");
   const int64_t axis = n.integer("axis", 0);
   Indices lengths = n.sizes("sections");
-  if (lengths.empty()) return split(x, axis, n.integer("num"));
+  if (lengths.empty()) return equal_parts(n, n.integer("num"));
   if (const auto rest = std::ranges::find(lengths, Index(-1)); rest != lengths.end())
     *rest = x.dim(axis) - std::accumulate(lengths.begin(), lengths.end(), Index(1));
   return split_into(x, axis, lengths);
@@ -125,7 +131,7 @@ Values import_unstack(N n) {
   const Value x = n.input("X");
   const int64_t axis = n.integer("axis", 0);
   const int64_t count = n.integer("num", 0) > 0 ? n.integer("num") : specialise(x.dim(axis));
-  return transformed(split(x, axis, count), [&](X part) { return squeeze(part, {axis}); });
+  return transformed(equal_parts(n, count), [&](X part) { return squeeze(part, {axis}); });
 }
 
 /// -1 keeps a dim of x.
@@ -166,12 +172,6 @@ Value import_roll(N n) {
     });
   }
   return reshape(y, x.shape());
-}
-
-Value triangle(X x, N n) {
-  const Value above = iota({x.dim(-2), x.dim(-1)}, [](const Indices& at) { return at[1] - at[0]; });
-  const int64_t diagonal = n.integer("diagonal", 0);
-  return select(n.flag("lower") ? above <= diagonal : above >= diagonal, x, 0);
 }
 
 Value take_checked(X x, X positions, int64_t axis) {
@@ -236,7 +236,8 @@ Rows tensor_operators() {
        [](N n) { return tile_aligned(n.input("X"), n.sizes("repeat_times")); }},
       unary("flip", "axis", [](X x, N n) { return reverse(x, n.integers("axis")); }),
       {"roll", "X ShiftsTensor:shifts", "Out", "shifts axis", import_roll},
-      unary("tril_triu", "diagonal lower", triangle),
+      unary("tril_triu", "diagonal lower",
+            [](X x, N n) { return triangle(x, n.integer("diagonal", 0), !n.flag("lower")); }),
       // `overwrite` serves only the gradient.
       {"gather", "X Index Axis:axis", "Out", "axis overwrite", import_gather},
       {"index_select", "X Index", "Out", "dim",

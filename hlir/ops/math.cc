@@ -84,6 +84,10 @@ Value floor_remainder(const Value& a, const Value& b) {
 
 Value sign(const Value& x) { return select(x > 0, ones_like(x), select(x < 0, -ones_like(x), x)); }
 
+Value elu(const Value& x, double alpha) { return select(x > 0, x, alpha * expm1(x)); }
+Value celu(const Value& x, double alpha) { return select(x > 0, x, alpha * expm1(x / alpha)); }
+Value softsign(const Value& x) { return x / (1 + abs(x)); }
+
 Value is_nan(const Value& x) { return not_equal(x, x); }
 
 Value is_infinite(const Value& x) {

@@ -17,6 +17,13 @@ Value floor_remainder(const Value& a, const Value& b);
 /// -1, 0 or 1, and NaN for NaN.
 Value sign(const Value& x);
 
+/// x where x > 0, and otherwise `alpha * (exp(x) - 1)`.
+Value elu(const Value& x, double alpha);
+/// x where x > 0, and otherwise `alpha * (exp(x / alpha) - 1)`.
+Value celu(const Value& x, double alpha);
+/// `x / (1 + |x|)`.
+Value softsign(const Value& x);
+
 /// These take any number.
 Value is_nan(const Value& x);
 Value is_infinite(const Value& x);

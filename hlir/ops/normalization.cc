@@ -1,7 +1,7 @@
 #include "hlir/ops/normalization.h"
 
 #include "hlir/ops/convolution.h"
-#include "hlir/ops/elementwise.h"
+#include "hlir/ops/math.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 #include "hlir/trace.h"
@@ -37,6 +37,14 @@ Value log_softmax(const Value& x, const Ints& axes) {
   return in_full_precision(x, [&](const Value& y) {
     const Value shifted = below_maximum(y, axes);
     return shifted - log(reduce(Combine::sum, exp(shifted), axes, true));
+  });
+}
+
+Value log_sum_exp(const Value& x, const Ints& axes) {
+  return in_full_precision(x, [&](const Value& y) {
+    const Value largest = reduce(Combine::max, y, axes, true);
+    const Value shift = select(is_finite(largest), largest, 0);
+    return log(reduce(Combine::sum, exp(y - shift), axes, true)) + shift;
   });
 }
 

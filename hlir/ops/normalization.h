@@ -9,6 +9,9 @@ namespace cinter::hlir {
 Value softmax(const Value& x, const Ints& axes);
 Value log_softmax(const Value& x, const Ints& axes);
 
+/// `log(sum(exp(x)))` without overflow. The reduced dims are kept.
+Value log_sum_exp(const Value& x, const Ints& axes);
+
 /// The reduced dims are kept, and half floats give float32. The variance is the biased one.
 struct Moments {
   Value mean, variance;

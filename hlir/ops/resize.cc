@@ -111,6 +111,14 @@ Value resize_axis(const Value& x, int d, const ResizedAxis& axis, const Resampli
 
 }  // namespace
 
+Dim scaled_size(const Dim& size, double scale) {
+  constexpr int64_t kDenominator = 256;
+  if (!std::isfinite(scale) || scale <= 0) fail<ShapeError>("the scale {} is not positive", scale);
+  if (const double numerator = scale * kDenominator; numerator == std::floor(numerator))
+    return size * Scalar(numerator).integer() / kDenominator;
+  return Scalar(static_cast<float>(specialise(size)) * static_cast<float>(scale)).integer();
+}
+
 Value cubic_weight(const Value& distance, double coefficient) {
   const Value& t = distance;
   const double a = coefficient;

@@ -51,6 +51,9 @@ struct Resampling {
 /// Integers are interpolated in float64, and then rounded to the nearest that their dtype has.
 Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resampling& how);
 
+/// `floor(size * scale)`, which stays symbolic for scales such as 2 and 0.25.
+Dim scaled_size(const Dim& size, double scale);
+
 /// The weight of a tap at `distance`, which is not negative.
 Value cubic_weight(const Value& distance, double coefficient);
 

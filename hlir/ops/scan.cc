@@ -3,6 +3,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "hlir/ops/cumulative.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/reduction.h"
@@ -169,14 +170,7 @@ Values close_scan(Scan how, const Values& parameters, const Values& results, Val
 }
 
 Value running_sum(const Value& x, Direction direction) {
-  return in_full_precision(x, [&](const Value& wide) {
-    const auto add = [](const StepInputs& step) {
-      const Value total = step.states[0] + step.inputs[0];
-      return StepResults{{total}, {total}};
-    };
-    const Value start = zeros(with_rows(x.shape(), 1), wide.dtype());
-    return scan(Sequences::dense(x.dim(0), 1), {direction}, {wide}, {start}, add).outputs[0];
-  });
+  return running_total(Combine::sum, x, 0, direction);
 }
 
 Packing::Packing(const Dim& steps, const Dim& batch, const Value& lengths)

@@ -3,9 +3,11 @@
 #include "backends/llvm/digest.h"
 #include "cinter/model.h"
 #include "frontend/formats/files.h"
+#include "frontend/formats/limits.h"
 #include "frontend/onnx/import.h"
 #include "frontend/paddle/import.h"
 #include "runtime/fork.h"
+#include "runtime/memory.h"
 
 namespace cinter {
 namespace {
@@ -16,8 +18,19 @@ frontend::Source read_source(const fs::path& path, const ReadOptions& options) {
   if (paddle::is_model(path))
     return paddle::import(paddle::read_model(path, options.params), options.outputs);
   if (!options.params.empty()) throw InputError("only a Paddle model has a parameter file");
-  return onnx::import(formats::parse_onnx(formats::read_file(path), path.parent_path()),
-                      options.outputs);
+  return onnx::import(formats::parse_onnx(formats::read_program_file(path), path), options.outputs);
+}
+
+/// Declared sizes are only hints, so they have no limit until a run brings them.
+void require_within_limits(const std::vector<TensorInfo>& inputs) {
+  if (std::ssize(inputs) > formats::kMaxInputs)
+    fail<UnsupportedError>("it has more than {} inputs", formats::kMaxInputs);
+  for (const TensorInfo& input : inputs) {
+    if (input.shape.size() > runtime::kMaxRank) {
+      fail<ShapeError>("input \"{}\": rank {} is over the limit of {}", input.name,
+                       input.shape.size(), runtime::kMaxRank);
+    }
+  }
 }
 
 /// A run returns its outputs by name, so a name that is asked for twice is computed once.
@@ -46,6 +59,7 @@ Program read_program(const fs::path& path, const ReadOptions& options) {
       digests += backends::digest(bytes);
     });
     frontend::Source source = read_source(path, options);
+    require_within_limits(source.inputs);
     drop_repeated_outputs(source);
     source.files = std::move(files);
     source.digest = backends::digest(digests);

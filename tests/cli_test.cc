@@ -138,31 +138,5 @@ TEST(TrainedModels, LacsFourGrusBecomeOneMultiGru) {
               HasSubstr("ops: lookup_table, multi_gru, fc, crf_decoding\n"));
 }
 
-TEST(Npy, ReadsWhatNumPyWrites) {
-  const auto file = [](char version, const std::string& header, const std::string& data) {
-    std::string length(version == 1 ? 2 : 4, '\0');
-    length[0] = static_cast<char>(header.size());
-    return "\x93NUMPY" + std::string{version, 0} + length + header + data;
-  };
-  const Tensor fortran = formats::parse_npy(
-      file(2, "{'shape': (2, 3), 'fortran_order': True, 'descr': '|u1'}", {0, 3, 1, 4, 2, 5}));
-  EXPECT_TRUE(close(fortran, Tensor::from({2, 3}, Ints{0, 1, 2, 3, 4, 5})));
-  const Tensor big = formats::parse_npy(
-      file(3, "{'descr': '>i2', 'fortran_order': False, 'shape': (), }", {1, 2}));
-  EXPECT_TRUE(close(big, Tensor::scalar(258)));
-  EXPECT_EQ(formats::parse_npy(formats::to_npy(Tensor(DType::f16, {0, 3}))).str(), "float16[0,3]");
-  EXPECT_THAT(
-      [&] {
-        formats::parse_npy(file(1, "{'descr': '|O', 'fortran_order': False, 'shape': (1,), }", ""));
-      },
-      throws<FileError>("not plain numbers"));
-  EXPECT_THAT(
-      [&] {
-        formats::parse_npy(
-            file(1, "{'descr': '<f4', 'fortran_order': False, 'shape': (9999999999,), }", ""));
-      },
-      throws<FileError>("truncated"));
-}
-
 }  // namespace
 }  // namespace cinter::test

@@ -7,6 +7,7 @@
 namespace cinter::test {
 namespace {
 
+namespace fs = std::filesystem;
 namespace wire = onnx_wire;
 constexpr DType kFloat = DType::f32;
 
@@ -363,6 +364,51 @@ TEST(Onnx, AFunctionThatCallsItselfIsRefused) {
   EXPECT_THAT([&] { file.load(); }, throws<UnsupportedError>("nested more than 64 deep"));
 }
 
+TEST(Onnx, FunctionsThatUnfoldToTooManyNodesAreRefused) {
+  const auto calling_twice = [](const std::string& callee) {
+    OnnxWriter onnx;
+    onnx.output(onnx.op(callee, {onnx.op(callee, {onnx.input("x", kFloat, {1})})}));
+    return File(onnx);
+  };
+  File file = calling_twice("F50");
+  for (int n = 50; n > 0; --n)
+    file.define("F" + std::to_string(n),
+                calling_twice(n > 1 ? "F" + std::to_string(n - 1) : "Neg"));
+  EXPECT_THAT([&] { file.load(); }, throws<UnsupportedError>("more than 1000000 nodes"));
+}
+
+TEST(Onnx, GraphsMayBeNested64Deep) {
+  const auto nested = [](int depth) {
+    OnnxWriter onnx, leaf;
+    onnx.output(onnx.op("If", {onnx.constant(Tensor::scalar(true))}));
+    leaf.output(leaf.op("Neg", {"x"}));
+    File level(onnx), file(leaf);
+    level.attach("If", "then_branch", leaf);
+    for (int n = 0; n < depth; ++n) {
+      *level.node("If").mutable_attributes(0)->mutable_graph() = file.model.graph();
+      file.model = level.model;
+    }
+    leaf.input("x", kFloat, {1});
+    *file.model.mutable_graph()->mutable_inputs() = File(leaf).model.graph().inputs();
+    return file.load();
+  };
+  EXPECT_TRUE(close(run(nested(64), counting({1})), Reals{-1}));
+  EXPECT_THAT([&] { nested(65); }, throws<UnsupportedError>("nested more than 64 deep"));
+}
+
+TEST(Onnx, AFunctionCannotTakeAGraph) {
+  OnnxWriter onnx, body, branch;
+  onnx.output(onnx.op("Choose", {onnx.input("x", DType::boolean, {})}));
+  body.output(body.op("If", {"x"}));
+  branch.output(branch.op("Levitate", {"x"}));
+  File file(onnx), inner(body);
+  inner.attach("If", "then_branch", branch);
+  const wire::Attribute graph = inner.node("If").attributes(0);
+  inner.node("If").mutable_attributes(0)->set_reference("then_branch");
+  *file.define("Choose", inner).add_defaults() = graph;
+  EXPECT_THAT([&] { file.load(); }, throws<UnsupportedError>("a graph as an attribute"));
+}
+
 TEST(Onnx, OneMessageListsAllThatIsMissing) {
   OnnxWriter onnx;
   const std::string x = onnx.input("x", kFloat, {1});
@@ -400,26 +446,74 @@ TEST(Onnx, TypedFieldsMustFitTheShape) {
   EXPECT_TRUE(close(run(file.load(), counting({2})), Reals{11, 22}));
 }
 
-TEST(Onnx, ExternalWeightsLieBesideTheModel) {
+/// Its weight is the last two of the three floats in `kStored`.
+File with_external_weight(const std::string& location) {
   File file = adding_a_weight();
-  wire::Tensor& weight = file.first_weight();
-  weight.set_location(1);
-  for (const auto& [key, value] :
-       {std::pair("location", "weights.bin"), std::pair("offset", "4")}) {
-    wire::Entry& entry = *weight.add_external();
+  file.first_weight().set_location(1);
+  for (const auto& [key, value] : {std::pair("location", location), {"offset", "4"}}) {
+    wire::Entry& entry = *file.first_weight().add_external();
     entry.set_key(key);
     entry.set_value(value);
   }
+  return file;
+}
+const std::string kStored("\0\0\x80\x3F\0\0\0\x40\0\0\x40\x40", 12);  // 1, 2 and 3.
+
+TEST(Onnx, ExternalWeightsLieBesideTheModel) {
+  const File file = with_external_weight("веса 1.bin");
   const TemporaryFolder folder;
-  EXPECT_THAT([&] { file.load(folder); }, throws<FileError>("cannot read its external file"));
-  const Tensor stored = counting({3});
-  const std::string bytes(static_cast<const char*>(stored.data()), stored.bytes());
-  folder.write("weights.bin", bytes.substr(0, 11));
+  EXPECT_THAT([&] { file.load(folder); }, throws<FileError>("\"веса 1.bin\": cannot read it"));
+  folder.write("веса 1.bin", kStored.substr(0, 11));
   EXPECT_THAT([&] { file.load(folder); }, throws<FileError>("truncated"));
-  folder.write("weights.bin", bytes);
+  folder.write("веса 1.bin", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_THAT([&] { file.load(folder); }, throws<FileError>("Git LFS"));
+  folder.write("веса 1.bin", kStored);
   EXPECT_TRUE(close(run(file.load(folder), counting({2})), Reals{3, 5}));
-  weight.mutable_external(0)->set_value("../weights.bin");
-  EXPECT_THAT([&] { file.load(folder); }, throws<FileError>("outside the model's folder"));
+}
+
+TEST(Onnx, ExternalWeightsCannotLeaveTheModelsFolder) {
+  const TemporaryFolder folder, other;
+  const fs::path secret = other.write("secret", kStored);
+  fs::create_symlink(secret, folder.path() / "link");
+  fs::create_directory_symlink(other.path(), folder.path() / "door");
+  const std::string relative = fs::relative(secret, folder.path());
+  for (const std::string& location :
+       OnnxWriter::Names{secret, relative, "a/../" + relative, "link", "door/secret"}) {
+    EXPECT_THAT([&] { with_external_weight(location).load(folder); },
+                throws<FileError>("outside the model's folder"))
+        << location;
+  }
+  EXPECT_THAT([&] { with_external_weight({"link\0x", 6}).load(folder); }, throws<FileError>(""));
+}
+
+TEST(Onnx, AModelHubsLinksIntoItsBlobsAreFollowed) {
+  const TemporaryFolder hub;
+  const fs::path snapshot = hub.path() / "snapshots/1";
+  fs::create_directories(snapshot);
+  fs::create_directory(hub.path() / "blobs");
+  hub.write("blobs/a", with_external_weight("weights").model.SerializeAsString());
+  hub.write("blobs/b", kStored);
+  fs::create_symlink("../../blobs/a", snapshot / "model.onnx");
+  fs::create_symlink("../../blobs/b", snapshot / "weights");
+  EXPECT_TRUE(close(run(load(snapshot / "model.onnx", options()), counting({2})), Reals{3, 5}));
+  fs::remove(snapshot / "weights");
+  fs::create_symlink(hub.write("token", kStored), snapshot / "weights");
+  EXPECT_THAT([&] { read_program(snapshot / "model.onnx"); }, throws<FileError>("outside"));
+}
+
+TEST(Onnx, ClaimedSizesAreCheckedBeforeAllocating) {
+  const auto claiming = [](File file, const Ints& dims) {
+    file.first_weight().mutable_dims()->Assign(dims.begin(), dims.end());
+    return [file] { file.load(); };
+  };
+  File raw = adding_a_weight();
+  raw.first_weight().set_raw("1234");
+  EXPECT_THAT(claiming(raw, {1LL << 37}), throws<FileError>("truncated"));
+  EXPECT_THAT(claiming(adding_a_weight(), {1LL << 37}), throws<FileError>("has 0 values"));
+  EXPECT_THAT(claiming(with_external_weight("model.onnx"), {1LL << 37}),
+              throws<FileError>("truncated"));
+  EXPECT_THAT(claiming(raw, {1LL << 32, 1LL << 32}), throws("limit of 1 TiB"));
+  EXPECT_THAT(claiming(raw, Ints(33, 1)), throws("rank 33 is over the limit of 32"));
 }
 
 TEST(Onnx, ATruncatedFileIsAnError) {

@@ -1,9 +1,8 @@
 // Paddle's three file forms, and what is refused.
-#include <fmt/core.h>
-
 #include "frontend/formats/files.h"
 #include "frontend/formats/npy.h"
 #include "tests/support/paddle_writer.h"
+#include "tests/support/pir_writer.h"
 #include "tests/support/reference.h"
 
 namespace cinter::test {
@@ -38,57 +37,6 @@ struct Layer {
   Tensor weight = random.weight({4, 3});
   Tensor bias = random.normal({3});
   PaddleWriter writer;
-};
-
-/// Builds the text of a JSON program, in which every tensor is declared float32.
-class Pir {
- public:
-  Pir& parameter(int id, const std::string& name, const std::string& dims, bool saved = true) {
-    return add(fmt::format(R"({{"#":"p","A":[0,1,1,"{}"],"O":{},"OA":[{:d},0,1]}})", name,
-                           value(id, dims), saved));
-  }
-  Pir& input(int id, const std::string& name, const std::string& dims) {
-    return add(fmt::format(R"({{"#":"1.data","A":[{}],"I":[],"O":[{}]}})", text("name", name),
-                           value(id, dims)));
-  }
-  Pir& op(const std::string& tag, const Ints& operands, int id,
-          const std::string& attributes = "") {
-    std::string list;
-    for (const int64_t each : operands)
-      list += fmt::format(R"({}{{"%":{}}})", list.empty() ? "" : ",", each);
-    return add(fmt::format(R"({{"#":"{}","A":[{}],"I":[{}],"O":[{}]}})", tag, attributes, list,
-                           value(id, "")));
-  }
-  Pir& fetch(int id, const std::string& name, int column = 0) {
-    return op("1.fetch", {id}, 1000 + column,
-              text("name", name) + "," + attribute("col", "0.a_i32", std::to_string(column)));
-  }
-
-  static std::string attribute(const std::string& name, const std::string& tag,
-                               const std::string& data) {
-    return fmt::format(R"({{"N":"{}","AT":{{"#":"{}","D":{}}}}})", name, tag, data);
-  }
-
-  std::string str(int version = 1) const {
-    return fmt::format(R"({{"base_code":{{"magic":"pir","version":{}}},)"
-                       R"("program":{{"regions":[{{"blocks":[{{"ops":[{}]}}]}}]}}}})",
-                       version, ops_);
-  }
-
- private:
-  static std::string text(const std::string& name, const std::string& data) {
-    return attribute(name, "0.a_str", '"' + data + '"');
-  }
-  static std::string value(int id, const std::string& dims) {
-    return fmt::format(R"({{"%":{},"TT":{{"#":"0.t_dtensor","D":[{{"#":"0.t_f32"}},[{}]]}}}})", id,
-                       dims);
-  }
-  Pir& add(const std::string& op) {
-    ops_ += (ops_.empty() ? "" : ",\r\n") + op;
-    return *this;
-  }
-
-  std::string ops_;
 };
 
 Pir layer_as_pir() {
@@ -172,6 +120,10 @@ TEST(PaddleFiles, DamagedJsonIsAnError) {
   EXPECT_THAT(with(layer_as_pir().str(99)), throws<UnsupportedError>("version 99"));
   EXPECT_THAT(with(Pir().op("1.relu", {3}, 4).str()), throws<FileError>("%3 is read before"));
   EXPECT_THAT(with(Pir().input(1, "x", "\"a\"").str()), throws<FileError>("damaged"));
+  EXPECT_THAT(with(Pir().input(1, "x", "1e300").str()), throws<FileError>("damaged"));
+  EXPECT_THAT(
+      with(Pir().input(1, "x", "").op("0.combine", {1, 1}, 2).op("0.combine", {2, 2}, 3).str()),
+      throws<UnsupportedError>("a list of lists"));
   EXPECT_THAT(with(Pir()
                        .input(1, "x", "2")
                        .op("1.relu", {1, 1, 1}, 2)
@@ -199,6 +151,27 @@ TEST(PaddleFiles, ParametersMustFitTheProgramExactly) {
   EXPECT_THAT(with("version https://git-lfs.github.com/spec/v1\n"), throws<FileError>("Git LFS"));
   folder.write("other.pdmodel", layer.writer.program());
   EXPECT_THAT(reading(folder.path()), throws<FileError>("holds 2 Paddle programs"));
+}
+
+TEST(PaddleFiles, ParametersCannotLeaveTheModelsFolder) {
+  Layer layer;
+  const TemporaryFolder folder, other;
+  const auto link_to_other = [&](const std::string& name) {
+    std::filesystem::rename(folder.path() / name, other.path() / name);
+    std::filesystem::create_symlink(other.path() / name, folder.path() / name);
+    return folder.path() / name;
+  };
+  const auto outside = throws<FileError>("outside the model's folder");
+  const auto program = layer.writer.write_pdmodel(folder);
+  const auto link = link_to_other("model.pdiparams");
+  EXPECT_THAT(reading(program), outside);
+  layer.expect_in(read_program(program, {link}));
+  layer.writer.write_folder(folder);
+  link_to_other("w_2");
+  EXPECT_THAT(reading(folder.path() / "__model__"), outside);
+  const std::string escaping =
+      PaddleWriter().parameter("../w", layer.bias).output("../w").program();
+  EXPECT_THAT(reading(folder.write("__model__", escaping)), outside);
 }
 
 TEST(PaddleFiles, OneMessageListsAllThatIsMissing) {

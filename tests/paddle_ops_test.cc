@@ -242,6 +242,64 @@ TEST(PaddleOpsConformance, MovesAndWindows) {
   });
 }
 
+TEST(PaddleOps, OlderSpellings) {
+  const Tensor row = floats({1, 1, 1, 2}, {0, 8});
+  const auto resized = [](bool align_corners, int align_mode) {
+    return Attributes{
+        {"out_h", 1}, {"out_w", 4}, {"align_corners", align_corners}, {"align_mode", align_mode}};
+  };
+  const Operands affine = {{"X", counting({1, 2, 2, 2})},
+                           {"Scale", floats({2}, {2, -1})},
+                           {"Bias", floats({2}, {0, 9})}};
+  const Operands scores = {{"X", floats({2, 3}, {1, 7, 4, 5, 5, -2})}};
+  check({
+      {"affine_channel", affine, {}, floats({1, 2, 2, 2}, {0, 2, 4, 6, 5, 4, 3, 2})},
+      {"affine_channel",
+       affine,
+       {{"data_layout", "NHWC"}},
+       floats({1, 2, 2, 2}, {0, 8, 4, 6, 8, 4, 12, 2})},
+      {"shuffle_channel",
+       {{"X", counting({1, 6, 1, 1})}},
+       {{"group", 2}},
+       floats({1, 6, 1, 1}, {0, 3, 1, 4, 2, 5})},
+      {"flatten2", {{"X", counting({2, 3, 2})}}, {{"axis", 2}}, counting({6, 2})},
+      {"flatten2", {{"X", counting({2, 3})}}, {{"axis", 0}}, counting({1, 6})},
+      {"expand",
+       {{"X", counting({1, 2})}},
+       {{"expand_times", Ints{2, 2}}},
+       floats({2, 4}, {0, 1, 0, 1, 0, 1, 0, 1})},
+      {"top_k", scores, {{"k", 2}}, floats({2, 2}, {7, 4, 5, 5})},
+      {"top_k", scores, {{"k", 2}}, longs({2, 2}, {1, 2, 0, 1}), "Indices"},
+      {"bilinear_interp",
+       {{"X", row}},
+       resized(true, 1),
+       floats({1, 1, 1, 4}, {0, 8.0 / 3, 16.0 / 3, 8})},
+      {"bilinear_interp", {{"X", row}}, resized(false, 0), floats({1, 1, 1, 4}, {0, 2, 6, 8})},
+      {"bilinear_interp", {{"X", row}}, resized(false, 1), floats({1, 1, 1, 4}, {0, 4, 8, 8})},
+      // The scale gives only the size, 3, so positions are 2 / 3 apart.
+      {"bilinear_interp",
+       {{"X", row}},
+       {{"scale", 1.75}, {"align_corners", false}},
+       floats({1, 1, 1, 3}, {0, 16.0 / 3, 8})},
+  });
+}
+
+TEST(PaddleOps, TrianglesBlocksAndLogSums) {
+  const Tensor x = counting({2, 3}, 1);
+  check({
+      {"tril_triu", {{"X", x}}, {{"lower", true}}, floats({2, 3}, {1, 0, 0, 4, 5, 0})},
+      {"tril_triu", {{"X", x}}, {{"diagonal", 1}}, floats({2, 3}, {0, 2, 3, 0, 0, 6})},
+      {"pixel_shuffle",
+       {{"X", counting({1, 8, 1, 1})}},
+       {{"upscale_factor", 2}},
+       counting({1, 2, 2, 2})},
+      {"logsumexp",
+       {{"X", floats({2, 2}, {1000, 1000, -INFINITY, -INFINITY})}},
+       {{"axis", Ints{1}}},
+       floats({2}, {1000 + std::numbers::ln2, -INFINITY})},
+  });
+}
+
 TEST(PaddleOpsConformance, ReshapeTakesItsTargetByPriority) {
   const Tensor x = counting({5, 20});
   const Attributes ten = {{"shape", Ints{10, 10}}};

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <utility>
 
+#include "frontend/formats/limits.h"
 #include "runtime/memory.h"
 #include "runtime/support.h"
 
@@ -18,6 +19,25 @@ namespace {
 
 thread_local ReadObserver::Callback observer;
 
+uintmax_t size_of_file(const fs::path& path) {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path, error);
+  if (error) fail<FileError>("cannot read it: {}", error.message());
+  return size;
+}
+
+bool is_lfs_pointer(std::ifstream& stream) {
+  constexpr std::string_view kStart = "version https://git-lfs";
+  std::string start(kStart.size(), '\0');
+  stream.read(start.data(), std::ssize(start));
+  stream.clear();
+  return start == kStart;
+}
+
+bool lies_within(const fs::path& path, const fs::path& folder) {
+  return std::ranges::mismatch(folder, path).in1 == folder.end();
+}
+
 }  // namespace
 
 ReadObserver::ReadObserver(Callback callback)
@@ -25,8 +45,19 @@ ReadObserver::ReadObserver(Callback callback)
 ReadObserver::~ReadObserver() { observer = std::move(outer_); }
 
 std::string read_file(const fs::path& path, uintmax_t offset, uintmax_t length) {
-  std::string bytes(length, '\0');
+  const uintmax_t size = size_of_file(path);
   std::ifstream stream(path, std::ios::binary);
+  if (!stream) fail<FileError>("cannot read it: {}", std::generic_category().message(errno));
+  if (is_lfs_pointer(stream))
+    throw FileError("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
+  if (offset > size || length > size - offset)
+    fail<FileError>("the file is truncated: it has {} bytes", size);
+  std::string bytes;
+  try {
+    bytes.resize(length);
+  } catch (const std::exception&) {
+    fail<FileError>("its {} bytes do not fit in memory", length);
+  }
   if (!stream.seekg(static_cast<std::streamoff>(offset)).read(bytes.data(), std::ssize(bytes))) {
     fail<FileError>("cannot read it: {}",
                     stream.eof() ? "it ends early" : std::generic_category().message(errno));
@@ -36,15 +67,30 @@ std::string read_file(const fs::path& path, uintmax_t offset, uintmax_t length) 
 }
 
 std::string read_file(const fs::path& path) {
-  std::error_code error;
-  const auto size = fs::file_size(path, error);
-  if (error) fail<FileError>("cannot read it: {}", error.message());
+  const uintmax_t size = size_of_file(path);
   if (size == 0) throw FileError("the file is empty");
-  std::string bytes = read_file(path, 0, size);
-  if (bytes.starts_with("version https://git-lfs")) {
-    throw FileError("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
+  return read_file(path, 0, size);
+}
+
+std::string read_program_file(const fs::path& path) {
+  if (size_of_file(path) > kMaxProgramBytes)
+    throw FileError("it is over the limit of 2 GiB; save its weights in a file of their own");
+  return read_file(path);
+}
+
+fs::path weights_file(const fs::path& model, const fs::path& folder, const fs::path& name) {
+  const fs::path inner = name.lexically_normal();
+  if (inner.empty() || contains(inner.native(), '\0')) throw FileError("this is no file's name");
+  if (inner.is_absolute() || *inner.begin() == "..")
+    throw FileError("it is outside the model's folder");
+  std::error_code error;
+  const fs::path real = fs::canonical(folder / inner, error);
+  if (error) fail<FileError>("cannot read it: {}", error.message());
+  if (!lies_within(real, fs::canonical(fs::path(".") / folder)) &&
+      real.parent_path() != fs::canonical(model).parent_path()) {
+    fail<FileError>("it is a link to {}, outside the model's folder", real.string());
   }
-  return bytes;
+  return folder / inner;
 }
 
 void write_files(const std::vector<std::pair<fs::path, std::string>>& files) {

@@ -16,6 +16,16 @@ std::string read_file(const std::filesystem::path& path);
 /// Throws `FileError`, without the path, unless the file has these bytes.
 std::string read_file(const std::filesystem::path& path, uintmax_t offset, uintmax_t length);
 
+/// As `read_file`, for a model's own file, whose size has a limit.
+std::string read_program_file(const std::filesystem::path& path);
+
+/// The weights that `model` calls `name`, in `folder`. Throws `FileError` if the name or a link
+/// leads out of that folder, unless a link leads to the folder where `model` really lies, as in the
+/// cache of a model hub.
+std::filesystem::path weights_file(const std::filesystem::path& model,
+                                   const std::filesystem::path& folder,
+                                   const std::filesystem::path& name);
+
 /// Sees all that `read_file` returns on this thread, while it lives. The cache's keys rest on this,
 /// so a model's bytes must be read in no other way.
 class ReadObserver {

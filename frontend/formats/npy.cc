@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstring>
+#include <set>
 
 #include "frontend/formats/files.h"
 #include "lang/tabulate.h"
@@ -28,44 +29,87 @@ DType dtype_for(std::string_view code) {
                   code == "V2" ? "; save bfloat16 as float32" : "");
 }
 
-/// The header is a Python dict literal, with its keys in any order.
+/// Reads the header, which is a Python dict literal with its keys in any order.
 class Header {
  public:
-  explicit Header(std::string_view text) : text_(text) {}
-
-  std::string_view descr() const {
-    const std::string_view value = value_of("descr");
-    const size_t end = value.find(value[0], 1);
-    if ((value[0] != '\'' && value[0] != '"') || end == std::string_view::npos || end < 3) {
-      throw FileError("its elements are not plain numbers");
-    }
-    return value.substr(1, end - 1);
-  }
-
-  bool fortran_order() const { return value_of("fortran_order").starts_with("True"); }
-
-  std::vector<int64_t> shape() const {
-    std::string_view rest = value_of("shape");
-    if (rest[0] != '(' || rest.find(')') == std::string_view::npos)
-      throw FileError("its shape is not a tuple");
-    std::vector<int64_t> dims;
-    for (rest.remove_prefix(1);;) {
-      rest.remove_prefix(rest.find_first_not_of(" ,L"));
-      if (rest[0] == ')') return dims;
-      const auto [end, error] = std::from_chars(rest.begin(), rest.end(), dims.emplace_back());
-      if (error != std::errc()) throw FileError("its shape holds something that is no size");
-      rest.remove_prefix(end - rest.begin());
+  explicit Header(std::string_view text) : rest_(text) {
+    expect("{");
+    std::set<std::string_view> keys;
+    items_until("}", [&] {
+      const std::string_view key = quoted();
+      expect(":");
+      read_value(key);
+      keys.insert(key);
+    });
+    for (const char* key : {"descr", "fortran_order", "shape"}) {
+      if (!keys.contains(key)) fail<FileError>("its header lacks \"{}\"", key);
     }
   }
+
+  std::string_view descr;
+  bool fortran_order = false;
+  std::vector<int64_t> shape;
 
  private:
-  std::string_view value_of(std::string_view key) const {
-    const size_t start = text_.find_first_not_of(": ", text_.find(':', text_.find(key)));
-    if (start == std::string_view::npos) fail<FileError>("its header lacks \"{}\"", key);
-    return text_.substr(start);
+  void read_value(std::string_view key) {
+    if (key == "descr") {
+      if (accept("[")) throw FileError("its elements are records, not plain numbers");
+      descr = quoted();
+    } else if (key == "fortran_order") {
+      fortran_order = accept("True");
+      if (!fortran_order) expect("False");
+    } else if (key == "shape") {
+      expect("(");
+      shape.clear();
+      items_until(")", [&] { shape.push_back(integer()); });
+    } else {
+      fail<FileError>("its header has the unknown key \"{}\"", key);
+    }
   }
 
-  std::string_view text_;
+  /// Commas stand between the items, and one may follow the last.
+  void items_until(std::string_view end, const std::function<void()>& read_item) {
+    while (!accept(end)) {
+      read_item();
+      if (!accept(",")) return expect(end);
+    }
+  }
+
+  std::string_view quoted() {
+    const std::string_view quote = accept("\"") ? "\"" : "'";
+    if (quote == "'") expect(quote);
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(text.size());
+    expect(quote);
+    return text;
+  }
+
+  int64_t integer() {
+    skip_spaces();
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(rest_.begin(), rest_.end(), value);
+    if (error != std::errc()) throw FileError("its shape holds something that is no size");
+    rest_.remove_prefix(end - rest_.begin());
+    accept("L");  // Python 2 wrote this after a long integer.
+    return value;
+  }
+
+  void skip_spaces() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
+
+  bool accept(std::string_view token) {
+    skip_spaces();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) {
+    if (!accept(token)) fail<FileError>("its header is damaged: {} is missing", token);
+  }
+
+  std::string_view rest_;
 };
 
 Tensor from_fortran_order(const Tensor& stored) {
@@ -86,6 +130,7 @@ Tensor from_fortran_order(const Tensor& stored) {
 }  // namespace
 
 Tensor parse_npy(std::string_view bytes) {
+  if (bytes.starts_with("PK")) throw FileError("this is an .npz archive; save each array as .npy");
   if (!bytes.starts_with(kMagic)) throw FileError("this is not a .npy file");
   const auto take = [&](size_t count) {
     if (bytes.size() < count) throw FileError("the file is truncated within its header");
@@ -100,17 +145,16 @@ Tensor parse_npy(std::string_view bytes) {
   std::memcpy(&length, length_bytes.data(), length_bytes.size());
   const Header header(take(length));
 
-  const std::string_view descr = header.descr();
-  Tensor tensor = tensor_from_bytes(
-      dtype_for(descr.substr(contains(std::string_view("<>|="), descr[0]) ? 1 : 0)), header.shape(),
-      bytes);
-  if (descr[0] == '>') {
+  const bool names_order = header.descr.find_first_of("<>|=") == 0;
+  Tensor tensor =
+      tensor_from_bytes(dtype_for(header.descr.substr(names_order ? 1 : 0)), header.shape, bytes);
+  if (header.descr.starts_with('>')) {
     auto* data = static_cast<char*>(tensor.data());
     const int64_t width = size_of(tensor.dtype());
     for (int64_t at = 0; at < tensor.bytes(); at += width)
       std::reverse(data + at, data + at + width);
   }
-  return header.fortran_order() ? from_fortran_order(tensor) : tensor;
+  return header.fortran_order ? from_fortran_order(tensor) : tensor;
 }
 
 std::string to_npy(const Tensor& tensor) {

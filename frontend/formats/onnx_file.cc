@@ -1,9 +1,10 @@
 #include "frontend/formats/onnx_file.h"
 
-#include <array>
 #include <charconv>
+#include <utility>
 
 #include "frontend/formats/files.h"
+#include "frontend/formats/protobuf.h"
 #include "onnx.pb.h"
 #include "runtime/memory.h"
 #include "runtime/support.h"
@@ -13,16 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 namespace wire = onnx_wire;
-
-template <class Message>
-Message parse_message(std::string_view bytes, std::string_view what) {
-  Message message;
-  if (bytes.size() > INT32_MAX ||
-      !message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
-    fail<FileError>("this is not {}, or it is truncated or damaged", what);
-  }
-  return message;
-}
 
 template <class Numbers>
 Tensor from_typed_field(DType dtype, const std::vector<int64_t>& shape, const Numbers& numbers) {
@@ -35,43 +26,35 @@ Tensor from_typed_field(DType dtype, const std::vector<int64_t>& shape, const Nu
   return tensor;
 }
 
-std::string read_external(const wire::Tensor& tensor, const fs::path& folder, int64_t needed) {
+std::string read_external(const wire::Tensor& tensor, const fs::path& model, int64_t needed) {
   std::map<std::string, std::string> entries{{"offset", "0"}, {"length", std::to_string(needed)}};
   for (const wire::Entry& entry : tensor.external()) entries[entry.key()] = entry.value();
   const auto number = [&](const char* key) {
-    int64_t value = -1;
-    std::from_chars(entries[key].data(), entries[key].data() + entries[key].size(), value);
-    if (value < 0) fail<FileError>("its external {} \"{}\" is no size", key, entries[key]);
-    return static_cast<uintmax_t>(value);
+    const std::string_view text = entries[key];
+    uintmax_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc() || end != text.end())
+      fail<FileError>("the {} \"{}\" is no size", key, text);
+    return value;
   };
-  // By the name alone, since model hubs keep their files as links into a cache.
-  const fs::path location = fs::path(entries["location"]).lexically_normal();
-  if (location.empty() || location.is_absolute() || *location.begin() == "..") {
-    fail<FileError>("its external file \"{}\" is outside the model's folder", entries["location"]);
-  }
-  std::error_code error;
-  const uintmax_t size = fs::file_size(folder / location, error);
-  if (error)
-    fail<FileError>("cannot read its external file \"{}\": {}", location.string(), error.message());
-  if (number("offset") + number("length") > size) {
-    fail<FileError>("its external file \"{}\" is truncated: it has {} bytes", location.string(),
-                    size);
-  }
   try {
-    return read_file(folder / location, number("offset"), number("length"));
+    if (std::cmp_not_equal(number("length"), needed))
+      fail<FileError>("the length is {}, but the tensor has {} bytes", number("length"), needed);
+    return read_file(weights_file(model, model.parent_path(), entries["location"]),
+                     number("offset"), number("length"));
   } catch (const Error&) {
-    rethrow_in(fmt::format("its external file \"{}\"", location.string()));
+    rethrow_in(fmt::format("its external file \"{}\"", entries["location"]));
   }
 }
 
-Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& folder) {
+Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& model) {
   const DType dtype = onnx_dtype(tensor.dtype());
   const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
   if (tensor.location() == 1) {
-    if (!folder) throw FileError("its data is in another file");
+    if (!model) throw FileError("its data is in another file");
     return tensor_from_bytes(
         dtype, shape,
-        read_external(tensor, *folder, runtime::checked_size(dtype, shape) * size_of(dtype)));
+        read_external(tensor, *model, runtime::checked_size(dtype, shape) * size_of(dtype)));
   }
   if (tensor.has_raw()) return tensor_from_bytes(dtype, shape, tensor.raw());
   switch (dtype) {
@@ -95,20 +78,19 @@ OnnxOpsets convert_opsets(const Opsets& opsets) {
 
 class Converter {
  public:
-  explicit Converter(fs::path folder) : folder_(std::move(folder)) {}
+  explicit Converter(fs::path path) : path_(std::move(path)) {}
 
   OnnxModel model(const wire::Model& source) {
     OnnxModel result{convert_opsets(source.opsets()), graph(source.graph())};
     for (const wire::Function& each : source.functions())
-      result.functions.push_back(function(each));
+      result.functions[{domain_of(each.domain()), each.name(), each.overload()}] = function(each);
     result.unsupported = std::move(unsupported_);
     return result;
   }
 
  private:
   OnnxFunction function(const wire::Function& source) {
-    OnnxFunction result{source.name(), domain_of(source.domain()), source.overload(),
-                        convert_opsets(source.opsets())};
+    OnnxFunction result{convert_opsets(source.opsets())};
     for (const wire::Attribute& each : source.defaults())
       result.defaults.set(each.name(), attribute(each));
     for (const std::string& name : source.inputs()) result.body.inputs.push_back({name});
@@ -118,10 +100,11 @@ class Converter {
   }
 
   OnnxGraph graph(const wire::Graph& source) {
+    require_few_nodes(source.nodes_size());
     OnnxGraph result;
     for (const wire::Tensor& tensor : source.initializers()) {
       try {
-        result.initializers[tensor.name()] = convert(tensor, folder_);
+        result.initializers[tensor.name()] = convert(tensor, path_);
       } catch (const UnsupportedError& error) {
         unsupported_.push_back(fmt::format("initializer \"{}\": {}", tensor.name(), error.what()));
       } catch (const Error&) {
@@ -175,6 +158,14 @@ class Converter {
     return result;
   }
 
+  Attribute tensor_attribute(const wire::Tensor& source) const {
+    try {
+      return convert(source, path_);
+    } catch (const UnsupportedError& error) {
+      return Unreadable{error.what()};
+    }
+  }
+
   Attribute attribute(const wire::Attribute& source) {
     enum Kind { kReal = 1, kInteger, kText, kTensor, kGraph, kReals, kIntegers, kTexts };
     switch (source.type()) {
@@ -186,26 +177,23 @@ class Converter {
       case kIntegers:
         return std::vector<int64_t>(source.integers().begin(), source.integers().end());
       case kTexts: return std::vector<std::string>(source.texts().begin(), source.texts().end());
-      case kTensor: try { return convert(source.tensor(), folder_);
-        } catch (const UnsupportedError& error) {
-          return Unreadable{error.what()};
-        }
+      case kTensor: return tensor_attribute(source.tensor());
       default: return Unreadable{fmt::format("a value of kind {}", source.type())};
     }
   }
 
-  fs::path folder_;
+  fs::path path_;
   std::vector<std::string> unsupported_;
 };
 
 }  // namespace
 
-OnnxModel parse_onnx(std::string_view bytes, const fs::path& folder) {
+OnnxModel parse_onnx(std::string_view bytes, const fs::path& path) {
   const auto source = parse_message<wire::Model>(bytes, "an ONNX model");
   if (!source.has_graph() || source.opsets().empty()) {
     throw FileError("this is not an ONNX model, or it is truncated: it has no graph or no opset");
   }
-  return Converter(folder).model(source);
+  return Converter(path).model(source);
 }
 
 Tensor parse_onnx_tensor(std::string_view bytes) {

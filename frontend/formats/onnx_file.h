@@ -1,6 +1,7 @@
 // An ONNX file as plain structs.
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <optional>
 
@@ -36,7 +37,6 @@ struct OnnxGraph {
 using OnnxOpsets = std::map<std::string, int64_t>;
 
 struct OnnxFunction {
-  std::string name, domain, overload;
   OnnxOpsets opsets;
   Attributes defaults;
   OnnxGraph body;
@@ -45,13 +45,14 @@ struct OnnxFunction {
 struct OnnxModel {
   OnnxOpsets opsets;
   OnnxGraph graph;
-  std::vector<OnnxFunction> functions;
+  /// By domain, name and overload.
+  std::map<std::array<std::string, 3>, OnnxFunction> functions;
   /// What the file holds that cinter has no type for.
   std::vector<std::string> unsupported;
 };
 
-/// External weights are read from within `folder` only.
-OnnxModel parse_onnx(std::string_view bytes, const std::filesystem::path& folder);
+/// `bytes` are those of `path`, beside which its external weights lie.
+OnnxModel parse_onnx(std::string_view bytes, const std::filesystem::path& path);
 
 /// A `.pb` file of one tensor.
 Tensor parse_onnx_tensor(std::string_view bytes);

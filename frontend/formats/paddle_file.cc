@@ -4,6 +4,7 @@
 #include <sstream>
 
 #include "frontend/formats/files.h"
+#include "frontend/formats/protobuf.h"
 #include "paddle.pb.h"
 #include "runtime/memory.h"
 #include "runtime/support.h"
@@ -92,9 +93,33 @@ const std::string& only_variable(const PaddleOp::Slots& slots, const std::string
   return slots.at(name)[0];
 }
 
+/// Takes one serialised tensor off the front of `bytes`.
+Tensor take_tensor(std::string_view& bytes) {
+  const auto take = [&](uint64_t count) {
+    if (count > bytes.size())
+      fail<FileError>("the file is truncated: {} more bytes are needed", count - bytes.size());
+    const std::string_view taken = bytes.substr(0, count);
+    bytes.remove_prefix(count);
+    return taken;
+  };
+  const auto number = [&](size_t width) {
+    uint64_t value = 0;
+    std::memcpy(&value, take(width).data(), width);
+    return value;
+  };
+  if (number(4) != 0) throw FileError("this is not a Paddle tensor");
+  for (uint64_t levels = number(8); levels > 0; --levels) take(number(8));
+  if (number(4) != 0) throw FileError("this is not a Paddle tensor");
+  const auto type = parse_message<wire::TensorType>(take(number(4)), "a Paddle tensor");
+  const DType dtype = paddle_dtype(type.dtype());
+  const std::vector<int64_t> shape(type.dims().begin(), type.dims().end());
+  return tensor_from_bytes(dtype, shape,
+                           take(runtime::checked_size(dtype, shape) * size_of(dtype)));
+}
+
 Tensor take_parameter(std::string_view& bytes, const TensorInfo& declared) {
   try {
-    Tensor tensor = take_paddle_tensor(bytes);
+    Tensor tensor = take_tensor(bytes);
     const auto fits = [](int64_t size, const Dim& dim) {
       return dim.constant().value_or(size) == size;
     };
@@ -109,29 +134,20 @@ Tensor take_parameter(std::string_view& bytes, const TensorInfo& declared) {
   }
 }
 
-void read_parameter_file(PaddleModel& model, const fs::path& path,
-                         const std::vector<TensorInfo>& contents) {
-  try {
-    const std::string file = read_file(path);
-    std::string_view rest = file;
-    for (const TensorInfo& declared : contents)
-      model.parameters[declared.name] = take_parameter(rest, declared);
-    if (!rest.empty())
-      fail<FileError>("{} bytes are left after the program's last parameter", rest.size());
-  } catch (const Error&) {
-    rethrow_in(path.string());
-  }
+void take_parameters(std::string_view bytes, const std::vector<TensorInfo>& contents,
+                     PaddleModel& model) {
+  for (const TensorInfo& declared : contents)
+    model.parameters[declared.name] = take_parameter(bytes, declared);
+  if (!bytes.empty())
+    fail<FileError>("{} bytes are left after the program's last parameter", bytes.size());
 }
 
 }  // namespace
 
 PaddleModel parse_program_desc(std::string_view bytes) {
-  wire::Program program;
-  if (bytes.size() > INT32_MAX ||
-      !program.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
-      program.blocks().empty()) {
-    throw FileError("this is not a Paddle program, or it is truncated or damaged");
-  }
+  const auto program = parse_message<wire::Program>(bytes, "a Paddle program");
+  if (program.blocks().empty()) throw FileError("this is not a Paddle program: it has no block");
+  require_few_nodes(program.blocks(0).ops_size());
   PaddleModel model;
   std::map<std::string, const wire::Variable*> variables;
   for (const wire::Variable& variable : program.blocks(0).variables()) {
@@ -163,43 +179,23 @@ PaddleModel parse_program_desc(std::string_view bytes) {
   return model;
 }
 
-Tensor take_paddle_tensor(std::string_view& bytes) {
-  const auto take = [&](uint64_t count) {
-    if (count > bytes.size())
-      fail<FileError>("the file is truncated: {} more bytes are needed", count - bytes.size());
-    const std::string_view taken = bytes.substr(0, count);
-    bytes.remove_prefix(count);
-    return taken;
+void read_parameters(PaddleModel& model, const fs::path& program, const fs::path& path,
+                     bool is_given) {
+  const auto read = [&](const fs::path& folder, const fs::path& name, bool may_lie_anywhere,
+                        const std::vector<TensorInfo>& contents) {
+    try {
+      const fs::path file = may_lie_anywhere ? folder / name : weights_file(program, folder, name);
+      take_parameters(read_file(file), contents, model);
+    } catch (const Error&) {
+      rethrow_in((folder / name).string());
+    }
   };
-  const auto number = [&](size_t width) {
-    uint64_t value = 0;
-    std::memcpy(&value, take(width).data(), width);
-    return value;
-  };
-  if (number(4) != 0) throw FileError("this is not a Paddle tensor");
-  for (uint64_t levels = number(8); levels > 0; --levels) take(number(8));
-  if (number(4) != 0) throw FileError("this is not a Paddle tensor");
-  wire::TensorType type;
-  if (!type.ParseFromString(std::string(take(number(4))))) throw FileError("its type is damaged");
-  const DType dtype = paddle_dtype(type.dtype());
-  const std::vector<int64_t> shape(type.dims().begin(), type.dims().end());
-  return tensor_from_bytes(dtype, shape,
-                           take(runtime::checked_size(dtype, shape) * size_of(dtype)));
-}
-
-void read_parameters(PaddleModel& model, const fs::path& path) {
   // A combined file is in the order of the names, which is the map's.
   const auto all =
       transformed(model.declared_parameters, [](const auto& entry) { return entry.second; });
   if (all.empty()) return;
-  if (!fs::is_directory(path)) return read_parameter_file(model, path, all);
-  for (const TensorInfo& declared : all) {
-    const fs::path name = fs::path(declared.name).lexically_normal();
-    if (name.empty() || name.is_absolute() || *name.begin() == "..") {
-      fail<FileError>("the file of parameter \"{}\" is outside the model's folder", declared.name);
-    }
-    read_parameter_file(model, path / name, {declared});
-  }
+  if (!fs::is_directory(path)) return read(path.parent_path(), path.filename(), is_given, all);
+  for (const TensorInfo& declared : all) read(path, declared.name, false, {declared});
 }
 
 TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims) {

@@ -36,11 +36,10 @@ struct PaddleModel {
 /// A `__model__` or `.pdmodel` file.
 PaddleModel parse_program_desc(std::string_view bytes);
 
-/// Takes one serialised tensor off the front of `bytes`.
-Tensor take_paddle_tensor(std::string_view& bytes);
-
-/// From one combined file, or from a file for each parameter if `path` is a folder.
-void read_parameters(PaddleModel& model, const std::filesystem::path& path);
+/// From one combined file, or from a file for each parameter if `path` is a folder. Only a file
+/// that `is_given` by the user may be a link to anywhere.
+void read_parameters(PaddleModel& model, const std::filesystem::path& program,
+                     const std::filesystem::path& path, bool is_given);
 
 /// Names each dim below 0 as an open size of its own.
 TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims);

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "runtime/support.h"
+#include "frontend/formats/limits.h"
 
 namespace cinter::formats {
 namespace {
@@ -14,6 +14,13 @@ using Names = std::vector<std::string>;
 constexpr int kNewestVersion = 4;
 
 std::string tag_of(const Json& object) { return object.at("#").get<std::string>(); }
+
+/// The library would convert any number, even one that no integer can hold.
+int64_t integer_of(const Json& value) {
+  if (!value.is_number_integer())
+    fail<FileError>("it is damaged: a JSON {} stands for an integer", value.type_name());
+  return value.get<int64_t>();
+}
 
 /// An op leaves out the lists that it has no use for.
 const Json::array_t& list_in(const Json& object, const char* key) {
@@ -73,7 +80,9 @@ TensorInfo describe(const std::string& name, const Json& result) {
   const Json& type = result.at("TT");
   const std::string tag = tag_of(tag_of(type) == "0.t_dtensor" ? type.at("D").at(0) : type);
   if (!kTypes.contains(tag)) fail<UnsupportedError>("\"{}\" is of the type {}", name, tag);
-  return declare_tensor(name, kTypes.at(tag), type.at("D").at(1).get<std::vector<int64_t>>());
+  return declare_tensor(
+      name, kTypes.at(tag),
+      transformed(type.at("D").at(1).get_ref<const Json::array_t&>(), integer_of));
 }
 
 bool is_persistable_data(const Json& op) {
@@ -85,6 +94,7 @@ bool is_persistable_data(const Json& op) {
 class Translator {
  public:
   PaddleModel translate(const Json& block) && {
+    require_few_nodes(std::ssize(list_in(block, "ops")));
     for (const Json& op : list_in(block, "ops")) add(op);
     for (const auto& [column, fetch] : fetches_) {
       model_.outputs.push_back(fetch.first);
@@ -94,7 +104,7 @@ class Translator {
   }
 
  private:
-  static int64_t id_of(const Json& value) { return value.at("%").get<int64_t>(); }
+  static int64_t id_of(const Json& value) { return integer_of(value.at("%")); }
 
   const Names& names_of(const Json& operand) const {
     const auto found = names_.find(id_of(operand));
@@ -149,7 +159,11 @@ class Translator {
   /// A list of tensors is just the list of their names.
   void regroup(const std::string& tag, const Json& op) {
     Names all;
-    for (const Json& operand : list_in(op, "I")) append(all, names_of(operand));
+    for (const Json& operand : list_in(op, "I")) {
+      if (tag == "0.combine" && names_of(operand).size() != 1)
+        throw UnsupportedError("it has a list of lists of tensors");
+      append(all, names_of(operand));
+    }
     if (tag == "0.combine") {
       names_[id_of(op.at("O").at(0))] = std::move(all);
       return;
@@ -200,7 +214,7 @@ PaddleModel parse_pir(std::string_view text) {
     const Json root = Json::parse(text);
     if (!root.contains("base_code") || root.at("base_code").at("magic") != "pir")
       throw FileError("this JSON file is not a Paddle program");
-    const auto version = root.at("base_code").at("version").get<int64_t>();
+    const auto version = integer_of(root.at("base_code").at("version"));
     if (version > kNewestVersion) {
       fail<UnsupportedError>("it is of PIR version {}, and the newest that cinter knows is {}",
                              version, kNewestVersion);

@@ -1,5 +1,6 @@
 #include "frontend/onnx/import.h"
 
+#include "frontend/formats/limits.h"
 #include "frontend/onnx/node.h"
 #include "hlir/ops/shape.h"
 
@@ -12,53 +13,82 @@ using formats::OnnxModel;
 using formats::OnnxNode;
 using frontend::Gaps;
 
-/// Functions may call themselves, or each call two more, so tracing needs bounds of its own.
-constexpr int kMaxNesting = 64;
-constexpr int64_t kMaxCalledNodes = 200'000;
-
 const OnnxFunction* function_for(const OnnxNode& node, const OnnxModel& model) {
-  const auto found = std::ranges::find_if(model.functions, [&](const OnnxFunction& function) {
-    return std::tie(function.name, function.domain, function.overload) ==
-           std::tie(node.op, node.domain, node.overload);
-  });
-  return found != model.functions.end() ? &*found : nullptr;
+  const auto found = model.functions.find({node.domain, node.op, node.overload});
+  return found != model.functions.end() ? &found->second : nullptr;
+}
+
+std::vector<const OnnxGraph*> graphs_in(const formats::Attributes& attributes) {
+  std::vector<const OnnxGraph*> graphs;
+  for (const auto& [name, value] : attributes.all()) {
+    if (const auto* graph = std::get_if<std::shared_ptr<const OnnxGraph>>(&value))
+      graphs.push_back(graph->get());
+  }
+  return graphs;
 }
 
 int64_t opset_in(const formats::OnnxOpsets& opsets, int64_t fallback) {
   return opsets.contains("") ? opsets.at("") : fallback;
 }
 
-/// Finds what is missing without tracing, which would stop at the first unknown shape.
+/// Finds what is missing without tracing, which would stop at the first unknown shape. It also
+/// bounds the trace, since functions may call themselves, or each call two more.
 class GapFinder {
  public:
   explicit GapFinder(const OnnxModel& model) : model_(model) {}
 
   Gaps find() && {
     for (const std::string& what : model_.unsupported) gaps_.add(what);
-    visit(model_.opsets, model_.graph);
-    for (size_t n = 0; n < called_.size(); ++n) visit(called_[n]->opsets, called_[n]->body);
+    check(model_.opsets);
+    visit(model_.graph, 0);
     return std::move(gaps_);
   }
 
  private:
-  void visit(const formats::OnnxOpsets& opsets, const OnnxGraph& graph) {
+  /// Of a graph with all its calls unfolded.
+  struct Extent {
+    int64_t nodes = 0;
+    int levels = 0;
+  };
+
+  Extent visit(const OnnxGraph& graph, int depth) {
+    const auto known = extents_.find(&graph);
+    if (depth + (known != extents_.end() ? known->second.levels : 0) > formats::kMaxNesting) {
+      fail<UnsupportedError>("its graphs and functions are nested more than {} deep",
+                             formats::kMaxNesting);
+    }
+    if (known != extents_.end()) return known->second;
+    Extent extent{std::ssize(graph.nodes)};
+    for (const OnnxNode& node : graph.nodes) {
+      for (const OnnxGraph* inner : check(node)) {
+        const Extent more = visit(*inner, depth + 1);
+        extent = {extent.nodes + more.nodes, std::max(extent.levels, more.levels + 1)};
+      }
+      formats::require_few_nodes(extent.nodes);
+    }
+    return extents_[&graph] = extent;
+  }
+
+  void check(const formats::OnnxOpsets& opsets) {
     const int64_t opset = opset_in(opsets, kNewestOpset);
     if (opset < kOldestOpset || opset > kNewestOpset)
       gaps_.add(fmt::format("opset {}; cinter reads {} to {}", opset, kOldestOpset, kNewestOpset));
-    for (const OnnxNode& node : graph.nodes) {
-      if (const OnnxFunction* function = function_for(node, model_)) {
-        if (!contains(called_, function)) called_.push_back(function);
-      } else {
-        check(node);
-      }
-      for (const auto& [name, value] : node.attributes.all()) {
-        if (const auto* inner = std::get_if<std::shared_ptr<const OnnxGraph>>(&value))
-          visit({}, **inner);
-      }
-    }
   }
 
-  void check(const OnnxNode& node) {
+  /// Returns the graphs that the node holds or calls.
+  std::vector<const OnnxGraph*> check(const OnnxNode& node) {
+    const OnnxFunction* function = function_for(node, model_);
+    if (function == nullptr) {
+      check_operator(node);
+      return graphs_in(node.attributes);
+    }
+    check(function->opsets);
+    if (!graphs_in(node.attributes).empty() || !graphs_in(function->defaults).empty())
+      gaps_.add("a graph as an attribute of a function", node.name);
+    return {&function->body};
+  }
+
+  void check_operator(const OnnxNode& node) {
     const auto row = operators().find(node.op);
     if (!node.domain.empty() || row == operators().end()) {
       const std::string prefix = node.domain.empty() ? "" : node.domain + ".";
@@ -84,7 +114,7 @@ class GapFinder {
   }
 
   const OnnxModel& model_;
-  std::vector<const OnnxFunction*> called_;
+  std::unordered_map<const OnnxGraph*, Extent> extents_;
   Gaps gaps_;
 };
 
@@ -92,7 +122,6 @@ class GapFinder {
 struct Tracing {
   const OnnxModel& model;
   Gaps gaps;
-  int64_t called_nodes = 0;
 };
 
 /// A value was needed that an unsupported node would have given. That gap is already noted.
@@ -161,21 +190,10 @@ class Scope {
     return results;
   }
 
-  Scope nested(const OnnxGraph& graph) const {
-    if (depth_ == kMaxNesting)
-      fail<UnsupportedError>("graphs and functions nested more than {} deep", kMaxNesting);
-    tracing_.called_nodes += std::ssize(graph.nodes);
-    if (tracing_.called_nodes > kMaxCalledNodes)
-      fail<UnsupportedError>("graphs and functions that unfold to over {} nodes", kMaxCalledNodes);
-    Scope scope(tracing_);
-    scope.depth_ = depth_ + 1;
-    return scope;
-  }
-
   Values trace_inner(const OnnxGraph& graph, const Values& arguments) const {
     if (arguments.size() != graph.inputs.size())
       fail<ShapeError>("the graph takes {} inputs, not {}", graph.inputs.size(), arguments.size());
-    Scope scope = nested(graph);
+    Scope scope(tracing_);
     scope.opset_ = opset_;
     scope.outer_ = this;
     scope.given_ = given_;
@@ -189,7 +207,7 @@ class Scope {
       fail<ShapeError>("the function takes {} inputs, not {}", function.body.inputs.size(),
                        arguments.size());
     }
-    Scope scope = nested(function.body);
+    Scope scope(tracing_);
     scope.opset_ = opset_in(function.opsets, opset_);
     scope.given_ = function.defaults;
     for (const auto& [name, value] : attributes.all()) scope.given_.set(name, value);
@@ -200,7 +218,6 @@ class Scope {
   Tracing& tracing_;
   int64_t opset_;
   const Scope* outer_ = nullptr;
-  int depth_ = 0;
   /// The attributes of the call that this graph belongs to.
   formats::Attributes given_;
   /// Unset for the results of a node that is unsupported.
@@ -234,7 +251,10 @@ frontend::Source import(OnnxModel model, std::vector<std::string> outputs) {
     tracing.gaps.report();
     const Values values = scope.find(names);
     std::vector<hlir::Output> results;
-    for (size_t n = 0; n < names.size(); ++n) results.push_back({names[n], values[n]});
+    for (size_t n = 0; n < names.size(); ++n) {
+      if (!values[n]) fail<FileError>("output \"{}\" has no value", names[n]);
+      results.push_back({names[n], values[n]});
+    }
     return results;
   };
   return source;

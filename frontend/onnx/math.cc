@@ -110,21 +110,13 @@ Value import_shrink(const OpNode& n) {
   return cast(select(x < -limit, x + bias, select(x <= limit, 0, x - bias)), given.dtype());
 }
 
-Value elu(const Value& x, const OpNode& n) {
-  return select(x > 0, x, n.real("alpha", 1) * expm1(x));
-}
-
-Value celu(const Value& x, const OpNode& n) {
-  const double alpha = n.real("alpha", 1);
-  return select(x > 0, x, alpha * expm1(x / alpha));
-}
+Value import_elu(const Value& x, const OpNode& n) { return elu(x, n.real("alpha", 1)); }
+Value import_celu(const Value& x, const OpNode& n) { return celu(x, n.real("alpha", 1)); }
+Value import_softsign(const Value& x, const OpNode&) { return softsign(x); }
 
 Value selu(const Value& x, const OpNode& n) {
-  return n.real("gamma", 1.0507009873554805) *
-         select(x > 0, x, n.real("alpha", 1.6732632423543772) * expm1(x));
+  return n.real("gamma", 1.0507009873554805) * elu(x, n.real("alpha", 1.6732632423543772));
 }
-
-Value softsign(const Value& x, const OpNode&) { return x / (1 + abs(x)); }
 
 Value thresholded_relu(const Value& x, const OpNode& n) {
   return select(x <= n.real("alpha", 1), 0, x);
@@ -207,10 +199,10 @@ Rows math_operators() {
       {"Clip", "max min", import_clip},
       {"PRelu", "", import_prelu},
       {"Shrink", "bias lambd", import_shrink},
-      {"Elu", "alpha", formula(elu)},
-      {"Celu", "alpha", formula(celu)},
+      {"Elu", "alpha", formula(import_elu)},
+      {"Celu", "alpha", formula(import_celu)},
       {"Selu", "alpha gamma", formula(selu)},
-      {"Softsign", "", formula(softsign)},
+      {"Softsign", "", formula(import_softsign)},
       {"ThresholdedRelu", "alpha", formula(thresholded_relu)},
   };
 }

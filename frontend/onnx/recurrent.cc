@@ -1,7 +1,7 @@
 #include "hlir/ops/recurrent.h"
 
 #include "frontend/onnx/node.h"
-#include "hlir/ops/elementwise.h"
+#include "hlir/ops/math.h"
 #include "hlir/ops/shape.h"
 
 namespace cinter::onnx {
@@ -38,11 +38,11 @@ class ActivationList {
     if (name == "relu" || name == "tanh" || name == "sigmoid" || name == "softplus") {
       return function_of(Activation::named(name));
     }
-    if (name == "softsign") return [](const Value& x) { return x / (1 + abs(x)); };
+    if (name == "softsign") return softsign;
     const double a = take(alphas_, name == "leakyrelu" ? 0.01 : name == "hardsigmoid" ? 0.2 : 1);
     if (name == "leakyrelu") return function_of(Activation::leaky_relu(a));
     if (name == "thresholdedrelu") return [a](const Value& x) { return select(x <= a, 0, x); };
-    if (name == "elu") return [a](const Value& x) { return select(x > 0, x, a * expm1(x)); };
+    if (name == "elu") return [a](const Value& x) { return elu(x, a); };
     const double b = take(betas_, name == "hardsigmoid" ? 0.5 : name == "affine" ? 0 : 1);
     if (name == "hardsigmoid") return function_of(Activation::hard_sigmoid(a, b));
     if (name == "affine") return [a, b](const Value& x) { return a * x + b; };

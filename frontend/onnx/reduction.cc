@@ -2,10 +2,10 @@
 #include "hlir/ops/reduction.h"
 
 #include "frontend/onnx/node.h"
+#include "hlir/ops/cumulative.h"
+#include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/math.h"
 #include "hlir/ops/normalization.h"
-#include "hlir/ops/scan.h"
 #include "hlir/ops/shape.h"
 
 namespace cinter::onnx {
@@ -30,12 +30,7 @@ Value sum_of_squares(const Value& x, const Ints& axes) { return kSum(x * x, axes
 Value l1_norm(const Value& x, const Ints& axes) { return kSum(abs(x), axes); }
 Value l2_norm(const Value& x, const Ints& axes) { return sqrt(sum_of_squares(real(x), axes)); }
 Value log_sum(const Value& x, const Ints& axes) { return log(kSum(real(x), axes)); }
-
-Value log_sum_exp(const Value& x, const Ints& axes) {
-  const Value largest = combined<Combine::max>(real(x), axes);
-  const Value shift = select(is_finite(largest), largest, 0);
-  return log_sum(exp(real(x) - shift), axes) + shift;
-}
+Value real_log_sum_exp(const Value& x, const Ints& axes) { return log_sum_exp(real(x), axes); }
 
 Row reduction(std::string_view op, Reducer reducer, int64_t axes_are_input_since = 18) {
   return {op, "axes keepdims noop_with_empty_axes", [=](const OpNode& n) {
@@ -53,20 +48,9 @@ Value import_arg_extreme(Combine which, const OpNode& n) {
 }
 
 Value import_running_total(Combine combine, const OpNode& n) {
-  const int64_t axis = n.known_scalar(1).integer();
-  const auto step = [&](const StepInputs& given) {
-    const Value total = map(op_of(combine), {given.states[0], given.inputs[0]});
-    return StepResults{{total}, {n.flag("exclusive") ? given.states[0] : total}};
-  };
-  return in_full_precision(n.input(0), [&](const Value& x) {
-    const Value rows = move_axis(x, axis, 0);
-    Shape one_row = rows.shape();
-    one_row[0] = 1;
-    const StepResults totals = scan(Sequences::dense(rows.dim(0), 1),
-                                    {n.flag("reverse") ? Direction::reverse : Direction::forward},
-                                    {rows}, {full(one_row, identity_of(combine, x.dtype()))}, step);
-    return move_axis(totals.outputs[0], 0, axis);
-  });
+  return running_total(combine, n.input(0), n.known_scalar(1).integer(),
+                       n.flag("reverse") ? Direction::reverse : Direction::forward,
+                       n.flag("exclusive"));
 }
 
 /// Before opset 13, the softmax family sees its input as a matrix whose columns start at the axis.
@@ -136,7 +120,7 @@ Rows reduction_operators() {
       reduction("ReduceL1", l1_norm),
       reduction("ReduceL2", l2_norm),
       reduction("ReduceLogSum", log_sum),
-      reduction("ReduceLogSumExp", log_sum_exp),
+      reduction("ReduceLogSumExp", real_log_sum_exp),
       {"ArgMax", "axis keepdims select_last_index",
        std::bind_front(import_arg_extreme, Combine::max)},
       {"ArgMin", "axis keepdims select_last_index",

@@ -1,6 +1,4 @@
 // Reading images between their pixels.
-#include <cmath>
-
 #include "frontend/onnx/node.h"
 #include "hlir/known_values.h"
 #include "hlir/ops/reduction.h"
@@ -24,15 +22,6 @@ Reals known_reals(const Value& x) {
   if (!x) return {};
   const Tensor tensor = known_tensor(x).cast(DType::f64);
   return {tensor.values<double>().begin(), tensor.values<double>().end()};
-}
-
-/// `floor(size * scale)`, which stays symbolic for scales such as 2 and 0.25.
-Dim scaled_size(const Dim& size, double scale) {
-  constexpr int64_t kDenominator = 256;
-  if (!std::isfinite(scale) || scale <= 0) fail<ShapeError>("the scale {} is not positive", scale);
-  if (const double numerator = scale * kDenominator; numerator == std::floor(numerator))
-    return size * Scalar(numerator).integer() / kDenominator;
-  return Scalar(static_cast<float>(specialise(size)) * static_cast<float>(scale)).integer();
 }
 
 Filter filter_of(const OpNode& n) {

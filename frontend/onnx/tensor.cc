@@ -4,6 +4,7 @@
 #include "frontend/onnx/node.h"
 #include "hlir/known_values.h"
 #include "hlir/ops/fill.h"
+#include "hlir/ops/rearrange.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
@@ -39,11 +40,6 @@ Value import_constant_of_shape(const OpNode& n) {
   return full(shape_from(n.input(0)), value.at(0));
 }
 
-/// How far each element of the last two dims is above the main diagonal.
-Value diagonal_number(const Value& x) {
-  return iota({x.dim(-2), x.dim(-1)}, [](const Indices& at) { return at[1] - at[0]; });
-}
-
 Value import_eye_like(const OpNode& n) {
   require_rank(n.input(0), 2, "the input");
   return cast(equal(diagonal_number(n.input(0)), n.integer("k", 0)),
@@ -52,8 +48,7 @@ Value import_eye_like(const OpNode& n) {
 
 Value import_trilu(const OpNode& n) {
   const Value k = n.optional_input(1) ? reshape(n.input(1), {}) : size_value(0);
-  const Value number = diagonal_number(n.input(0));
-  return select(n.flag("upper", true) ? number >= k : number <= k, n.input(0), 0);
+  return triangle(n.input(0), k, n.flag("upper", true));
 }
 
 Value import_shape(const OpNode& n) {
@@ -172,30 +167,9 @@ Value import_center_crop_pad(const OpNode& n) {
   return pad(x, margins);
 }
 
-int64_t block_size(const OpNode& n) {
-  require_rank(n.input(0), 4, "the input");
-  if (n.integer("blocksize") < 1) throw ShapeError("the block size must be positive");
-  return n.integer("blocksize");
-}
-
 Value import_depth_to_space(const OpNode& n) {
-  const Value& x = n.input(0);
-  const Dim b = block_size(n);
-  const Dim channels = x.dim(1) / (b * b);
-  const Value blocks = n.choice<bool>("mode", {{"DCR", true}, {"CRD", false}})
-                           ? transpose(reshape(x, {x.dim(0), b, b, channels, x.dim(2), x.dim(3)}),
-                                       {0, 3, 4, 1, 5, 2})
-                           : transpose(reshape(x, {x.dim(0), channels, b, b, x.dim(2), x.dim(3)}),
-                                       {0, 1, 4, 2, 5, 3});
-  return reshape(blocks, {x.dim(0), channels, x.dim(2) * b, x.dim(3) * b});
-}
-
-Value import_space_to_depth(const OpNode& n) {
-  const Value& x = n.input(0);
-  const Dim b = block_size(n);
-  const Value blocks = reshape(x, {x.dim(0), x.dim(1), x.dim(2) / b, b, x.dim(3) / b, b});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {x.dim(0), x.dim(1) * b * b, x.dim(2) / b, x.dim(3) / b});
+  return depth_to_space(n.input(0), n.integer("blocksize"),
+                        n.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}));
 }
 
 /// Outside training it is the identity, whatever its ratio and its seed.
@@ -235,7 +209,8 @@ Rows tensor_operators() {
       {"Pad", "mode pads value", import_pad},
       {"CenterCropPad", "axes", import_center_crop_pad},
       {"DepthToSpace", "blocksize mode", import_depth_to_space},
-      {"SpaceToDepth", "blocksize", import_space_to_depth},
+      {"SpaceToDepth", "blocksize",
+       [](const OpNode& n) { return space_to_depth(n.input(0), n.integer("blocksize")); }},
   };
 }
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "frontend/paddle/node.h"
+#include "hlir/ops/math.h"
 #include "hlir/ops/normalization.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
@@ -62,8 +63,6 @@ Value import_prelu(const OpNode& n) {
   return select(x > 0, x, x * reshape(alpha, shape));
 }
 
-Value elu(const Value& x, double alpha) { return select(x > 0, x, alpha * expm1(x)); }
-
 Value softplus(const Value& x, const OpNode& n) {
   const double beta = n.real("beta", 1);
   const Value scaled = scale(x, beta, 0);
@@ -119,10 +118,7 @@ Rows activation_operators() {
       fusible("swish", "beta", [](N n) { return Activation::swish(n.real("beta", 1)); }),
       {"clip", "X Min:min Max:max", "Out", "min max", import_clip},
       {"prelu", "X Alpha", "Out", "mode data_format", import_prelu},
-      formula("celu", "alpha",
-              [](X x, N n) {
-                return select(x > 0, x, n.real("alpha", 1) * expm1(x / n.real("alpha", 1)));
-              }),
+      formula("celu", "alpha", [](X x, N n) { return celu(x, n.real("alpha", 1)); }),
       formula("elu", "alpha", [](X x, N n) { return elu(x, n.real("alpha", 1)); }),
       formula("hard_shrink", "threshold",
               [](X x, N n) { return select(abs(x) <= n.real("threshold", 0.5), 0, x); }),
@@ -135,7 +131,7 @@ Rows activation_operators() {
       formula("softplus", "beta threshold", softplus),
       formula("softshrink", "lambda",
               [](X x, N n) { return x - clamp(x, -n.real("lambda", 0.5), n.real("lambda", 0.5)); }),
-      formula("softsign", "", [](X x, N) { return x / (1 + abs(x)); }),
+      formula("softsign", "", [](X x, N) { return softsign(x); }),
       formula("tanh_shrink", "", [](X x, N) { return x - tanh(x); }),
       formula("thresholded_relu", "threshold value",
               [](X x, N n) { return select(x <= n.real("threshold", 1), n.real("value", 0), x); }),

@@ -1,9 +1,8 @@
 // Convolution, pooling, padding and resizing.
-#include <cmath>
-
 #include "frontend/paddle/node.h"
 #include "hlir/ops/convolution.h"
 #include "hlir/ops/pooling.h"
+#include "hlir/ops/rearrange.h"
 #include "hlir/ops/resize.h"
 #include "hlir/ops/shape.h"
 #include "hlir/trace.h"
@@ -133,16 +132,6 @@ Value pad_image(const OpNode& n, bool last_dim_first, const std::string& value) 
   });
 }
 
-/// `size * factor`, rounded down. It stays symbolic for whole factors and for halvings.
-Dim scaled_size(const Dim& size, double factor) {
-  constexpr double kLargest = 1 << 20;
-  if (factor > kLargest) fail<ShapeError>("the scale {} is too large", factor);
-  const double sixty_fourths = factor * 64;
-  if (factor == std::floor(factor)) return size * std::llround(factor);
-  if (sixty_fourths == std::floor(sixty_fourths)) return size * std::llround(sixty_fourths) / 64;
-  return Scalar(static_cast<float>(specialise(size)) * static_cast<float>(factor)).integer();
-}
-
 Resampling resampling_of(const OpNode& n) {
   using enum Resampling::Grid;
   const bool aligns = n.flag("align_corners", true);
@@ -201,12 +190,7 @@ int64_t positive(const OpNode& n, const std::string& name) {
 
 Value pixel_shuffle(const Value& image, const OpNode& n) {
   return with_channels_first(image, n, "data_format", [&](const Value& x) {
-    require_rank(x, 4, "the input");
-    const int64_t r = positive(n, "upscale_factor");
-    const Dim channels = x.dim(1) / (r * r);
-    const Value blocks = reshape(x, {x.dim(0), channels, r, r, x.dim(2), x.dim(3)});
-    return reshape(transpose(blocks, {0, 1, 4, 2, 5, 3}),
-                   {x.dim(0), channels, x.dim(2) * r, x.dim(3) * r});
+    return depth_to_space(x, n.integer("upscale_factor", 1), true);
   });
 }
 

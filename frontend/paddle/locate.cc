@@ -51,8 +51,9 @@ formats::PaddleModel read_model(const fs::path& path, const fs::path& params) {
   const fs::path program = fs::is_directory(path) ? program_in(path) : path;
   const auto parse =
       program.extension() == ".json" ? formats::parse_pir : formats::parse_program_desc;
-  formats::PaddleModel model = parse(formats::read_file(program));
-  read_parameters(model, params.empty() ? parameters_beside(program) : params);
+  formats::PaddleModel model = parse(formats::read_program_file(program));
+  read_parameters(model, program, params.empty() ? parameters_beside(program) : params,
+                  !params.empty());
   return model;
 }
 

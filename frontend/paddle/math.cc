@@ -4,10 +4,11 @@
 #include <cmath>
 
 #include "frontend/paddle/node.h"
+#include "hlir/ops/cumulative.h"
 #include "hlir/ops/einsum.h"
 #include "hlir/ops/indexing.h"
+#include "hlir/ops/normalization.h"
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/scan.h"
 #include "hlir/ops/shape.h"
 
 namespace cinter::paddle {
@@ -89,14 +90,9 @@ Row reduction(std::string_view op, Combine combine, bool of_truth = false) {
   });
 }
 
-Value log_sum_exp(X x, N n) {
+Value import_log_sum_exp(X x, N n) {
   const Ints axes = reduced_axes(x, n, "axis");
-  return in_full_precision(x, [&](X y) {
-    const Value largest = reduce(Combine::max, y, axes, true);
-    const Value shift = select(is_finite(largest), largest, 0);
-    const Value result = log(reduce(Combine::sum, exp(y - shift), axes, true)) + shift;
-    return n.flag("keepdim") ? result : squeeze(result, axes);
-  });
+  return squeeze(log_sum_exp(x, axes), n.flag("keepdim") ? Ints{} : axes);
 }
 
 /// `epsilon` serves only the gradient.
@@ -125,20 +121,10 @@ Row position_of(std::string_view op, Combine extreme) {
   });
 }
 
-Value cumsum(X input, N n) {
-  const Value x = n.flag("flatten") || input.rank() == 0 ? flat(input) : input;
-  const int64_t axis = n.integer("axis", -1);
-  const bool reverses = n.flag("reverse");
-  const Value rows = move_axis(x, axis, 0);
-  Value sums = running_sum(rows, reverses ? Direction::reverse : Direction::forward);
-  if (n.flag("exclusive")) {
-    Shape one_row = rows.shape();
-    one_row[0] = 1;
-    const Value zero = zeros(one_row, x.dtype());
-    sums = narrow(concat(reverses ? Values{sums, zero} : Values{zero, sums}, 0), 0,
-                  reverses ? 1 : 0, rows.dim(0));
-  }
-  return move_axis(sums, 0, axis);
+Value cumsum(X x, N n) {
+  return running_total(
+      Combine::sum, n.flag("flatten") || x.rank() == 0 ? flat(x) : x, n.integer("axis", -1),
+      n.flag("reverse") ? Direction::reverse : Direction::forward, n.flag("exclusive"));
 }
 
 Values import_argsort(N n) {
@@ -220,7 +206,7 @@ Rows math_operators() {
       reduction("reduce_any", Combine::max, true),
       reduction("reduce_all", Combine::min, true),
       reduction("reduce_mean", mean),
-      unary("logsumexp", "axis keepdim reduce_all", log_sum_exp),
+      unary("logsumexp", "axis keepdim reduce_all", import_log_sum_exp),
       unary("p_norm", "porder axis keepdim asvector epsilon", p_norm),
       unary("cumsum", "axis flatten exclusive reverse", cumsum),
       position_of("arg_max", Combine::max),

@@ -3,15 +3,20 @@ cinter_require(GTest_FOUND "libgtest-dev libgmock-dev")
 find_package(rapidcheck QUIET)
 cinter_require(rapidcheck_FOUND librapidcheck-dev)
 
-# One binary, since each links LLVM. Unoptimised, since most of its time is spent in the library.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc support/*.cc)
+# Unoptimised, since most of a test's time is spent in the library.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS support/*.cc)
+add_library(cinter_test_support OBJECT ${sources})
+target_link_libraries(cinter_test_support PUBLIC cinter_frontend cinter_wire GTest::gmock
+                      rapidcheck nlohmann_json::nlohmann_json)
+target_compile_options(cinter_test_support PUBLIC -O0)
+target_compile_definitions(cinter_test_support PUBLIC CINTER_PROGRAM="$<TARGET_FILE_NAME:cinter_cli>")
+
+# One binary, since each links LLVM.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(cinter_tests ${sources})
-target_link_libraries(cinter_tests PRIVATE cinter_frontend cinter_wire GTest::gmock_main rapidcheck)
-target_compile_options(cinter_tests PRIVATE -O0)
-target_compile_definitions(cinter_tests PRIVATE CINTER_PROGRAM="$<TARGET_FILE_NAME:cinter_cli>")
+target_link_libraries(cinter_tests PRIVATE cinter_test_support GTest::gmock_main)
 set_target_properties(cinter_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(cinter_tests cinter_cli)
-target_link_libraries(cinter_tests PRIVATE nlohmann_json::nlohmann_json)
 # Only for the tests that read the source tree, so that checkouts share the others in ccache.
 set_property(SOURCE onnx_suite_test.cc operators_page_test.cc
              APPEND PROPERTY COMPILE_DEFINITIONS CINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
@@ -31,6 +36,7 @@ foreach(setting avx512/jit avx512/onednn avx2/jit avx2/onednn portable/jit)
                        SKIP_REGULAR_EXPRESSION "this CPU lacks the ISA" COST 1000)
 endforeach()
 
+add_subdirectory(fuzz)
 if(CINTER_BUILD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -55,7 +55,6 @@ Call& ModuleBuilder::add_call(Call call, std::vector<Buffer> buffers) {
 
 /// The free slot that is nearest in size, and of those the one freed last, which is still in cache.
 size_t ModuleBuilder::take_slot(std::vector<size_t>& free, const Index& bytes) {
-  constexpr double kTypicalSize = 64;
   const auto distance = [&](size_t slot) {
     const double ratio = (estimate(module_.slots[slot].front(), kTypicalSize) + 1) /
                          (estimate(bytes, kTypicalSize) + 1);

@@ -13,6 +13,9 @@
 
 namespace cinter::lang {
 
+/// What an open size is taken to be, where a choice must be made at compile time.
+constexpr double kTypicalSize = 64;
+
 struct Place {
   enum class Kind { input, output, constant, workspace };
   Kind kind;

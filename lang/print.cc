@@ -27,6 +27,13 @@ std::string_view name_of(LoopKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
+bool divides(const Index& index) {
+  bool found = false;
+  for_each_atom(index,
+                [&](const Atom& atom) { found = found || atom->kind == AtomNode::Kind::quotient; });
+  return found;
+}
+
 class Printer {
  public:
   Printer() = default;
@@ -120,6 +127,11 @@ class Printer {
 
   std::string element(const Buffer& buffer, const std::vector<Index>& indices) {
     if (anonymous_ == nullptr) {
+      // A loop over merged dims divides in its subscripts, but the generated code does not.
+      if (const Index address = address_of(buffer, indices);
+          std::ranges::any_of(indices, divides) && !divides(address)) {
+        return fmt::format("{}.flat[{}]", buffer.name(), index(address));
+      }
       return fmt::format("{}[{}]", buffer.name(),
                          join(transformed(indices, [&](const Index& i) { return index(i); })));
     }

@@ -1,13 +1,10 @@
-// Estimates that decide vector axes, register tiles and threads. Costs are in cycles of one core.
+// Estimates that decide vector axes and threads. Costs are in cycles of one core.
 #pragma once
 
-#include "lang/module.h"
-#include "runtime/cpu.h"
+#include "hlir/lower/measures.h"
+#include "hlir/lower/tiling.h"
 
 namespace cinter::hlir {
-
-/// What an open size is taken to be, where a choice must be made at compile time.
-constexpr double kTypicalSize = 64;
 
 /// The work that pays for one more thread. In the `threads/fc` benchmarks, two start to win at
 /// twice this.
@@ -20,25 +17,6 @@ constexpr int64_t kStepCyclesPerThread = 2000;
 /// this many rows on, once that operand has this many elements.
 constexpr int64_t kOneDnnRows = 256;
 constexpr int64_t kOneDnnOperandElements = 32768;
-
-/// How a stage's innermost work uses the registers. Loops are named by their depth.
-struct Tiling {
-  /// The loop in the vector lanes.
-  std::optional<size_t> lanes;
-  /// Without one: whether the reductions run in the lanes instead.
-  bool vector_reductions = false;
-  /// Lanes per vector, and vectors side by side.
-  int width = 1;
-  int vectors = 1;
-  /// The loop whose iterations share the tile's vector loads or transpose them, and how many of
-  /// them do.
-  std::optional<size_t> rows;
-  int row_count = 1;
-  /// All panels stay in cache, so the loop over them goes inside. Threads then write whole rows.
-  bool panels_inside = false;
-
-  int64_t columns() const { return int64_t{width} * vectors; }
-};
 
 class CostModel {
  public:
@@ -61,18 +39,16 @@ class CostModel {
                         bool any_layout) const;
   double load_cost(const lang::Stage& stage, size_t fixed, const lang::Load& load,
                    const lang::Axis& lanes, int width, bool in_reduction) const;
-  void shape_map(const lang::Stage& stage, size_t fixed, Tiling& tiling) const;
-  void shape_tile(const lang::Stage& stage, size_t fixed, Tiling& tiling) const;
 
   runtime::Target target_;
   const lang::ModuleBuilder& module_;
 };
 
-int count_reductions(const lang::Stage& stage);
+/// Whether a few readers do better to repeat this stage's work than to wait for a pass that stores
+/// it: one plain operation on one operand of its size.
+bool is_cheaper_than_a_pass(const lang::Stage& stage);
 
-/// How many iterations of the stage's loops read the same element.
-double reuse_of(const lang::Stage& stage, const lang::Load& load);
-/// From this much reuse on, it pays to copy a strided operand into panels in each run.
+/// From this much `reuse_of` on, it pays to copy a strided operand into panels in each run.
 constexpr double kReuseWorthACopy = 8;
 
 }  // namespace cinter::hlir

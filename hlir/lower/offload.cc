@@ -237,8 +237,7 @@ Offload offload(Stage stage, size_t number, const std::string& label, const Gemm
     margin = min(rows - kOneDnnRows, elements - kOneDnnOperandElements);
     result.reason = fmt::format(
         "oneDNN is as fast or faster from {} rows and {} elements of the right operand on, and "
-        "there are {} "
-        "and {}",
+        "there are {} and {}",
         kOneDnnRows, kOneDnnOperandElements, rows, elements);
     if (!lang::provably_nonnegative(margin)) result.jit_condition = -1 - margin;
     if (lang::provably_less(margin, 0)) return result;

@@ -98,6 +98,22 @@ void schedule_copy(Schedule& schedule, const Buffer& copy, bool parallel) {
   if (parallel) run_in_parallel(schedule, copy, loops);
 }
 
+/// Returns the buffers that are left, in order.
+std::vector<Buffer> inline_cheap_stages(Schedule& schedule) {
+  std::vector<Buffer> left;
+  while (left.size() < schedule.definitions().nest.stages.size()) {
+    const std::vector<Stage>& stages = schedule.definitions().nest.stages;
+    const Stage& stage = stages[left.size()];
+    const Buffer buffer = stage.stores[0].buffer;
+    if (&stage != &stages.back() && is_cheaper_than_a_pass(stage)) {
+      schedule.compute_inline(buffer);
+    } else {
+      left.push_back(buffer);
+    }
+  }
+  return left;
+}
+
 }  // namespace
 
 void Work::add(Work more) {
@@ -151,10 +167,9 @@ bool Scheduler::reduces_rows(Stage stage) const {
 
 Work Scheduler::schedule_by_rows(std::vector<Stage> stages, size_t row_dims) const {
   std::ranges::for_each(stages, simplify_reductions);
-  const auto buffers =
-      transformed(stages, [](const Stage& stage) { return stage.stores[0].buffer; });
-  const Buffer& result = buffers.back();
+  const Buffer result = stages.back().stores[0].buffer;
   Schedule schedule({result.name(), {std::move(stages)}});
+  const std::vector<Buffer> buffers = inline_cheap_stages(schedule);
   std::vector<Axis> rows = schedule.loops(result);
   while (rows.size() > row_dims) rows.pop_back();
   double row_length = 1;

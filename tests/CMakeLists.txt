@@ -20,7 +20,7 @@ add_dependencies(cinter_tests cinter_cli)
 # Only for the tests that read the source tree, so that checkouts share the others in ccache.
 set_property(SOURCE onnx_suite_test.cc operators_page_test.cc
              APPEND PROPERTY COMPILE_DEFINITIONS CINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-set_property(SOURCE vector_math_test.cc APPEND PROPERTY COMPILE_OPTIONS -O2)
+set_property(SOURCE vector_math_test.cc APPEND PROPERTY COMPILE_OPTIONS -O3 -fopenmp-simd)
 set_property(SOURCE threads_test.cc APPEND PROPERTY COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 
 include(GoogleTest)

@@ -1,6 +1,7 @@
 // The error of each inline function against float64. This file is optimised, for the full sweep.
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 #include <numbers>
 
 #include "cinter/lang.h"
@@ -13,10 +14,11 @@ namespace cinter::test {
 namespace {
 
 using lang::ScalarOp;
+using Formula = std::function<lang::Expr(const lang::Expr&)>;
 
 struct Function {
   const char* name;
-  std::variant<ScalarOp, Activation> what;
+  std::variant<ScalarOp, Formula, Activation> what;
   double (*exact)(double);
   /// In units in the last place.
   double bound;
@@ -24,6 +26,16 @@ struct Function {
   double tiny = 0x1p-126;
   /// For a formula that cancels, the units are those of the input.
   bool cancels = false;
+  /// Larger inputs go to libm, so a sample of them will do.
+  float inline_up_to = INFINITY;
+
+  /// The last place of a float32 result.
+  double unit(double input, double result) const {
+    constexpr uint64_t kExponent = uint64_t{0x7ff} << 52;
+    const double size = std::abs(cancels ? input : result);
+    if (size < tiny) return tiny;
+    return std::bit_cast<double>(std::bit_cast<uint64_t>(size) & kExponent) * 0x1p-23;
+  }
 };
 
 double softplus(double x) { return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x))); }
@@ -43,9 +55,13 @@ const Function kFunctions[] = {
     {"sigmoid", ScalarOp::sigmoid, logistic, 4},
     {"tanh", ScalarOp::tanh, std::tanh, 4},
     {"erf", ScalarOp::erf, std::erf, 8},
-    {"sin", ScalarOp::sin, std::sin, 1},
-    {"cos", ScalarOp::cos, std::cos, 1},
+    {"sin", ScalarOp::sin, std::sin, 1, 0x1p-126, false, 0x1p20},
+    {"cos", ScalarOp::cos, std::cos, 1, 0x1p-126, false, 0x1p20},
     {"atan", ScalarOp::atan, std::atan, 3},
+    {"atan2", [](const lang::Expr& x) { return lang::apply(ScalarOp::atan2, {x, -3.0F}); },
+     [](double x) { return std::atan2(x, -3); }, 3},
+    {"pow", [](const lang::Expr& x) { return lang::apply(ScalarOp::pow, {abs(x), 0.9F}); },
+     [](double x) { return std::pow(std::abs(x), double{0.9F}); }, 1},
     {"softplus", Activation::softplus(), softplus, 4},
     {"swish", Activation::swish(), [](double x) { return x * logistic(x); }, 5, kTinyProduct},
     {"mish", Activation::mish(), [](double x) { return x * std::tanh(softplus(x)); }, 6,
@@ -54,13 +70,17 @@ const Function kFunctions[] = {
     {"gelu_tanh", Activation::gelu(true), gelu_tanh, 4, 0x1p-126, true},
 };
 
-Model compiled(ScalarOp op, Isa isa) {
+Model compiled(const Formula& formula, Isa isa) {
   lang::Function f("math");
   const lang::Axis i("i", "n");
-  const lang::Buffer y = f.compute("y", {i}, lang::apply(op, {f.input("x", DType::f32, {"n"})(i)}));
+  const lang::Buffer y = f.compute("y", {i}, formula(f.input("x", DType::f32, {"n"})(i)));
   lang::Schedule s(f, {y});
   s.vectorize(y, i);
   return compile(s, {.threads = 1, .isa = isa});
+}
+
+Model compiled(ScalarOp op, Isa isa) {
+  return compiled([op](const lang::Expr& x) { return lang::apply(op, {x}); }, isa);
 }
 
 Model compiled(const Activation& activation, Isa isa) {
@@ -69,40 +89,53 @@ Model compiled(const Activation& activation, Isa isa) {
   return compile(net.build({{"y", y}}), {.threads = 1, .isa = isa});
 }
 
-/// The largest error so far on one ISA.
+/// The largest error so far.
+struct Worst {
+  double units = 0;
+  float input = 0;
+
+  void include(const Function& function, std::span<const float> inputs, const float* results) {
+    if (is_plainly_no_worse(function, inputs, results)) return;
+    for (const float x : inputs) {
+      const double right = function.exact(x), got = *results++;
+      double error = std::abs(got - right) / function.unit(x, right);
+      if (!std::isfinite(error) || std::isinf(x))
+        error = is_same(static_cast<float>(got), static_cast<float>(right)) ? 0 : INFINITY;
+      if (error > units) *this = {error, x};
+    }
+  }
+
+ private:
+  static bool is_same(float a, float b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+  /// Most runs of neighbouring inputs are so straight that a line can stand in for float64's libm.
+  bool is_plainly_no_worse(const Function& function, std::span<const float> inputs,
+                           const float* results) const {
+    const double start = inputs.front(), centre = inputs[inputs.size() / 2], end = inputs.back();
+    if (!(std::abs(end - start) <= 0x1p-14 * std::abs(start))) return false;
+    const double first = function.exact(start), last = function.exact(end);
+    if (!std::isfinite(static_cast<float>(first))) {
+      return is_same(results[0], static_cast<float>(first)) &&
+             is_same(results[0], static_cast<float>(last)) &&
+             std::memcmp(results, results + 1, inputs.size_bytes() - sizeof(float)) == 0;
+    }
+    const double slope = (last - first) / (end - start);
+    const double bend = std::abs(first + slope * (centre - start) - function.exact(centre));
+    const double room =
+        units * std::min(function.unit(start, first), function.unit(end, last)) - 2 * bend;
+    double strays = 0;
+#pragma omp simd reduction(+ : strays)
+    for (size_t n = 0; n < inputs.size(); ++n)
+      strays += std::abs(first + slope * (inputs[n] - start) - results[n]) <= room ? 0.0 : 1.0;
+    return first * last >= 0 && strays == 0;
+  }
+};
+
 struct Meter {
   Isa isa;
   Context context;
   Tensors outputs;
-  double worst = 0;
-  float worst_input = 0;
-
-  void measure(const Function& function, const Tensor& x, std::span<const double> exact) {
-    constexpr uint64_t kExponent = uint64_t{0x7ff} << 52;
-    context.run({{"x", x}}, outputs);
-    const std::span inputs = x.values<float>();
-    const std::span results = outputs.at("y").values<float>();
-    for (size_t n = 0; n < inputs.size(); ++n) {
-      const double right = exact[n], got = results[n];
-      if (!std::isfinite(got) || std::isinf(inputs[n])) {
-        if (got == static_cast<float>(right) || (std::isnan(got) && std::isnan(right))) continue;
-        note(INFINITY, inputs[n]);
-      }
-      const double size = std::abs(function.cancels ? inputs[n] : right);
-      const double unit =
-          size < function.tiny
-              ? function.tiny
-              : std::bit_cast<double>(std::bit_cast<uint64_t>(size) & kExponent) * 0x1p-23;
-      if (!(std::abs(got - right) <= worst * unit) || std::isinf(right))
-        note(std::isfinite(right) ? std::abs(got - right) / unit : INFINITY, inputs[n]);
-    }
-  }
-
-  void note(double error, float input) {
-    if (error <= worst) return;
-    worst = error;
-    worst_input = input;
-  }
+  Worst worst;
 };
 
 class VectorMath : public testing::TestWithParam<Function> {};
@@ -117,29 +150,38 @@ TEST_P(VectorMath, StaysWithinItsErrorBound) {
     const auto model = [&](const auto& what) { return compiled(what, isa); };
     meters.push_back({isa, Context(std::visit(model, function.what))});
   }
-  std::vector<float> inputs;
-  std::vector<double> exact;
-  const auto measure = [&] {
-    exact.resize(inputs.size());
-    std::ranges::transform(inputs, exact.begin(), function.exact);
-    const Tensor x = Tensor::view(DType::f32, {std::ssize(inputs)}, inputs.data());
-    for (Meter& meter : meters) meter.measure(function, x, exact);
-    inputs.clear();
+  const auto measure = [&](std::span<float> inputs) {
+    constexpr size_t kRun = 256;
+    const Tensors x = {{"x", Tensor::view(DType::f32, {std::ssize(inputs)}, inputs.data())}};
+    for (Meter& meter : meters) {
+      meter.context.run(x, meter.outputs);
+      const float* results = meter.outputs.at("y").values<float>().data();
+      for (size_t n = 0; n < inputs.size(); n += kRun)
+        meter.worst.include(function, inputs.subspan(n, std::min(kRun, inputs.size() - n)),
+                            results + n);
+    }
   };
   using Limits = std::numeric_limits<float>;
+  std::vector<float> inputs;
   for (const float special : {0.0F, Limits::denorm_min(), Limits::min(), 1e-6F, 1.0F, 20.0F, 87.0F,
                               88.7F, 89.0F, 104.0F, Limits::max(), INFINITY, NAN})
     append(inputs, std::array{special, -special});
-  const uint64_t stride = std::getenv("CINTER_TEST_FULL_SIZE") != nullptr ? 1 : 1021;
-  for (uint64_t bits = 0; bits >> 32 == 0; bits += stride) {
-    if (inputs.size() == 1 << 13) measure();
-    inputs.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
+  measure(inputs);
+  const bool is_full = std::getenv("CINTER_TEST_FULL_SIZE") != nullptr;
+  inputs.resize(1 << 12);
+  for (uint64_t start = 0; start >> 32 == 0;) {
+    const float first = std::bit_cast<float>(static_cast<uint32_t>(start));
+    const uint64_t stride = !is_full || std::abs(first) > function.inline_up_to ? 1021 : 1;
+    for (size_t n = 0; n < inputs.size(); ++n)
+      inputs[n] = std::bit_cast<float>(static_cast<uint32_t>(start + n * stride));
+    measure(inputs);
+    // No sample may step over the start of the negative numbers.
+    start = std::min(start + stride * inputs.size(), (start | 0x7fffffff) + 1);
   }
-  measure();
   for (const Meter& meter : meters) {
     fmt::print("{} on {}: {:.2f} units at {}\n", function.name, runtime::name_of(meter.isa),
-               meter.worst, meter.worst_input);
-    EXPECT_LE(meter.worst, function.bound);
+               meter.worst.units, meter.worst.input);
+    EXPECT_LE(meter.worst.units, function.bound);
   }
 }
 

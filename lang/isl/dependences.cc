@@ -24,6 +24,21 @@ struct Dependence {
   Access source, sink;
 };
 
+/// Whether two accesses plainly cannot meet in one iteration of the `outer` loops, as a scan's
+/// previous state and its next cannot. That spares isl most of its questions.
+bool are_apart(const Access& a, const Access& b, std::span<const Loop> outer) {
+  for (size_t d = 0; d < a.element.indices.size(); ++d) {
+    const Index& index = a.element.indices[d];
+    const auto is_outer = [&](const Loop& loop) {
+      return (index - loop.axis).constant().has_value();
+    };
+    if ((index - b.element.indices[d]).constant().value_or(0) != 0 &&
+        std::ranges::any_of(outer, is_outer))
+      return true;
+  }
+  return false;
+}
+
 std::vector<Dependence> dependences_within(const Nest& nest, size_t stage, size_t depth) {
   std::vector<Access> accesses;
   for (size_t s = 0; s < nest.stages.size(); ++s) {
@@ -45,6 +60,7 @@ std::vector<Dependence> dependences_within(const Nest& nest, size_t stage, size_
     if (!source.is_write) continue;
     for (const Access& sink : accesses) {
       if (sink.element.buffer != source.element.buffer || is_private(source, sink)) continue;
+      if (are_apart(source, sink, std::span(nest.stages[stage].loops).first(depth))) continue;
       const bool rewrites =
           &sink == &source ? !nest.stages[sink.stage].order.empty() : sink.stage > source.stage;
       if (!sink.is_write || rewrites) found.push_back({source, sink});

@@ -77,6 +77,11 @@ size_t shared_loops(std::span<const Stage> stages, size_t first, size_t last) {
   return shared;
 }
 
+bool is_function(const Expr& expr) {
+  const auto* op = as<ScalarOp>(expr);
+  return op != nullptr && *op >= ScalarOp::sqrt && *op < ScalarOp::select;
+}
+
 int lanes_of(const Stage& stage, int vector_bytes) {
   // One instruction narrows two vectors.
   const bool only_narrows = stage.stores.size() == 1 &&

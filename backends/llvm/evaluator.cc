@@ -25,52 +25,6 @@ Value* Evaluator::evaluate(const Expr& expr) {
   return value_of(expr, {});
 }
 
-void Evaluator::run(const lang::Tile& tile) {
-  const Scope scope(*this);
-  if (tile.rows) bind(tile.rows->variable, index_of(tile.rows->first, {}));
-  if (tile.lanes) bind(tile.lanes->variable, index_of(tile.lanes->first, {}));
-  if (tile.lanes && tile.width > 1) {
-    Value* count = index_of(tile.lanes->count, {});
-    for (int64_t done = 0; done < tile.lanes->count.constant().value_or(1); done += tile.width) {
-      Value* left = done == 0 ? count : b_.CreateSub(count, b_.integer(done));
-      vectors_.push_back(ActiveLanes::first(b_, tile.width, left));
-    }
-    lane_ = tile.lanes->variable;
-  }
-  if (tile.rows) row_ = tile.rows->variable;
-  row_count_ = tile.rows ? tile.rows->count : 1;
-  reduction_width_ = tile.vector_reductions && !lane_ ? tile.width : 1;
-
-  std::vector<Point> points;
-  for (int row = 0; row < row_count_; ++row) {
-    for (int v = 0; v < std::max<int>(1, static_cast<int>(vectors_.size())); ++v)
-      points.push_back({row, v});
-  }
-  reduce_within(transformed(tile.stores, [](const lang::Store& s) { return s.value; }), points);
-  const auto positions = transformed(tile.stores, [](const lang::Store& s) { return s.address(); });
-  const size_t together = lang::interleaved_vectors(b_.target().vector_registers);
-  for (size_t first = 0; first < points.size(); first += together) {
-    const auto group = std::span(points).subspan(first, std::min(together, points.size() - first));
-    b_.interleave(group.size(), [&](size_t n) {
-      for (const lang::Store& each : tile.stores) value_of(each.value, group[n]);
-    });
-    for (const Point point : group) {
-      for (const lang::Load& element : tile.prefetches) {
-        const Address ahead = address_of(element.buffer, element.address(), point);
-        if (ahead.stride != nullptr) prefetch(b_, ahead.pointer);
-      }
-      for (size_t s = 0; s < tile.stores.size(); ++s) {
-        const lang::Store& each = tile.stores[s];
-        store(b_, value_of(each.value, point), address_of(each.buffer, positions[s], point),
-              lanes_at(point));
-      }
-    }
-  }
-  row_ = lane_ = std::nullopt;
-  vectors_.clear();
-  reduction_width_ = 1;
-}
-
 Evaluator::Point Evaluator::distinct(const Expr& expr, Point point) const {
   return {row_ && mentions(expr, *row_) ? point.row : 0,
           lane_ && mentions(expr, *lane_) ? point.vector : 0};

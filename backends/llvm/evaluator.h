@@ -10,6 +10,8 @@
 
 namespace cinter::backends {
 
+std::vector<lang::Expr> outermost_reductions(std::span<const lang::Expr> roots);
+
 /// Emits expressions at the insertion point of one function.
 ///
 /// A tile is a grid of points: rows by vectors. A node is emitted once for each point that it can
@@ -71,6 +73,13 @@ class Evaluator {
   llvm::Value* index_of(const Index& index, Point point, bool lane_zero = false);
   Address address_of(const lang::Buffer& buffer, const Index& position, Point point);
   ActiveLanes lanes_at(Point point) const;
+
+  // In tiles.cc.
+  std::vector<Point> points() const;
+  /// Computes and stores the values, once their reductions are known.
+  void finish(const lang::Tile& tile);
+  void finish_in_loop(const lang::Tile& tile, std::span<const lang::Expr> reductions, int64_t rows);
+  int64_t rows_per_epilogue(std::span<const lang::Expr> values) const;
 
   // In reductions.cc.
   /// Computes the outermost reductions in `roots` at `points`, for `value_of` to find.

@@ -29,21 +29,6 @@ void find_outermost(const Expr& expr, std::set<const lang::ExprNode*>& seen,
   for (const Expr& operand : operands_of(expr)) find_outermost(operand, seen, found);
 }
 
-std::vector<Expr> outermost_reductions(std::span<const Expr> roots) {
-  std::set<const lang::ExprNode*> seen;
-  std::vector<Expr> found;
-  for (const Expr& root : roots) find_outermost(root, seen, found);
-  return found;
-}
-
-/// How deep the reductions inside this one go.
-int nesting_in(const Expr& reduction) {
-  int deepest = 0;
-  for (const Expr& inner : outermost_reductions({&body_of(reduction), 1}))
-    deepest = std::max(deepest, 1 + nesting_in(inner));
-  return deepest;
-}
-
 Value* combine(Builder& b, const Expr& reduction, Value* x, Value* y) {
   const DType dtype = reduction.dtype();
   return emit_op(b, op_of(reduction_in(reduction).combine), {x, y}, dtype, dtype);
@@ -63,6 +48,21 @@ Value* combine_lanes(Builder& b, const Expr& reduction, Value* x) {
 }
 
 }  // namespace
+
+std::vector<Expr> outermost_reductions(std::span<const Expr> roots) {
+  std::set<const lang::ExprNode*> seen;
+  std::vector<Expr> found;
+  for (const Expr& root : roots) find_outermost(root, seen, found);
+  return found;
+}
+
+/// How deep the reductions inside this one go.
+int nesting_in(const Expr& reduction) {
+  int deepest = 0;
+  for (const Expr& inner : outermost_reductions({&body_of(reduction), 1}))
+    deepest = std::max(deepest, 1 + nesting_in(inner));
+  return deepest;
+}
 
 void Evaluator::reduce_within(std::span<const Expr> roots, std::span<const Point> points) {
   std::vector<Expr> waiting = outermost_reductions(roots);

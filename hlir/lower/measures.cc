@@ -5,7 +5,6 @@ namespace {
 
 using lang::Axis;
 using lang::Expr;
-using lang::ScalarOp;
 using lang::Stage;
 
 int count_nodes(const Stage& stage, bool (*test)(const Expr&)) {
@@ -22,12 +21,7 @@ double typical(const Index& size) {
   return std::max(lang::estimate(size, kTypicalSize), is_open ? kTypicalSize : 1);
 }
 
-bool is_function(const Expr& expr) {
-  const auto* op = lang::as<ScalarOp>(expr);
-  return op != nullptr && *op >= ScalarOp::sqrt && *op < ScalarOp::select;
-}
-
-int count_functions(const Stage& stage) { return count_nodes(stage, is_function); }
+int count_functions(const Stage& stage) { return count_nodes(stage, lang::is_function); }
 
 int count_reductions(const Stage& stage) {
   return count_nodes(stage, [](const Expr& x) { return lang::as<lang::Reduction>(x) != nullptr; });

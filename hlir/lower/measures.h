@@ -10,8 +10,6 @@ using lang::kTypicalSize;
 /// At least 1. What is left of an open size after strides and windows is typical too.
 double typical(const Index& size);
 
-/// Whether it is one of the scalar ops that take many instructions, such as exp.
-bool is_function(const lang::Expr& expr);
 int count_functions(const lang::Stage& stage);
 int count_reductions(const lang::Stage& stage);
 

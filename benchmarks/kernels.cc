@@ -3,6 +3,7 @@
 #include "examples/minimal_gated_unit.h"
 #include "frontend/pipeline.h"
 #include "hlir/ops/elementwise.h"
+#include "hlir/ops/math.h"
 #include "hlir/ops/normalization.h"
 #include "hlir/ops/recurrent.h"
 #include "hlir/ops/reduction.h"
@@ -102,6 +103,7 @@ void add_maps(int threads) {
   using namespace hlir;
   const std::vector<std::pair<std::string, Graph>> cases = {
       {"elementwise/scale_and_shift", [](const Value& x) { return x * 0.5 + 1; }},
+      {"elementwise/transpose", [](const Value& x) { return transpose(x, {1, 0}); }},
       {"reduce/row_sums", [](const Value& x) { return reduce(Combine::sum, x, {1}); }},
       {"reduce/column_maxima", [](const Value& x) { return reduce(Combine::max, x, {0}); }},
       {"softmax/rows", [](const Value& x) { return softmax(x, {1}); }},
@@ -109,7 +111,9 @@ void add_maps(int threads) {
       {"math/log", [](const Value& x) { return log(abs(x)); }},
       {"math/tanh", [](const Value& x) { return tanh(x); }},
       {"math/sigmoid", [](const Value& x) { return sigmoid(x); }},
-      {"math/erf", [](const Value& x) { return erf(x); }}};
+      {"math/erf", [](const Value& x) { return erf(x); }},
+      {"math/sin", [](const Value& x) { return map(ScalarOp::sin, {x}); }},
+      {"math/pow", [](const Value& x) { return pow(abs(x), 0.3); }}};
   for (const auto& [name, function] : cases) {
     add(name + "_128x512/cinter", threads, 0, [threads, graph = function] {
       return runs_of(program_of(512, graph), {.threads = threads}, random_tensor({128, 512}));

@@ -126,12 +126,13 @@ std::vector<Kind> elementwise_kinds() {
          const Value y = s.partner();
          return select(s.x > y, s.x, (s.x + y) * 0.5);
        }},
-      {"mask", kBooleans, keeps,
+      {"mask", kIntegers | kBooleans, keeps,
        [](Step& s) {
-         const Value condition = s.x;
+         const Value condition = cast(s.x, DType::boolean);
          s.takes = kAny;
          s.choose_operand();
-         return select(condition, s.x, s.partner());
+         return select(condition, s.coin() ? s.x : s.partner(condition.shape()),
+                       s.partner(condition.shape()));
        }},
       {"bitwise", kIntegers | kBooleans, keeps,
        [](Step& s) {

@@ -25,6 +25,8 @@ class Builder {
         if (!is_narrow || below(14) == 0) menu_.push_back(&kind);
       }
     }
+    // The kinds take turns at being frequent, so that even a short run has them all.
+    menu_.insert(menu_.end(), 1 + menu_.size() / 6, &kinds()[seed % kinds().size()]);
     samples_.resize(kSamples);
     const auto integer = std::array{DType::i8, DType::u8, DType::i32, DType::i64}[below(4)];
     draw_input("c", integer);

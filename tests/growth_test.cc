@@ -1,4 +1,5 @@
 // What must not grow without bound: memory over a long life, and the stack over a long graph.
+#include <dlfcn.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <unistd.h>
@@ -16,6 +17,7 @@ namespace {
 using enum DType;
 
 const bool kFullSize = std::getenv("CINTER_TEST_FULL_SIZE") != nullptr;
+const bool kIsSanitized = dlsym(RTLD_DEFAULT, "__sanitizer_get_heap_size") != nullptr;
 
 /// In KiB, once the allocator has handed back what is free.
 int64_t resident_memory() {
@@ -28,9 +30,7 @@ int64_t resident_memory() {
 class Memory : public testing::Test {
  protected:
   void SetUp() override {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-    GTEST_SKIP() << "a sanitizer keeps freed memory";
-#endif
+    if (kIsSanitized) GTEST_SKIP() << "a sanitizer keeps freed memory";
   }
 
   /// The first 60% of the steps may fill the bounded caches. The rest must add next to nothing.
@@ -86,11 +86,11 @@ TEST_F(Memory, LevelsOffOverCyclesOfCompileRunAndDrop) {
   });
 }
 
-/// 256 KiB, which is a 32nd of Linux's default.
+/// 256 KiB, which is a 32nd of Linux's default. A sanitizer's frames need more.
 void on_a_small_stack(std::function<void()> work) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, 256 << 10);
+  if (!kIsSanitized) pthread_attr_setstacksize(&attributes, 256 << 10);
   const auto start = [](void* function) -> void* {
     EXPECT_NO_THROW((*static_cast<std::function<void()>*>(function))());
     return nullptr;

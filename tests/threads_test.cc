@@ -175,6 +175,9 @@ TEST(Threads, AnyCountCoversEveryElement) {
 }
 
 TEST(OpenMp, FewerThreadsThanWereAskedForCoverEveryElement) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "the sanitizer cannot see how libgomp orders its threads";
+#endif
   const Layer layer;
   for (const Gemm gemm : {Gemm::jit, Gemm::onednn}) {
     const Model model = layer.compiled(gemm);

@@ -47,6 +47,14 @@ Value* combine_lanes(Builder& b, const Expr& reduction, Value* x) {
   return x;
 }
 
+/// How deep the reductions inside this one go.
+int nesting_in(const Expr& reduction) {
+  int deepest = 0;
+  for (const Expr& inner : outermost_reductions({&body_of(reduction), 1}))
+    deepest = std::max(deepest, 1 + nesting_in(inner));
+  return deepest;
+}
+
 }  // namespace
 
 std::vector<Expr> outermost_reductions(std::span<const Expr> roots) {
@@ -54,14 +62,6 @@ std::vector<Expr> outermost_reductions(std::span<const Expr> roots) {
   std::vector<Expr> found;
   for (const Expr& root : roots) find_outermost(root, seen, found);
   return found;
-}
-
-/// How deep the reductions inside this one go.
-int nesting_in(const Expr& reduction) {
-  int deepest = 0;
-  for (const Expr& inner : outermost_reductions({&body_of(reduction), 1}))
-    deepest = std::max(deepest, 1 + nesting_in(inner));
-  return deepest;
 }
 
 void Evaluator::reduce_within(std::span<const Expr> roots, std::span<const Point> points) {

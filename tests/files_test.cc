@@ -155,6 +155,16 @@ TEST(Limits, AnIntricateFormulaForASizeIsSpecialised) {
   EXPECT_EQ(length(folds, 3), 1);
 }
 
+TEST(Limits, OfTheFormulaForASize) {
+  OnnxWriter onnx;
+  Shape open;
+  for (int d = 0; d < 30; ++d) open.emplace_back(fmt::format("n{}", d));
+  const std::string padded = onnx.op(
+      "Pad", {onnx.input("x", DType::f32, open), onnx.constant(Tensor::from({60}, Ints(60, 1)))});
+  onnx.output(onnx.op("Flatten", {padded}));
+  EXPECT_THAT([&] { onnx.load(); }, throws<UnsupportedError>("too intricate"));
+}
+
 TEST(Limits, OfTheWorkThatASmallFileCanAskFor) {
   OnnxWriter onnx;
   const std::string many =
@@ -162,6 +172,10 @@ TEST(Limits, OfTheWorkThatASmallFileCanAskFor) {
   const std::string size = onnx.op("Cast", {onnx.op("ReduceMax", {many})}, {{"to", 7}});
   onnx.output(onnx.op("ConstantOfShape", {size}));
   EXPECT_THAT([&] { onnx.load(); }, throws<UnsupportedError>("too much work"));
+
+  OnnxWriter deep(11);
+  deep.output(deep.op("Unsqueeze", {deep.constant(Tensor())}, {{"axes", Ints(100000, 0)}}));
+  EXPECT_THAT([&] { deep.load(); }, throws("100000 new axes are over the limit"));
 
   PaddleWriter paddle;
   paddle.input("x", DType::f32, {-1}).output("y");

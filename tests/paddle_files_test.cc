@@ -63,7 +63,7 @@ TEST(PaddleFilesConformance, EveryFormGivesTheSameFusedModel) {
 
   const TemporaryFolder json;
   json.write("config.json", "{}");
-  json.write("inference.json", "\xEF\xBB\xBF" + layer_as_pir().str() + "\r\n");
+  json.write("inference.JSON", "\xEF\xBB\xBF" + layer_as_pir().str() + "\r\n");
   json.write("inference.pdiparams", layer.writer.combined_parameters());
   layer.expect_in(read_program(json.path()));
 }

@@ -17,8 +17,10 @@ std::string tag_of(const Json& object) { return object.at("#").get<std::string>(
 
 /// The library would convert any number, even one that no integer can hold.
 int64_t integer_of(const Json& value) {
-  if (!value.is_number_integer())
-    fail<FileError>("it is damaged: a JSON {} stands for an integer", value.type_name());
+  if (!value.is_number_integer()) {
+    fail<FileError>("it is damaged: {:.40} is no integer",
+                    value.is_primitive() ? value.dump() : "a list or an object");
+  }
   return value.get<int64_t>();
 }
 

@@ -8,6 +8,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::string extension_of(const fs::path& path) {
+  std::string text = path.extension();
+  std::ranges::transform(text, text.begin(), [](unsigned char c) { return std::tolower(c); });
+  return text;
+}
+
 fs::path program_in(const fs::path& folder) {
   for (const char* name : {"__model__", "model"}) {
     if (fs::is_regular_file(folder / name)) return folder / name;
@@ -19,8 +25,8 @@ fs::path program_in(const fs::path& folder) {
       return fs::exists(fs::path(path).replace_extension(extension));
     };
     // Other JSON files, such as configurations, often lie beside a model.
-    if (path.extension() == ".pdmodel" ||
-        (path.extension() == ".json" && has_twin(".pdiparams") && !has_twin(".pdmodel"))) {
+    if (extension_of(path) == ".pdmodel" ||
+        (extension_of(path) == ".json" && has_twin(".pdiparams") && !has_twin(".pdmodel"))) {
       found.insert(path);
     }
   }
@@ -44,13 +50,13 @@ fs::path parameters_beside(const fs::path& program) {
 
 bool is_model(const fs::path& path) {
   return fs::is_directory(path) || path.filename() == "__model__" ||
-         path.extension() == ".pdmodel" || path.extension() == ".json";
+         extension_of(path) == ".pdmodel" || extension_of(path) == ".json";
 }
 
 formats::PaddleModel read_model(const fs::path& path, const fs::path& params) {
   const fs::path program = fs::is_directory(path) ? program_in(path) : path;
   const auto parse =
-      program.extension() == ".json" ? formats::parse_pir : formats::parse_program_desc;
+      extension_of(program) == ".json" ? formats::parse_pir : formats::parse_program_desc;
   formats::PaddleModel model = parse(formats::read_program_file(program));
   read_parameters(model, program, params.empty() ? parameters_beside(program) : params,
                   !params.empty());

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "hlir/trace.h"
+#include "runtime/memory.h"
 
 namespace cinter::hlir {
 namespace {
@@ -170,6 +171,8 @@ Value move_axis(const Value& x, int64_t from, int64_t to) {
 }
 
 Value unsqueeze(const Value& x, const Ints& axes) {
+  if (axes.size() > runtime::kMaxRank)
+    fail<ShapeError>("{} new axes are over the limit of {}", axes.size(), runtime::kMaxRank);
   std::vector<int> added = normalise_axes(axes, x.rank() + static_cast<int>(axes.size()));
   std::ranges::sort(added);
   Shape shape = x.shape();

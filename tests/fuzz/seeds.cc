@@ -33,7 +33,8 @@ Seeds npy_seeds() {
 /// copy has open sizes, and a third its constants in the file that the fuzzer keeps beside it.
 Seeds onnx_seeds() {
   Seeds seeds;
-  for (const fs::path folder : fs::directory_iterator("/usr/share/libonnx-testdata/data/node")) {
+  for (const auto& test : fs::directory_iterator("/usr/share/libonnx-testdata/data/node")) {
+    const fs::path& folder = test.path();
     onnx_wire::Model model;
     model.ParseFromString(formats::read_file(folder / "model.onnx"));
     // Mutations should not be spent on what cinter does not read.

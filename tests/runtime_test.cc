@@ -13,9 +13,14 @@ std::atomic<int64_t> allocations = 0;
 }
 
 // Counts what the product allocates. Tensors and workspaces go through here too, for their owners.
-void* operator new(size_t bytes) {
+// A sanitizer has its own version of each form that is not replaced, and it would not pair with
+// these.
+void* operator new(size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
   ++allocations;
-  if (void* memory = std::malloc(bytes)) return memory;
+  return std::malloc(bytes);
+}
+void* operator new(size_t bytes) {
+  if (void* memory = operator new(bytes, std::nothrow)) return memory;
   throw std::bad_alloc();
 }
 void operator delete(void* memory) noexcept { std::free(memory); }

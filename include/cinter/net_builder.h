@@ -355,7 +355,7 @@ class NetBuilder {
 
   /// For each of `inputs`, the gradient of the sum of all `outputs[n] * seeds[n]`. No seeds stand
   /// for ones. Throws `UnsupportedError` for a way through a recurrence, a sort or a factorisation,
-  /// and for an input that is only a view of another value.
+  /// and for an input that is a view of a value which is also read another way.
   Values gradients(const Values& outputs, const Values& inputs, const Values& seeds = {});
   Value relu_grad(const Value& dout, const Value& out);
   /// Returns dx and dy.

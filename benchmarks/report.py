@@ -80,7 +80,7 @@ def ratios(above: list[float], below: list[float]) -> list[float]:
 
 
 def report_kernels(rounds: int, seconds: float) -> None:
-    run = Microbenchmarks("-^(crossover|threads)/", rounds, seconds)
+    run = Microbenchmarks("-^(crossover|threads|paced)/", rounds, seconds)
     peak = run.rates["peak/fma"]["cinter"]
     rows = []
     for case in (c for c in run.us if c not in run.cases("peak", "cell", "precision")):

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/support.h"
+
 namespace cinter::runtime {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr auto kShortRun = 200us;
 
 bool Pacing::starts_alone(const void* code, std::span<const int64_t> sizes, Clock::time_point now) {
   auto work = reinterpret_cast<uint64_t>(code);
-  for (const int64_t size : sizes) work = work * 1'000'003 + static_cast<uint64_t>(size);
+  for (const int64_t size : sizes) work = hash_combine(work, static_cast<uint64_t>(size));
   if (work != work_) shortest_ = Clock::duration::max();
   work_ = work;
   start_ = now;

@@ -225,7 +225,7 @@ TEST(Threads, TheDefaultCountFollowsTheAffinityMask) {
   }).join();
 }
 
-TEST(Threads, TheQuotaIsTheTightestOfTheProcesssGroups) {
+TEST(Threads, TheQuotaIsTheTightestOfTheEnclosingGroups) {
   const auto quota = [](const std::string& groups, std::map<std::string, std::string> files) {
     const TemporaryFolder root;
     files["../../../proc/self/cgroup"] = groups;

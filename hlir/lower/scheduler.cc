@@ -1,6 +1,5 @@
 #include "hlir/lower/scheduler.h"
 
-#include <bit>
 #include <numeric>
 
 #include "hlir/lower/iteration.h"

@@ -169,16 +169,13 @@ Values close_scan(Scan how, const Values& parameters, const Values& results, Val
   return make_all(std::move(how), std::move(operands));
 }
 
-Value running_sum(const Value& x, Direction direction) {
-  return running_total(Combine::sum, x, 0, direction);
-}
-
 Packing::Packing(const Dim& steps, const Dim& batch, const Value& lengths)
     : sequences_(Sequences::dense(steps, batch)) {
   if (!lengths) return;
   const Value valid = checked(conform(lengths, {batch}, "the sequence lengths"), 0, steps,
                               fmt::format("the sequence length {{}} is outside [0, {}]", steps));
-  const Value offsets = concat({zeros({1}, DType::i64), running_sum(valid)}, 0);
+  const Value ends = running_total(Combine::sum, valid, 0, Direction::forward);
+  const Value offsets = concat({zeros({1}, DType::i64), ends}, 0);
   const Dim padded = steps * batch;
   const Value packed = make(Range{lang::variable("rows", padded + 1)}, {pick(offsets, 0, batch)});
   sequences_ = Sequences::ragged(offsets, packed.dim(0), steps);

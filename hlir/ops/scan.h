@@ -52,9 +52,6 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
 Values close_scan(Scan how, const Values& parameters, const Values& results, Values operands,
                   const Values& layout);
 
-/// The running sums along axis 0, each including its own element.
-Value running_sum(const Value& x, Direction direction = Direction::forward);
-
 /// A padded batch, [steps, batch, ...], as rows without the padding.
 class Packing {
  public:

@@ -1,5 +1,6 @@
 #include "hlir/ops/sequence_pool.h"
 
+#include "hlir/ops/cumulative.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/shape.h"
@@ -14,7 +15,8 @@ class Pooler {
     const Value ends = narrow(sequences_.offsets, 0, 1, sequences_.batch);
     const Value ending = put(zeros({sequences_.rows + 1}, DType::i64),
                              full({sequences_.batch}, int64_t{1}), ends, 0, Combine::sum);
-    owners_ = running_sum(narrow(ending, 0, 0, sequences_.rows));
+    owners_ =
+        running_total(Combine::sum, narrow(ending, 0, 0, sequences_.rows), 0, Direction::forward);
   }
 
   Value lengths() const {

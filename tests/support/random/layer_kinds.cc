@@ -11,6 +11,7 @@
 #include "hlir/ops/math.h"
 #include "hlir/ops/normalization.h"
 #include "hlir/ops/pooling.h"
+#include "hlir/ops/rearrange.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/resize.h"
 #include "tests/support/random/step.h"
@@ -144,9 +145,8 @@ Value factorised(Step& s) {
   s.set_rank(static_cast<int>(2 + s.below(2)));
   const Dim n = s.x.dim(-2);
   const auto scaled = [&](const Value& square, const Dim& by) {
-    const Value above = iota({n, n}, [](const Indices& at) { return at[1] - at[0]; });
     return square * (0.5 / static_cast<double>(1 + s.largest(by))) +
-           cast(equal(above, 0), s.x.dtype());
+           cast(equal(diagonal_number(square), 0), s.x.dtype());
   };
   s.largest(n, 40);
   const Value bounded = tanh(s.x), square = matmul(bounded, bounded, false, true);

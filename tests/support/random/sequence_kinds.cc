@@ -1,5 +1,6 @@
 // Steps that run along sequences, which are ragged, padded or all of one length.
 #include "hlir/ops/activation.h"
+#include "hlir/ops/cumulative.h"
 #include "hlir/ops/decoding.h"
 #include "hlir/ops/each_row.h"
 #include "hlir/ops/gru.h"
@@ -245,7 +246,8 @@ std::vector<Kind> sequence_kinds() {
       {"running_sum", kNumbers, rounds,
        [](Step& s) {
          s.largest(s.x.dim(0), kMaxRows);
-         return s.damped(running_sum(s.x, s.up_to(Direction::reverse)), s.x.dim(0));
+         return s.damped(running_total(Combine::sum, s.x, 0, s.up_to(Direction::reverse)),
+                         s.x.dim(0));
        }},
       {"sequence_pool", kNumbers, rounds,
        [](Step& s) {

@@ -96,6 +96,9 @@ std::vector<Kind> elementwise_kinds() {
       {"extreme", kAny, keeps,
        [](Step& s) { return map(s.any_of({Op::min, Op::max}), {s.x, s.partner()}); }},
       {"activation", kFloats, rounds, [](Step& s) { return activate(s.x, s.activation()); }},
+      {"exponential_unit", kFloats, rounds,
+       [](Step& s) { return s.any_of({elu, celu})(s.x, s.any_of({0.5, 1.0, 2.0})); }},
+      {"softsign", kFloats, rounds, [](Step& s) { return softsign(s.x); }},
       {"function", kFloats, rounds, smooth_function},
       {"function_anywhere", kFloats | kExact, rounds,
        [](Step& s) {

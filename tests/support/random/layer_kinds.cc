@@ -246,6 +246,8 @@ std::vector<Kind> layer_kinds() {
        }},
       {"softmax", kFloats, rounds, [](Step& s) { return softmax(s.x, s.axes()); }},
       {"log_softmax", kFloats, rounds, [](Step& s) { return log_softmax(s.x, s.axes()); }},
+      {"log_sum_exp", kFloats, rounds,
+       [](Step& s) { return maximum(log_sum_exp(s.x, s.axes()), -9); }},
       {"layer_norm", kFloats, rounds,
        [](Step& s) { return layer_norm(s.x, factor_or_none(s), s.partner(), s.axis(), kEpsilon); }},
       {"rms_norm", kFloats, rounds,
@@ -293,6 +295,11 @@ std::vector<Kind> layer_kinds() {
        [](Step& s) {
          return s.damped(pooled(s, [&](auto taps, auto how) { return sum_pool(s.x, taps, how); }),
                          4);
+       }},
+      {"global_pool", kFloats, rounds,
+       [](Step& s) {
+         as_image(s);
+         return maximum(global_pool(s.up_to(Pooling::average), s.x), -9);
        }},
       {"adaptive_pool", kFloats, rounds,
        [](Step& s) {

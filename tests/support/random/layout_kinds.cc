@@ -1,5 +1,6 @@
 // Steps that move elements: views, joins, gathers, scatters and sorts.
 #include "hlir/ops/indexing.h"
+#include "hlir/ops/rearrange.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/slicing.h"
 #include "tests/support/random/step.h"
@@ -54,6 +55,23 @@ Value joined(Step& s) {
                  s.filling(with_dim(s.x.shape(), axis, length)));
   }
   return concat(parts, axis);
+}
+
+Value cut_at_diagonal(Step& s) {
+  s.set_rank(std::max(s.x.rank(), 2));
+  return triangle(s.x, s.coin() ? Operand(s.any_of({-2, 0, 1})) : s.positions(5, {}) - 2, s.coin());
+}
+
+/// A dim that the block does not divide is tiled until it does.
+Value moved_blocks(Step& s, bool to_space) {
+  s.set_rank(4);
+  const int64_t block = s.any_of({1, 2, 2, 3});
+  const auto copies = [&](int64_t axis, int64_t factor) -> Dim {
+    return s.x.dim(axis) % factor == 0 ? 1 : factor;
+  };
+  if (!to_space)
+    return space_to_depth(tile(s.x, {1, 1, copies(2, block), copies(3, block)}), block);
+  return depth_to_space(tile(s.x, {1, copies(1, block * block), 1, 1}), block, s.coin());
 }
 
 /// A new shape of positions, or that of an earlier value.
@@ -152,6 +170,9 @@ std::vector<Kind> layout_kinds() {
        [](Step& s) { return pad(s.x, margins(s), s.coin() ? Operand(1) : s.partner({})); }},
       {"pad_from_border", kAny, keeps,
        [](Step& s) { return pad_from_border(s.x, margins(s), s.up_to(Border::wrap)); }},
+      {"triangle", kAny, keeps, cut_at_diagonal},
+      {"depth_to_space", kAny, keeps, [](Step& s) { return moved_blocks(s, true); }},
+      {"space_to_depth", kAny, keeps, [](Step& s) { return moved_blocks(s, false); }},
       {"concat", kAny, keeps, joined},
       {"stack", kAny, keeps,
        [](Step& s) { return stack({s.filling(s.x.shape()), s.x}, s.below(s.x.rank() + 1)); }},

@@ -211,6 +211,15 @@ Value stacked_layers(Step& s) {
   return s.some_of(stacked_rnn(op, s.x, initial, weights, optional_lengths(s)));
 }
 
+Value accumulated(Step& s) {
+  const int64_t axis = s.axis();
+  s.largest(s.x.dim(axis), kMaxRows);
+  const Combine combine = s.any_of({Combine::sum, Combine::sum, Combine::product});
+  const Value x = combine == Combine::product && is_float(s.x.dtype()) ? clamp(s.x, -1, 1) : s.x;
+  const Value y = running_total(combine, x, axis, s.up_to(Direction::reverse), s.coin());
+  return combine == Combine::sum ? s.damped(y, x.dim(axis)) : y;
+}
+
 /// Only sums and maxima decide the path, in one order, so it is exact.
 Value decoded(Step& s) {
   const bool is_padded = s.coin();
@@ -243,12 +252,7 @@ std::vector<Kind> sequence_kinds() {
       {"scan_of_any_kinds", kReals, rounds,
        [](Step& s) { return over_sequences(s, s.any_of({1, 1, 2, 3}), cell_of_any_kinds); }},
       {"rnn", kReals, rounds, stacked_layers},
-      {"running_sum", kNumbers, rounds,
-       [](Step& s) {
-         s.largest(s.x.dim(0), kMaxRows);
-         return s.damped(running_total(Combine::sum, s.x, 0, s.up_to(Direction::reverse)),
-                         s.x.dim(0));
-       }},
+      {"running_total", kNumbers, rounds, accumulated},
       {"sequence_pool", kNumbers, rounds,
        [](Step& s) {
          s.largest(s.x.dim(0), kMaxRows);

@@ -35,6 +35,7 @@ frontend::Lowered frontend::lower(const lang::Schedule& schedule, const Options&
                                fmt::format("{} has the negative size {}", stage.name(), dim)});
     }
   }
+  append(module.guards, definitions.guards);
   return {.module = std::move(module), .signature = std::move(signature)};
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cinter/lang/schedule.h"
+#include "lang/guard.h"
 #include "lang/stage.h"
 
 namespace cinter::lang {
@@ -13,6 +14,7 @@ struct Definitions {
   std::vector<Buffer> outputs = {};
   /// The locals that `compute_at` put in place of buffers, which commands go on naming.
   std::vector<std::pair<Buffer, Buffer>> windows = {};
+  std::vector<Guard> guards = {};
 
   /// The last stage that writes `buffer`. Throws `ScheduleError` if none does.
   size_t stage_of(const Buffer& buffer) const;

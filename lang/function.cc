@@ -51,6 +51,19 @@ class ReadGuard {
   std::map<const ExprNode*, Expr> done_;
 };
 
+/// A read is clamped to an element that exists, so a buffer with none must not be read at all.
+void require_elements(Definitions& definitions, const Stage& stage, const Read& read) {
+  Index runs = 1;
+  for (const Loop& loop : stage.loops) runs = min(runs, loop.axis.extent());
+  for (const Axis& axis : read.around) runs = min(runs, upper_bound(axis.extent()));
+  for (const Dim& dim : read.load.buffer.shape()) {
+    if (provably_nonnegative(dim - runs)) continue;
+    definitions.guards.push_back(
+        {dim - runs, Guard::Test::nonnegative,
+         fmt::format("{} reads {}, which is empty", stage.name(), read.load.buffer.name())});
+  }
+}
+
 /// Adds a stage that a user wrote, once it is known to mention only what it may.
 void add_stage(Definitions& definitions, Stage stage, size_t position) {
   std::vector<int64_t> known;
@@ -96,6 +109,7 @@ void add_stage(Definitions& definitions, Stage stage, size_t position) {
       fail<ShapeError>("{} reads {} before its scan has ended", stage.name(), source.name());
     }
   }
+  for (const Read& read : reads_of(stage)) require_elements(definitions, stage, read);
   stages.insert(stages.begin() + static_cast<ptrdiff_t>(position), std::move(stage));
 }
 

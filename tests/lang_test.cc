@@ -169,6 +169,20 @@ TEST(ScheduleConformance, AReductionsLoopMayHoldAnotherStage) {
   m.expect_right();
 }
 
+TEST(Function, RefusesToReadAnEmptyBuffer) {
+  Function f("pad");
+  const Index rows("rows"), n("n");
+  const Axis i("i", rows), j("j", n + 1);
+  const Buffer x = f.input("x", DType::f32, {rows, n});
+  const Buffer y = f.compute("y", {i, j}, select(Expr(j) > 0, x(i, j - 1), 0));
+  const Model model = compile(Schedule(f, {y}));
+  const auto padded = [&](const Tensor& input) { return model.run({{"x", input}}).at("y"); };
+  EXPECT_TRUE(close(padded(test::floats({1, 2}, {3, 4})), Reals{0, 3, 4}));
+  EXPECT_TRUE(close(padded(Tensor(DType::f32, {0, 0})), Tensor(DType::f32, {0, 1})));
+  EXPECT_THAT([&] { padded(Tensor(DType::f32, {2, 0})); },
+              test::throws<InputError>("y reads x, which is empty"));
+}
+
 TEST(ScheduleConformance, StencilRecomputesItsWindowOrIsInlined) {
   Function f("blur");
   const Index n("n");

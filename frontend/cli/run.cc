@@ -33,16 +33,20 @@ void summarise(const std::string& name, const Tensor& tensor) {
 
 void run(const Arguments& arguments) {
   auto targets = transformed(arguments.outputs, split_assignment);
+  const auto read_for = [&](const auto& wanted) {
+    return read_program(
+        arguments.model,
+        {arguments.params, transformed(wanted, [](const auto& target) { return target.first; })});
+  };
+  Program program = arguments.output_dir.empty()
+                        ? read_for(targets)
+                        : read_program(arguments.model, {arguments.params});
   if (!arguments.output_dir.empty()) {
     std::set<std::string> taken;
-    const Program whole = read_program(arguments.model, {arguments.params});
-    for (const std::string& name : whole.output_names()) {
+    for (const std::string& name : program.output_names())
       targets.emplace_back(name, fs::path(arguments.output_dir) / file_name(name, taken));
-    }
+    if (!arguments.outputs.empty()) program = read_for(targets);  // Those may be inner tensors.
   }
-  ReadOptions reading{arguments.params};
-  for (const auto& [name, file] : targets) reading.outputs.push_back(name);
-  const Program program = read_program(arguments.model, reading);
   const Tensors inputs = gather_inputs(program, arguments, false);
   const Tensors outputs = compile(program, arguments.options).run(inputs);
 

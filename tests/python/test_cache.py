@@ -55,6 +55,21 @@ def test_the_key_covers_options_outputs_and_weights(recurrent):
     assert compiles(recurrent_model(recurrent, seed=5), seed=5)
 
 
+def test_the_key_covers_the_build(recurrent, tmp_path, monkeypatch):
+    def is_cached():
+        return json.loads(command("bench", recurrent, "--json", "--seconds", 0).stdout)["cached"]
+
+    assert not is_cached()
+    library = bytearray((BUILD / "libcinter.so").read_bytes())
+    monkeypatch.setenv("LD_PRELOAD", str(tmp_path / "libcinter.so"))
+    (tmp_path / "libcinter.so").write_bytes(library)
+    assert is_cached()
+    build_id_note = b"\3\0\0\0GNU\0"
+    library[library.index(build_id_note) + len(build_id_note)] ^= 1
+    (tmp_path / "libcinter.so").write_bytes(library)
+    assert not is_cached()
+
+
 def test_the_key_covers_external_weights(tmp_path):
     programs = set()
     for seed in (1, 5):

@@ -108,18 +108,11 @@ struct ShapeRules {
   Types operator()(const Named& op) const { return transformed(op.op->expand(in), type_of); }
 };
 
-int count_atoms(const Indices& indices) {
-  int atoms = 0;
-  for (const Index& index : indices)
-    lang::for_each_atom(index, [&](const lang::Atom&) { ++atoms; });
-  return atoms;
-}
-
 /// The sizes that are known must already fit in memory.
 void require_within_limits(const Type& type) {
   // Each operator may double the length of an open size, and every use of it walks it all.
   constexpr int kMaxAtoms = 2000;
-  if (count_atoms(type.shape) > kMaxAtoms)
+  if (lang::count_atoms(type.shape) > kMaxAtoms)
     throw UnsupportedError("an open size that is too intricate; declare the inputs' sizes");
   runtime::checked_size(type.dtype, transformed(type.shape, [](const Dim& dim) {
                           return dim.constant().value_or(1);
@@ -187,7 +180,7 @@ bool is_intricate(const Indices& indices) {
           (atom->kind == lang::AtomNode::Kind::quotient && atom->b.constant() > kMaxFactor);
     });
   }
-  return count_atoms(indices) > kMaxAtoms || may_overflow;
+  return lang::count_atoms(indices) > kMaxAtoms || may_overflow;
 }
 
 Indices indices_in(const Op& op) {

@@ -177,6 +177,12 @@ void for_each_atom(const Index& index, const std::function<void(const Atom&)>& v
   }
 }
 
+int count_atoms(const std::vector<Index>& indices) {
+  int count = 0;
+  for (const Index& index : indices) for_each_atom(index, [&](const Atom&) { ++count; });
+  return count;
+}
+
 Index replace_atoms(const Index& index,
                     const std::function<std::optional<Index>(const Atom&)>& replace) {
   const auto rebuild = [&](const Atom& atom) -> std::optional<Index> {

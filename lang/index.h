@@ -83,6 +83,8 @@ SymbolIds symbols_in(const Index& index);
 bool mentions(const Index& index, const Index& symbol);
 /// Visits every atom, operands first. It does not look into data.
 void for_each_atom(const Index& index, const std::function<void(const Atom&)>& visit);
+/// How many atoms `for_each_atom` visits in all of these.
+int count_atoms(const std::vector<Index>& indices);
 
 /// Rebuilds `index`, with symbols and data replaced wherever `replace` answers.
 Index replace_atoms(const Index& index,

@@ -158,12 +158,6 @@ Division divide(const Index& a, const Index& b) {
   return result;
 }
 
-size_t count_atoms(const Index& index) {
-  size_t count = 0;
-  for_each_atom(index, [&](const Atom&) { ++count; });
-  return count;
-}
-
 Index quotient_atom(const Index& a, const Index& b) {
   std::optional<Index> limit;
   if (const Index high = upper_bound(a); high != a) {
@@ -198,7 +192,7 @@ Index divide_remainder(const Index& a, const Index& b) {
   // (x / c + y) / b is (x + c * y) / (c * b).
   for (const Term& term : terms_of(a)) {
     const Atom inner = atom_of(index_of(term));
-    if (!inner || inner->kind != Kind::quotient || count_atoms(a - index_of(term)) > 0) continue;
+    if (!inner || inner->kind != Kind::quotient || !(a - index_of(term)).constant()) continue;
     const Index merged = inner->a + inner->b * (a - index_of(term));
     return quotient_atom(merged, inner->b * b);
   }
@@ -206,7 +200,7 @@ Index divide_remainder(const Index& a, const Index& b) {
   for (const Index& factor : shared_factors(a, b)) {
     const auto [quotient, remainder] = divide(a, factor);
     const Index first = quotient + divide_remainder(remainder, factor);
-    if (remainder.constant() || count_atoms(first) < count_atoms(a)) {
+    if (remainder.constant() || count_atoms({first}) < count_atoms({a})) {
       return first / exact_quotient(b, factor).value();
     }
   }
@@ -253,7 +247,13 @@ std::optional<Interval> bounds_of(const Atom& atom,
 
 }  // namespace
 
-bool provably_nonnegative(const Index& index) { return Prover().nonnegative(index); }
+bool provably_nonnegative(const Index& index) {
+  try {
+    return Prover().nonnegative(index);
+  } catch (const ShapeError&) {
+    return false;  // The search multiplies by divisors, and so may overflow where `index` does not.
+  }
+}
 
 double estimate(const Index& index, double guess) { return Sample{guess, true}(index); }
 

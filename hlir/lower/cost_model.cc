@@ -104,8 +104,7 @@ double CostModel::cost_per_point(const Stage& stage, size_t fixed, const Axis* l
 
 Tiling CostModel::choose(const Stage& stage, size_t fixed, bool any_layout) const {
   Tiling tiling{.width = lanes_of(stage, target_.vector_bytes)};
-  const bool reduces = std::ranges::any_of(
-      reads_of(stage), [](const lang::Read& read) { return !read.around.empty(); });
+  const bool reduces = reads_in_reduction(stage);
   double best = cost_per_point(stage, fixed, nullptr, 1, any_layout);
   if (reduces) {
     // Without a register tile, a contraction loads both operands of every product.

@@ -27,6 +27,11 @@ int count_reductions(const Stage& stage) {
   return count_nodes(stage, [](const Expr& x) { return lang::as<lang::Reduction>(x) != nullptr; });
 }
 
+bool reads_in_reduction(const Stage& stage) {
+  return std::ranges::any_of(reads_of(stage),
+                             [](const lang::Read& read) { return !read.around.empty(); });
+}
+
 double reuse_of(const Stage& stage, const lang::Load& load) {
   const Index address = load.address();
   double reuse = 1;

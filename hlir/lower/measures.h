@@ -12,6 +12,7 @@ double typical(const Index& size);
 
 int count_functions(const lang::Stage& stage);
 int count_reductions(const lang::Stage& stage);
+bool reads_in_reduction(const lang::Stage& stage);
 
 /// How many iterations of the stage's loops read the same element.
 double reuse_of(const lang::Stage& stage, const lang::Load& load);

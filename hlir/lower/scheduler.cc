@@ -62,9 +62,7 @@ std::vector<Axis> apply(Schedule& schedule, const Buffer& buffer, size_t fixed,
   if (!tiling.lanes) return outer;
 
   Axis lanes = loops[*tiling.lanes];
-  const bool reduces =
-      std::ranges::any_of(reads, [](const lang::Read& read) { return !read.around.empty(); });
-  const bool in_tiles = reduces || tiling.rows || tiling.vectors > 1;
+  const bool in_tiles = reads_in_reduction(stage) || tiling.rows || tiling.vectors > 1;
   const int64_t piece = in_tiles ? tiling.columns() : kElementsPerPiece;
   if ((in_tiles || in_pieces) && !lang::provably_nonnegative(piece - lanes.extent())) {
     const auto [pieces, within] = schedule.split(buffer, lanes, piece);

@@ -7,7 +7,6 @@ namespace cinter::hlir {
 namespace {
 
 constexpr int64_t kMaxElements = 256;
-constexpr int kMaxDepth = 200;
 constexpr int64_t kMaxSteps = 1 << 20;
 
 /// Runs shape arithmetic on indices. The interpreter moves the elements, as numbers in a table.
@@ -15,29 +14,45 @@ class SymbolicEvaluator {
  public:
   void bind(const Value& x, Indices elements) { known_[x] = std::move(elements); }
 
-  std::optional<Indices> evaluate(const Value& x, int depth = 0) {
-    if (const auto found = known_.find(x); found != known_.end()) return found->second;
-    const auto count = element_count(x).constant();
-    if (is_float(x.dtype()) || !constant_shape(x.shape()) || count > kMaxElements ||
-        depth > kMaxDepth) {
-      return std::nullopt;
+  /// With a stack of its own, since a chain of shape arithmetic may be of any length.
+  std::optional<Indices> evaluate(const Value& root) {
+    for (Values pending = {root}; !pending.empty();) {
+      const Value x = pending.back();
+      if (const Value needed = known_.contains(x) ? Value() : settle(x)) {
+        pending.push_back(needed);
+      } else {
+        pending.pop_back();
+      }
     }
-    if (const auto* op = as<Named>(x))
-      return evaluate(op->op->expand(x.node()->operands)[x.result()], depth + 1);
-    std::vector<Indices> operands;
-    for (const Value& each : x.node()->operands) {
-      auto elements = evaluate(each, depth + 1);
-      if (!elements) return known_[x] = std::nullopt;
-      operands.push_back(std::move(*elements));
-    }
-    auto elements = compute(x, operands);
-    // Each further node could double such an element, so it is specialised instead.
-    const auto is_long = [](const Index& element) { return is_intricate({element}); };
-    if (elements && std::ranges::any_of(*elements, is_long)) elements.reset();
-    return known_[x] = std::move(elements);
+    return known_.at(root);
   }
 
  private:
+  /// Records what is known of `x`, or else returns a value that has to be settled first.
+  Value settle(const Value& x) {
+    const auto record = [&](std::optional<Indices> elements) {
+      known_[x] = std::move(elements);
+      return Value();
+    };
+    if (is_float(x.dtype()) || !constant_shape(x.shape()) ||
+        element_count(x).constant() > kMaxElements)
+      return record(std::nullopt);
+    if (const auto* op = as<Named>(x)) {
+      Value& expanded = expansions_[x];
+      if (!expanded) expanded = op->op->expand(x.node()->operands)[x.result()];
+      return known_.contains(expanded) ? record(known_.at(expanded)) : expanded;
+    }
+    for (const Value& each : x.node()->operands) {
+      if (!known_.contains(each)) return each;
+      if (!known_.at(each)) return record(std::nullopt);
+    }
+    auto elements = compute(
+        x, transformed(x.node()->operands, [&](const Value& each) { return *known_.at(each); }));
+    // Each further node could double such an element, so it is specialised instead.
+    const auto is_long = [](const Index& element) { return is_intricate({element}); };
+    return record(elements && std::ranges::any_of(*elements, is_long) ? std::nullopt : elements);
+  }
+
   static std::optional<Ints> constants(const Indices& elements) { return constant_shape(elements); }
 
   static Indices elements_of(const Tensor& tensor) {
@@ -153,6 +168,7 @@ class SymbolicEvaluator {
   }
 
   std::unordered_map<Value, std::optional<Indices>> known_;
+  std::unordered_map<Value, Value> expansions_;
 };
 
 /// Whether an input is likely to be a setting, and not data that changes with every run.

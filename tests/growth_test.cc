@@ -4,7 +4,6 @@
 #include <pthread.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <fstream>
 
 #include "runtime/support.h"
@@ -16,7 +15,6 @@ namespace {
 
 using enum DType;
 
-const bool kFullSize = std::getenv("CINTER_TEST_FULL_SIZE") != nullptr;
 const bool kIsSanitized = dlsym(RTLD_DEFAULT, "__sanitizer_get_heap_size") != nullptr;
 
 /// In KiB, once the allocator has handed back what is free.
@@ -69,7 +67,7 @@ TEST_F(Memory, LevelsOffOverLengthsThatEachNeedAVariant) {
   OnnxWriter onnx;
   onnx.output(onnx.op("Tile", {onnx.input("x", f32, {2}), onnx.input("count", i64, {1})}));
   const Model model = onnx.load();
-  const int steps = kFullSize ? 2000 : 100;
+  const int steps = is_full_size() ? 2000 : 100;
   expect_to_level_off(steps, [&](int64_t n) {
     model.run({{"x", Tensor(f32, {2})}, {"count", Tensor::from({1}, Ints{n})}});
   });
@@ -78,7 +76,7 @@ TEST_F(Memory, LevelsOffOverLengthsThatEachNeedAVariant) {
 
 TEST_F(Memory, LevelsOffOverCyclesOfCompileRunAndDrop) {
   // Every model has new sizes and names, which a table of those seen would have to keep.
-  expect_to_level_off(kFullSize ? 2000 : 40, [](int64_t n) {
+  expect_to_level_off(is_full_size() ? 2000 : 40, [](int64_t n) {
     const int64_t width = 1 + n % 251;
     const Gemm gemm = n % 4 == 0 ? Gemm::onednn : Gemm::jit;
     compile(tagger(width, fmt::format("rows{}", n)), {.threads = 1, .gemm = gemm})
@@ -101,7 +99,7 @@ void on_a_small_stack(std::function<void()> work) {
   pthread_attr_destroy(&attributes);
 }
 
-const int64_t kLength = kFullSize ? 5000 : 1500;
+const int64_t kLength = is_full_size() ? 5000 : 1500;
 constexpr int64_t kRows = 2, kColumns = 30;
 
 /// One node of a chain over [rows, kColumns], and what it does to the elements in float64.
@@ -218,6 +216,33 @@ TEST(Chains, OfSlicesInAFileServeEveryLength) {
     EXPECT_TRUE(close(model.run({{"x", floats({length}, x)}}).at("y"),
                       length > 60 ? Reals(x.begin() + 30, x.end() - 30) : Reals{}, 0, 0));
   }
+}
+
+TEST(Chains, OfShapeArithmeticLeaveTheSizeOpen) {
+  OnnxWriter onnx;
+  std::string size = onnx.op("Shape", {onnx.input("x", f32, {"n"})});
+  const std::string one = onnx.constant(Tensor::from({1}, Ints{1}));
+  for (int64_t n = 0; n < kLength; ++n) size = onnx.op("Add", {size, one});
+  onnx.output(onnx.op("ConstantOfShape", {size}));
+  on_a_small_stack([&] {
+    const Model model = onnx.load();
+    for (const int64_t length : {3, 8})
+      EXPECT_EQ(model.run({{"x", Tensor(f32, {length})}}).at("y").size(), length + kLength);
+    EXPECT_EQ(model.compilations(), 1);
+  });
+}
+
+TEST(Chains, OfPoolsMayHalveAnOpenSizeThirtyTimes) {
+  OnnxWriter onnx;
+  std::string y = onnx.input("x", f32, {1, 1, "n"});
+  for (int n = 0; n < 30; ++n) {
+    y = onnx.op("MaxPool", {y},
+                {{"kernel_shape", Ints{3}}, {"strides", Ints{2}}, {"auto_pad", "SAME_UPPER"}});
+  }
+  onnx.output(y);
+  const Tensor x = Random().normal({1, 1, 1000});
+  EXPECT_TRUE(
+      close(onnx.load().run({{"x", x}}).at("y"), Reals{std::ranges::max(reals_of(x))}, 0, 0));
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ namespace {
 
 using enum DType;
 
-const int kRounds = std::getenv("CINTER_TEST_FULL_SIZE") != nullptr ? 20 : 1;
+const int kRounds = is_full_size() ? 20 : 1;
 
 /// A product that is large enough for threads, and its float64 result.
 struct Layer {

@@ -167,7 +167,7 @@ TEST_P(VectorMath, StaysWithinItsErrorBound) {
                               88.7F, 89.0F, 104.0F, Limits::max(), INFINITY, NAN})
     append(inputs, std::array{special, -special});
   measure(inputs);
-  const bool is_full = std::getenv("CINTER_TEST_FULL_SIZE") != nullptr;
+  const bool is_full = is_full_size();
   inputs.resize(1 << 12);
   for (uint64_t start = 0; start >> 32 == 0;) {
     const float first = std::bit_cast<float>(static_cast<uint32_t>(start));

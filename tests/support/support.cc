@@ -42,6 +42,8 @@ class RequireIsa : public testing::Environment {
 
 }  // namespace
 
+bool is_full_size() { return std::getenv("CINTER_TEST_FULL_SIZE") != nullptr; }
+
 Options options() {
   Options result;
   for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512, Isa::avx512_bf16}) {

@@ -21,6 +21,9 @@ using Reals = std::vector<double>;
 /// $CINTER_TEST_GEMM name. CTest reruns the suites named *Conformance* under several of them.
 Options options();
 
+/// Whether $CINTER_TEST_FULL_SIZE asks for the long runs.
+bool is_full_size();
+
 /// Seeded data, centred on zero, so that gates do not saturate and mistakes show.
 class Random {
  public:

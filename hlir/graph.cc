@@ -1,5 +1,6 @@
 #include "hlir/graph.h"
 
+#include <memory_resource>
 #include <unordered_set>
 
 #include "hlir/trace.h"
@@ -49,7 +50,9 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
 std::vector<NodePtr> operands_first(const Values& roots,
                                     const std::function<bool(const Value&)>& known) {
   std::vector<NodePtr> order;
-  std::unordered_set<const Node*> seen;
+  // In one block, because a long graph's walk is bound by cache misses.
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_set<const Node*> seen(&arena);
   std::vector<std::pair<NodePtr, size_t>> path;
   const auto enter = [&](const Value& value) {
     if (!value || (known && known(value))) return;

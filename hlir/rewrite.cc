@@ -15,8 +15,11 @@ Graph with_outputs(Graph graph, const Values& values) {
 /// Rewrites what lies between `roots` and the values in `done`.
 Values rewrite_down_to(std::unordered_map<Value, Value> done, const Values& roots, const Rule& rule,
                        const Witness& witness) {
-  done[Value()] = Value();
-  const auto current = [&](const Value& value) { return done.at(value); };
+  // Only changes are recorded, since most passes leave most of a graph alone.
+  const auto current = [&](const Value& value) {
+    const auto found = done.find(value);
+    return found == done.end() ? value : found->second;
+  };
   for (const NodePtr& node :
        nodes_behind(roots, [&](const Value& x) { return done.contains(x); })) {
     const OriginScope origin(node->origin);
@@ -24,8 +27,9 @@ Values rewrite_down_to(std::unordered_map<Value, Value> done, const Values& root
     if (Values replacement = rule(results[0].node()); !replacement.empty())
       results = std::move(replacement);
     for (size_t n = 0; n < results.size(); ++n) {
-      if (done.emplace(Value(node, n), results[n]).second && witness)
-        witness(Value(node, n), results[n]);
+      const Value before(node, n);
+      if (before != results[n] && done.emplace(before, results[n]).second && witness)
+        witness(before, results[n]);
     }
   }
   return transformed(roots, current);

@@ -9,7 +9,7 @@ namespace cinter::hlir {
 /// or nothing to keep it. The nodes that it makes get that node's origin.
 using Rule = std::function<Values(const NodePtr& node)>;
 
-/// Is told each value of the old graph, and the value that stands for it in the new one.
+/// Is told each value of the old graph that changes, and what stands for it in the new one.
 using Witness = std::function<void(const Value& before, const Value& after)>;
 
 Values rewrite(const Values& roots, const Rule& rule, const Witness& witness = nullptr);

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "hlir/lower/iteration.h"
+#include "hlir/lower/measures.h"
 #include "hlir/lower/packing.h"
 #include "hlir/lower/prefetch.h"
 #include "lang/definitions.h"
@@ -158,6 +159,7 @@ Work Scheduler::schedule(Stage stage, size_t fixed,
 }
 
 bool Scheduler::reduces_rows(Stage stage) const {
+  if (!reads_in_reduction(stage)) return false;
   simplify_reductions(stage);
   return costs_.choose(stage, 0).vector_reductions;
 }

@@ -44,10 +44,13 @@ OpVersions with(OpVersions versions, const OpVersions& more) {
 
 }  // namespace
 
-int Uses::count(const Value& x) const { return counts_.contains(x) ? counts_.at(x) : 0; }
+int Uses::count(const Value& x) const { return counts().contains(x) ? counts().at(x) : 0; }
 
-void Uses::inherit(const Value& before, const Value& after) {
-  if (before != after) counts_[after] += count(before);
+void Uses::inherit(const Value& before, const Value& after) { counts()[after] += count(before); }
+
+std::unordered_map<Value, int>& Uses::counts() const {
+  if (!counts_) counts_ = count_uses(graph_);
+  return *counts_;
 }
 
 std::optional<Declined> PatternPass::objection_to(const OpVersions& versions) const {

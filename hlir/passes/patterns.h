@@ -14,7 +14,7 @@ namespace cinter::hlir {
 /// What a pattern may ask about the rest of the graph.
 class Uses {
  public:
-  explicit Uses(const Graph& graph) : counts_(count_uses(graph)) {}
+  explicit Uses(Graph graph) : graph_(std::move(graph)) {}
 
   /// How many operands and outputs `x` is.
   int count(const Value& x) const;
@@ -23,7 +23,11 @@ class Uses {
   void inherit(const Value& before, const Value& after);
 
  private:
-  std::unordered_map<Value, int> counts_;
+  /// Counts when first asked, since most passes find nothing to ask about.
+  std::unordered_map<Value, int>& counts() const;
+
+  Graph graph_;
+  mutable std::optional<std::unordered_map<Value, int>> counts_;
 };
 
 struct NoMatch {};

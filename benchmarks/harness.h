@@ -50,6 +50,10 @@ inline Call runs_of(const Program& program, const Options& options, const Tensor
   return runs_of(program, options, Tensors{{"x", x}});
 }
 
+inline Call compiles(const Program& program) {
+  return [program] { compile(program, {.cache = false}); };
+}
+
 struct FcSize {
   int64_t rows, inner, columns;
 

@@ -122,12 +122,9 @@ void add_maps(int threads) {
 }
 
 void add_compiles() {
-  const auto compiles = [](const Program& program) -> Call {
-    return [program] { compile(program, {.cache = false}); };
-  };
   add("compile/fc_mish/cinter", 1, 0,
-      [=] { return compiles(FcSize{1, 128, 128}.program(Activation::mish())); });
-  add("compile/gru_bi_h128/cinter", 1, 0, [=] { return compiles(gru_program(kGrus[2])); });
+      [] { return compiles(FcSize{1, 128, 128}.program(Activation::mish())); });
+  add("compile/gru_bi_h128/cinter", 1, 0, [] { return compiles(gru_program(kGrus[2])); });
 }
 
 [[maybe_unused]] const bool kAdded = [] {

@@ -80,7 +80,7 @@ def ratios(above: list[float], below: list[float]) -> list[float]:
 
 
 def report_kernels(rounds: int, seconds: float) -> None:
-    run = Microbenchmarks("-^(crossover|threads|paced)/", rounds, seconds)
+    run = Microbenchmarks("-^(chain|crossover|threads|paced)/", rounds, seconds)
     peak = run.rates["peak/fma"]["cinter"]
     rows = []
     for case in (c for c in run.us if c not in run.cases("peak", "cell", "precision")):
@@ -113,6 +113,15 @@ def report_crossover(rounds: int, seconds: float) -> None:
         )
     header = ["Rows x inner x columns", "jit, us", "onednn, us", "auto over the better"]
     publish("crossover", table(header, rows))
+
+
+def report_chains(rounds: int, seconds: float) -> None:
+    run = Microbenchmarks("^chain/", rounds, seconds)
+    rows = []
+    for case, us in run.us.items():
+        short, long = us["500"][0] / 1000, us["5000"][0] / 1000
+        rows.append([case.split("/")[1], times([short]), times([long]), f"{long / short:.1f}"])
+    publish("chains", table(["Chain of", "500, ms", "5,000, ms", "Ratio"], rows))
 
 
 @dataclass
@@ -197,7 +206,12 @@ def report_models(rounds: int, seconds: float) -> None:
 
 
 def main() -> None:
-    parts = {"kernels": report_kernels, "crossover": report_crossover, "models": report_models}
+    parts = {
+        "kernels": report_kernels,
+        "crossover": report_crossover,
+        "chains": report_chains,
+        "models": report_models,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="default: all parts")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each runtime takes")

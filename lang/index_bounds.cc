@@ -238,7 +238,11 @@ std::optional<Interval> bounds_of(const Atom& atom,
   const auto a = bounds_of(atom->a, varies);
   const auto b = bounds_of(atom->b, varies);
   if (!a || !b) return std::nullopt;
-  if (a->low == a->high && b->low == b->high) return Interval{self, self};
+  // Equal ends are not enough: an operand may still name a variable that has only one value.
+  const auto is_only = [](const Interval& range, const Index& x) {
+    return range.low == x && range.high == x;
+  };
+  if (is_only(*a, atom->a) && is_only(*b, atom->b)) return Interval{self, self};
   if (atom->kind == Kind::min) return Interval{min(a->low, b->low), min(a->high, b->high)};
   if (atom->kind == Kind::max) return Interval{max(a->low, b->low), max(a->high, b->high)};
   if (b->low == b->high) return Interval{a->low / b->low, a->high / b->low};

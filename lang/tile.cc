@@ -85,6 +85,13 @@ void TiledStage::absorb_reduction_loops(size_t shared) {
     stage_.loops.pop_back();
     axes.insert(axes.begin(), axis);
   }
+  // An empty loop must still skip the store: if it spans the result too, no element is there.
+  const auto absorbed = [&](const Atom& atom) { return contains(axes, index_of(atom)); };
+  for (const Axis& axis : axes) {
+    const auto extent = bounds_of(axis.extent(), absorbed);
+    if (extent && !provably_nonnegative(extent->high - 1))
+      stage_.guards.push_back(extent->high - 1);
+  }
   const Expr partial = reduce(*stage_.combine, std::move(axes), store.value);
   store.value = apply(op_of(*stage_.combine), {store.buffer.at(store.indices), partial});
 }

@@ -124,5 +124,33 @@ TEST(Regressions, AReductionInsideAnotherOverTheSameAxisIsRefused) {
   EXPECT_TRUE(close(compile(s).run({{"x", floats({2, 2}, {1, 2, 3, 4})}}).at("y"), Reals{17, 37}));
 }
 
+TEST(Regressions, AWindowThatALoopOfOneIterationReads) {
+  using namespace lang;
+  Function f("f");
+  const Axis j("j", 4);
+  const Buffer x = f.input("x", DType::f32, {4});
+  const Buffer twice = f.compute("twice", {j}, x(j) * 2);
+  const Buffer y = f.compute("y", {j}, twice(j / 3));
+  Schedule s(f, {y});
+  s.compute_at(twice, y, s.split(y, j, 1).first);
+  EXPECT_TRUE(
+      close(compile(s).run({{"x", floats({4}, {1, -2, 3, -4})}}).at("y"), Reals{2, 2, 2, -4}));
+}
+
+TEST(Regressions, AnEmptyResultWhoseLoopsAreFusedIsNotTouched) {
+  using namespace lang;
+  for (const bool with_reduction : {false, true}) {
+    Function f("f");
+    const Axis i("i", 0), j("j", "n"), k("k", "n");
+    const Buffer x = f.input("x", DType::f32, {0, "n"}), w = f.input("w", DType::f32, {"n", "n"});
+    const Buffer y = f.reduce("y", {i, j}, Combine::sum, {k}, x(i, k) * w(k, j));
+    Schedule s(f, {y});
+    const Axis points = s.fuse(y, i, j);
+    if (with_reduction) s.fuse(y, points, k);
+    if (!with_reduction) s.split(y, k, 2);
+    EXPECT_THAT(s.str(), testing::Not(testing::HasSubstr("y[")));
+  }
+}
+
 }  // namespace
 }  // namespace cinter::test

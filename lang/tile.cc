@@ -66,6 +66,7 @@ void TiledStage::take_tile_loops() {
 void TiledStage::absorb_reduction_loops(size_t shared) {
   Store& store = stage_.stores.front();
   std::vector<Axis> axes;
+  std::vector<Index> extents;
   while (stage_.loops.size() > shared) {
     Axis axis = stage_.loops.back().axis;
     const auto uses_axis = [&](const Index& index) { return mentions(index, axis); };
@@ -82,15 +83,15 @@ void TiledStage::absorb_reduction_loops(size_t shared) {
     }
     if (!absorbable) break;
     stage_.guards = std::move(guards);
+    extents.push_back(stage_.loops.back().axis.extent());
     stage_.loops.pop_back();
     axes.insert(axes.begin(), axis);
   }
   // An empty loop must still skip the store: if it spans the result too, no element is there.
   const auto absorbed = [&](const Atom& atom) { return contains(axes, index_of(atom)); };
-  for (const Axis& axis : axes) {
-    const auto extent = bounds_of(axis.extent(), absorbed);
-    if (extent && !provably_nonnegative(extent->high - 1))
-      stage_.guards.push_back(extent->high - 1);
+  for (const Index& extent : extents) {
+    const auto range = bounds_of(extent - 1, absorbed);
+    if (range && !provably_nonnegative(range->high)) stage_.guards.push_back(range->high);
   }
   const Expr partial = reduce(*stage_.combine, std::move(axes), store.value);
   store.value = apply(op_of(*stage_.combine), {store.buffer.at(store.indices), partial});

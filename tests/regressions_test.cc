@@ -152,5 +152,20 @@ TEST(Regressions, AnEmptyResultWhoseLoopsAreFusedIsNotTouched) {
   }
 }
 
+TEST(Regressions, AnExtentThatNamesALoopWhichIslLeavesOut) {
+  using namespace lang;
+  Function f("f");
+  const Axis i("i", 1), k("k", "n");
+  const Buffer x = f.input("x", DType::f32, {"n"});
+  const Buffer y = f.reduce("y", {i}, Combine::sum, {k}, x(k));
+  Schedule s(f, {y});
+  const Buffer partial = s.rfactor(y, k, 4);
+  const std::vector<Axis> loops = s.loops(partial);
+  s.tile(partial, loops[1], loops[2], 4, 3);
+  s.split(partial, s.split(partial, loops[0], 1).second, 3);
+  EXPECT_TRUE(
+      close(compile(s).run({{"x", floats({6}, {1, -2, 4, -8, 16, -32})}}).at("y"), Reals{-21}));
+}
+
 }  // namespace
 }  // namespace cinter::test

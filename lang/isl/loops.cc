@@ -104,8 +104,9 @@ class LoopGenerator {
     }
     if (node.isa<isl::ast_node_if>()) {
       const auto branch = node.as<isl::ast_node_if>();
-      return {{If{condition(branch.cond()), convert(branch.then_node()),
-                  branch.has_else_node() ? convert(branch.else_node()) : Block{}}}};
+      Block then = convert(branch.then_node());
+      Block otherwise = branch.has_else_node() ? convert(branch.else_node()) : Block{};
+      return {{If{condition(branch.cond()), std::move(then), std::move(otherwise)}}};
     }
     if (node.isa<isl::ast_node_for>()) return {{convert(node.as<isl::ast_node_for>())}};
     return convert(node.as<isl::ast_node_user>());
@@ -119,14 +120,14 @@ class LoopGenerator {
     const bool inclusive = test.isa<isl::ast_expr_op_le>();
     CINTER_ASSERT(inclusive || test.isa<isl::ast_expr_op_lt>());
     For result{.variable = loop.axis,
-               .begin = index(node.init()),
-               .end = index(test.arg(1)) + (inclusive ? 1 : 0),
                .step = index(node.inc()).constant().value(),
                .kind = loop.in_tile() ? LoopKind::serial : loop.kind,
                .worker = worker_of(loop)};
     open_.push_back(loop.axis);
     result.body = convert(node.body());
     open_.pop_back();
+    result.begin = index(node.init());
+    result.end = index(test.arg(1)) + (inclusive ? 1 : 0);
     return result;
   }
 
@@ -137,6 +138,7 @@ class LoopGenerator {
     int argument = 0;
     for (const Loop& loop : stages_[s].loops()) {
       const Index value = index(call.arg(++argument));
+      axis_values_.bind(loop.axis, value);
       if (value != loop.axis) at.bind(loop.axis, value);
       // isl leaves out a loop that runs once, and its locals then belong to the team around it.
       if (!contains(open_, loop.axis)) at.bind(worker_of(loop), enclosing_worker(s));
@@ -169,11 +171,11 @@ class LoopGenerator {
     return std::stoul(call.arg(0).as<isl::ast_expr_id>().id().name().substr(1));
   }
 
-  Index index(const isl::ast_expr& expr) const {
+  Index index(const isl::ast_expr& expr) {
     if (expr.isa<isl::ast_expr_int>()) return expr.as<isl::ast_expr_int>().val().num_si();
     if (expr.isa<isl::ast_expr_id>()) {
       const std::string name = expr.as<isl::ast_expr_id>().id().name();
-      return name[0] == 'c' ? iterators_.at(name) : writer_.value_of(name);
+      return name[0] == 'c' ? iterators_.at(name) : axis_values_(writer_.value_of(name));
     }
     const auto op = expr.as<isl::ast_expr_op>();
     const auto arg = [&](int n) { return index(op.arg(n)); };
@@ -204,7 +206,7 @@ class LoopGenerator {
     }
   }
 
-  Expr condition(const isl::ast_expr& expr) const {
+  Expr condition(const isl::ast_expr& expr) {
     if (expr.isa<isl::ast_expr_int>()) return index(expr) != 0;
     const auto op = expr.as<isl::ast_expr_op>();
     const auto arg = [&](int n) { return Expr(index(op.arg(n))); };
@@ -227,6 +229,9 @@ class LoopGenerator {
   AffineWriter writer_;
   std::unordered_map<std::string, Index> iterators_;
   std::vector<Index> open_;
+  /// A parameter may name a loop that isl left out. Only a statement tells that loop's value, so
+  /// bodies are converted before their bounds and conditions.
+  Substitution axis_values_;
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
+import os
 import re
+import sys
 
 import numpy as np
 from support import BUILD, ROOT, assert_close, recurrent_step, run
@@ -16,6 +18,12 @@ def test_another_project_uses_the_installed_package(recurrent, tmp_path):
     assert "is missing" in from_cpp.stderr
     assert re.search(rf"libcinter\.so\.\d\S* => {prefix}", run("ldd", build / "from_c").stdout)
     run(prefix / "bin/cinter", "export", recurrent, "--name", "net", "--output-dir", tmp_path)
+
+
+def test_programs_and_pickles_of_the_first_release_still_work(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path)
+    path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
+    run(ROOT / "tests/compat/run", tmp_path, env=os.environ | {"PATH": path})
 
 
 def test_the_library_exports_only_its_own_symbols():

@@ -47,28 +47,41 @@ double default_scale(const Value& query) {
   return 1 / std::sqrt(static_cast<double>(specialise(query.dim(3))));
 }
 
-/// `scores` is [batch, heads, queries, keys], and the first `past` keys come before every query.
-Value masked(Value scores, const Dim& past, const OpNode& n) {
+/// `scores` is [batch, heads, queries, keys]. What the mask rules out is -inf, whatever it was.
+Value with_mask(const Value& scores, const Value& mask) {
   const Dim keys = scores.dim(3);
-  if (Value mask = n.optional_input(3)) {
-    mask =
-        cast(mask.dtype() == DType::boolean ? select(mask, 0.0F, -INFINITY) : mask, scores.dtype());
-    Margins margins(mask.rank());
-    if (!margins.empty() && !decide_at_most(keys, mask.dim(-1), true))
-      margins.back().after = keys - mask.dim(-1);
-    scores = scores + broadcast_to(pad(mask, margins, -INFINITY), scores.shape());
+  Margins margins(mask.rank());
+  if (!margins.empty() && !decide_at_most(keys, mask.dim(-1), true))
+    margins.back().after = keys - mask.dim(-1);
+  if (mask.dtype() == DType::boolean)
+    return select(broadcast_to(pad(mask, margins, false), scores.shape()), scores, -INFINITY);
+  const Value bias =
+      broadcast_to(pad(cast(mask, scores.dtype()), margins, -INFINITY), scores.shape());
+  return select(equal(bias, -INFINITY), -INFINITY, scores + bias);
+}
+
+/// The same for the keys that are padding, or too far from a query.
+Value within_reach(Value scores, const OpNode& n) {
+  const Dim queries = scores.dim(2);
+  const Dim past = n.optional_input(4) ? n.input(4).dim(2) : 0;
+  const Shape pairs = {queries, scores.dim(3)};
+  // How far a key lies after a query. The queries are the last of the keys of a cache.
+  Value ahead = iota(pairs, [&](const Indices& at) { return at[1] - at[0] - past; });
+  if (n.optional_input(6)) {
+    const Value lengths = unsqueeze(conform(n.input(6), {scores.dim(0)}, "the lengths"), {1, 2, 3});
+    scores =
+        select(iota(pairs, [](const Indices& at) { return at[1]; }) < lengths, scores, -INFINITY);
+    if (!n.optional_input(4)) ahead = ahead - (lengths - size_value(queries));
   }
-  if (n.flag("is_causal")) {
-    const Value ahead =
-        iota({scores.dim(2), keys}, [&](const Indices& at) { return at[1] - at[0] - past; });
-    scores = select(ahead > 0, -INFINITY, scores);
-  }
-  if (const Value lengths = n.optional_input(6)) {
-    const Value key = iota({keys}, [](const Indices& at) { return at[0]; });
-    const Value limit = unsqueeze(conform(lengths, {scores.dim(0)}, "the lengths"), {1, 2, 3});
-    scores = select(key < limit, scores, -INFINITY);
-  }
-  return scores;
+  const auto reach = [&](const std::string& attribute) {
+    const int64_t size = n.integer(attribute, -1);
+    if (size < -1) fail<ShapeError>("{} cannot be {}", attribute, size);
+    return size;
+  };
+  const int64_t before = reach("left_window_size"), after = reach("right_window_size");
+  if (before >= 0) scores = select(ahead < -before, -INFINITY, scores);
+  if (n.flag("is_causal")) return select(ahead > 0, -INFINITY, scores);
+  return after >= 0 ? select(ahead > after, -INFINITY, scores) : scores;
 }
 
 Values import_attention(const OpNode& n) {
@@ -77,6 +90,8 @@ Values import_attention(const OpNode& n) {
     const Value x = by_head(n.input(now), n, "kv_num_heads");
     return n.optional_input(past) ? concat({n.input(past), x}, 2) : x;
   };
+  if (static_cast<bool>(n.optional_input(4)) != static_cast<bool>(n.optional_input(5)))
+    throw ShapeError("it needs both past_key and past_value, or neither");
   const Value keys = with_past(1, 4);
   const Value values = with_past(2, 5);
   // The fourth output is one of these stages.
@@ -84,17 +99,16 @@ Values import_attention(const OpNode& n) {
                    (n.has("scale") ? n.real("scale") : default_scale(query))};
   const double cap = n.real("softcap", 0);
   stages.push_back(cap > 0 ? cap * tanh(stages[0] / cap) : stages[0]);
-  stages.push_back(masked(stages[1], n.optional_input(4) ? n.input(4).dim(2) : 0, n));
+  stages.push_back(
+      within_reach(n.optional_input(3) ? with_mask(stages[1], n.input(3)) : stages[1], n));
   const DType dtype = stages[2].dtype();
   stages.push_back(
-      cast(softmax(cast(stages[2], n.dtype("softmax_precision", dtype)), {-1}), dtype));
+      cast(masked_softmax(cast(stages[2], n.dtype("softmax_precision", dtype)), {-1}), dtype));
   const Value y =
       contract(stages[3], "bhqk", cast(for_each_query_head(values, query), dtype), "bhkd", "bhqd");
   const int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) fail<UnsupportedError>("qk_matmul_output_mode = {}", shown);
-  // ONNX's reference and its own expansion apply the cap in mode 0 too.
-  return {like_input(y, n.input(0)), keys, values,
-          cast(stages[std::max<int64_t>(shown, 1)], query.dtype())};
+  return {like_input(y, n.input(0)), keys, values, cast(stages[shown], query.dtype())};
 }
 
 /// `chunk_size` is a hint for other implementations, and does not change the result.
@@ -162,7 +176,8 @@ Value import_rotary_embedding(const OpNode& n) {
 Rows attention_operators() {
   return {
       {"Attention",
-       "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision",
+       "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+       "right_window_size scale softcap softmax_precision",
        import_attention},
       {"LinearAttention", "chunk_size kv_num_heads q_num_heads scale update_rule",
        import_linear_attention},

@@ -46,7 +46,7 @@ Taps taps_at(const Value& position, const Dim& size, const OpNode& n) {
     return clamp(outside == Outside::border ? x : reflected(x, low, high), 0, last);
   };
   Value centre = unsqueeze(((position + 1) * (high - low) + 2 * low) / 2, {-1});
-  if (filter != Filter::cubic) centre = folded(centre);
+  if (filter == Filter::linear) centre = folded(centre);  // The others fold only their pixels.
   const int64_t count = filter == Filter::nearest ? 1 : filter == Filter::linear ? 2 : 4;
   const Value offsets = iota({count}, [&](const Indices& at) { return at[0] - (count - 1) / 2; });
   const Value pixels = map(filter == Filter::nearest ? ScalarOp::rint : ScalarOp::floor, {centre}) +

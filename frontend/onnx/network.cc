@@ -34,6 +34,7 @@ Value import_conv_transpose(const OpNode& n) {
   // An output shape overrides the pads.
   if (!how.output_size.empty() && window.padding == Window::Padding::given)
     how.window.padding = Window::Padding::same_lower;
+  how.only_cuts = true;
   return conv_transpose(n.input(0), n.input(1), n.optional_input(2), how);
 }
 
@@ -68,8 +69,8 @@ Values import_max_pool(const OpNode& n) {
   return results;
 }
 
-Value import_max_unpool(const OpNode& n) {
-  const Value& x = n.input(0);
+/// The shape that was pooled, if the windows covered all of it.
+Shape unpooled_shape(const Value& x, const OpNode& n) {
   const Window window = window_of(n).completed(spatial_rank(x));
   const Ints taps = n.integers("kernel_shape");
   if (taps.size() != spatial_rank(x)) fail<ShapeError>("kernel_shape does not fit {}", x);
@@ -78,15 +79,20 @@ Value import_max_unpool(const OpNode& n) {
     shape[2 + d] = (shape[2 + d] - 1) * window.strides[d] + taps[d] - window.pads_before[d] -
                    window.pads_after[d];
   }
+  return shape;
+}
+
+/// The positions count in the result, as those of `MaxPool` count in its input.
+Value import_max_unpool(const OpNode& n) {
+  const Value& x = n.input(0);
+  const Shape shape = n.optional_input(2)
+                          ? known_sizes(conform(n.input(2), {x.rank()}, "the output shape"))
+                          : unpooled_shape(x, n);
+  if (!std::ranges::all_of(shape, [](const Dim& dim) { return decide_at_most(0, dim, true); }))
+    fail<ShapeError>("cannot unpool {} to [{}]", x, join(shape, ","));
   const Dim count = lang::product(shape);
-  const Value y = reshape(
-      put(zeros({count}, x.dtype()), x, checked_positions(n.input(1), count, false), 0), shape);
-  if (!n.optional_input(2)) return y;
-  // The positions count in the default shape, even when a larger one is asked for.
-  const Shape wanted = known_sizes(conform(n.input(2), {x.rank()}, "the output shape"));
-  Margins margins;
-  for (size_t d = 0; d < shape.size(); ++d) margins.push_back({0, wanted[d] - shape[d]});
-  return pad(y, margins);
+  return reshape(put(zeros({count}, x.dtype()), x, checked_positions(n.input(1), count, false), 0),
+                 shape);
 }
 
 Value import_average_pool(const OpNode& n) {
@@ -172,7 +178,8 @@ Value import_instance_norm(const OpNode& n) {
 
 Value import_mean_variance_norm(const OpNode& n) {
   return in_full_precision(n.input(0), [&](const Value& x) {
-    const Moments each = moments(x, n.integers("axes", {0, 2, 3}));
+    const Ints axes = n.integers("axes", {0, 2, 3});
+    const Moments each = moments(x, axes.empty() ? all_axes(x) : axes);
     return (x - each.mean) / (sqrt(each.variance) + 1e-9);
   });
 }

@@ -14,16 +14,14 @@ namespace {
 class ActivationList {
  public:
   explicit ActivationList(const OpNode& n)
-      : node_(n), alphas_(n.reals("activation_alpha")), betas_(n.reals("activation_beta")) {}
+      : alphas_(n.reals("activation_alpha")), betas_(n.reals("activation_beta")) {}
 
   /// Its name with its parameters, for comparing, and the function.
   std::pair<std::string, Function> next(std::string name) {
     std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
     used_ = name;
     Function function = create(name);
-    if (!node_.has("clip")) return {used_, function};
-    const double bound = node_.real("clip");
-    return {used_, [function, bound](const Value& x) { return function(clamp(x, -bound, bound)); }};
+    return {used_, function};
   }
 
  private:
@@ -50,7 +48,6 @@ class ActivationList {
     fail<UnsupportedError>("the activation \"{}\"", name);
   }
 
-  const OpNode& node_;
   std::vector<double> alphas_, betas_;
   std::string used_;
 };
@@ -61,6 +58,14 @@ struct Layer {
   int64_t first;
   std::vector<Direction> directions;
   std::vector<Function> activations;
+
+  /// The activation of a gate or a candidate, whose input is clipped.
+  Function clipped(size_t n) const {
+    if (!node.has("clip")) return activations[n];
+    return [function = activations[n], bound = node.real("clip")](const Value& x) {
+      return function(clamp(x, -bound, bound));
+    };
+  }
 
   /// The part of a per-direction input that belongs to them.
   Value own(size_t input) const {
@@ -158,8 +163,8 @@ Values import_gru(const OpNode& n) {
       [&](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
         GruCell cell{.weights = layer.weights(),
                      .reset_after_product = n.flag("linear_before_reset"),
-                     .gate = layer.activations[0],
-                     .candidate = layer.activations[1]};
+                     .gate = layer.clipped(0),
+                     .candidate = layer.clipped(1)};
         if (cell.reset_after_product && cell.weights.bias) {
           const Values sums = split(cell.weights.bias, 1, 3);
           cell.weights.bias = concat({sums[0], sums[1], split(layer.biases()[0], 1, 3)[2]}, 1);
@@ -181,9 +186,9 @@ Values import_lstm(const OpNode& n) {
         const LstmCell cell{{reordered(w.input), reordered(w.recurrent), reordered(w.bias)},
                             layer.own(7) ? reorder_gates(layer.own(7), {0, 2, 1}) : Value(),
                             n.flag("input_forget"),
-                            layer.activations[0],
-                            layer.activations[1],
-                            layer.activations[2]};
+                            layer.clipped(0),
+                            layer.clipped(1),
+                            layer.activations[2]};  // ONNX Runtime does not clip the cell's state.
         return recur(cell, sequences, layer.directions, x, initial);
       });
 }
@@ -192,8 +197,8 @@ Values import_rnn(const OpNode& n) {
   return import_layers(
       n, {"tanh"}, 1,
       [](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
-        return recur(PlainCell{layer.weights(), layer.activations[0]}, sequences, layer.directions,
-                     x, initial);
+        return recur(PlainCell{layer.weights(), layer.clipped(0)}, sequences, layer.directions, x,
+                     initial);
       });
 }
 

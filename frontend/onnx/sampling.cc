@@ -1,4 +1,6 @@
 // Reading images between their pixels.
+#include <cmath>
+
 #include "frontend/onnx/node.h"
 #include "hlir/known_values.h"
 #include "hlir/ops/reduction.h"
@@ -16,6 +18,7 @@ using Filter = Resampling::Filter;
 using Grid = Resampling::Grid;
 using Rounding = Resampling::Rounding;
 using Reals = std::vector<double>;
+constexpr auto kArithmetic = Resampling::Arithmetic::divided;
 
 /// Empty if it is absent.
 Reals known_reals(const Value& x) {
@@ -31,25 +34,24 @@ Filter filter_of(const OpNode& n) {
 
 /// `Upsample`, and `Resize` at opset 10. As in ONNX Runtime, a shrinking axis rounds up.
 Value import_upsample(const OpNode& n) {
-  Value x = n.input(0);
+  const Value& x = n.input(0);
   const Reals scales = n.is_input("scales", 1, 9) ? known_reals(n.input(1)) : n.reals("scales");
   if (std::ssize(scales) != x.rank()) fail<ShapeError>("{} needs a scale for each dim", x);
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    const double scale = scales[axis];
-    x = resize(x, {{axis, scaled_size(x.dim(axis), scale), scale}},
-               {filter_of(n), Grid::asymmetric, scale < 1 ? Rounding::ceil : Rounding::floor});
-  }
-  return x;
+  const auto axes = transformed(all_axes(x), [&](int64_t axis) {
+    return ResizedAxis{axis, scaled_size(x.dim(axis), scales[axis]), scales[axis]};
+  });
+  return resize(x, axes, {filter_of(n), Grid::asymmetric, Rounding::by_scale, kArithmetic});
 }
 
-/// Gives all axes the smallest or the largest of the scales that their sizes imply.
+/// Gives all axes the smallest or the largest of the scales that their sizes imply, in float32.
 void keep_aspect_ratio(const Value& x, bool not_larger, std::vector<ResizedAxis>& axes) {
-  const auto real = [](const Dim& size) { return static_cast<double>(specialise(size)); };
-  const Reals ratios = transformed(
+  const auto real = [](const Dim& size) { return static_cast<float>(specialise(size)); };
+  const auto ratios = transformed(
       axes, [&](const ResizedAxis& each) { return real(each.size) / real(x.dim(each.axis)); });
+  const float scale = not_larger ? std::ranges::min(ratios) : std::ranges::max(ratios);
   for (ResizedAxis& each : axes) {
-    each.scale = not_larger ? std::ranges::min(ratios) : std::ranges::max(ratios);
-    each.size = Scalar(*each.scale * real(x.dim(each.axis)) + 0.5).integer();
+    each.scale = scale;
+    each.size = Scalar(std::round(scale * real(x.dim(each.axis)))).integer();
   }
 }
 
@@ -67,6 +69,7 @@ Resampling resampling_of(const OpNode& n) {
                                               {"round_prefer_ceil", Rounding::half_up},
                                               {"floor", Rounding::floor},
                                               {"ceil", Rounding::ceil}}),
+          kArithmetic,
           n.real("cubic_coeff_a", -0.75),
           n.flag("exclude_outside"),
           n.flag("antialias"),
@@ -77,7 +80,7 @@ Value import_resize(const OpNode& n) {
   if (n.opset < 11) return import_upsample(n);
   const Value& x = n.input(0);
   const Resampling how = resampling_of(n);
-  const Ints dims = n.integers("axes", all_axes(x));
+  const Ints dims = n.integers("axes").empty() ? all_axes(x) : n.integers("axes");
   const Reals region = how.grid == Grid::crop ? known_reals(n.input(1)) : Reals{};
   const Reals scales = known_reals(n.optional_input(2));
   const Shape sizes = n.optional_input(3) ? known_sizes(n.input(3)) : Shape{};

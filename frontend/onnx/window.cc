@@ -10,19 +10,17 @@ Window window_of(const OpNode& n) {
   using Padding = Window::Padding;
   const Ints pads = n.integers("pads");
   const auto middle = pads.begin() + std::ssize(pads) / 2;
-  const bool is_explicit = n.text("auto_pad", "NOTSET") == "NOTSET";
-  if (!is_explicit && std::ranges::any_of(pads, std::identity()))
+  if (n.text("auto_pad", "NOTSET") != "NOTSET" && std::ranges::any_of(pads, std::identity()))
     throw ShapeError("it has both pads and auto_pad");
-  return {
-      n.integers("strides"),
-      n.integers("dilations"),
-      {pads.begin(), middle},
-      {middle, pads.end()},
-      n.choice<Padding>("auto_pad", {{"NOTSET", Padding::given},
-                                     {"VALID", Padding::given},
-                                     {"SAME_UPPER", Padding::same_upper},
-                                     {"SAME_LOWER", Padding::same_lower}}),
-      is_explicit && n.flag("ceil_mode") ? Window::Rounding::up_inside : Window::Rounding::down};
+  return {n.integers("strides"),
+          n.integers("dilations"),
+          {pads.begin(), middle},
+          {middle, pads.end()},
+          n.choice<Padding>("auto_pad", {{"NOTSET", Padding::given},
+                                         {"VALID", Padding::given},
+                                         {"SAME_UPPER", Padding::same_upper},
+                                         {"SAME_LOWER", Padding::same_lower}}),
+          n.flag("ceil_mode") ? Window::Rounding::up_inside : Window::Rounding::down};
 }
 
 Conv conv_of(const OpNode& n, const Value& weight) {

@@ -150,7 +150,8 @@ Resampling resampling_of(const OpNode& n) {
 /// The first version of these ops takes only the result's size from the scale, and not the grid.
 Value interpolate(const Value& x, const OpNode& n, bool scale_sets_grid) {
   const size_t dims = spatial_rank(x);
-  const Resampling how = resampling_of(n);
+  Resampling how = resampling_of(n);
+  how.arithmetic = Resampling::Arithmetic::multiplied;
   const Shape sizes = n.sizes("size");
   std::vector<Scalar> scales =
       n.inputs("SizeTensor").empty() ? n.numbers("scale") : std::vector<Scalar>{};

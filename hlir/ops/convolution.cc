@@ -73,6 +73,7 @@ Kept kept_part(const ConvTranspose& op, const Window& how, size_t d, const Dim& 
   const Dim whole = (size - 1) * how.strides[d] + (taps - 1) * how.dilations[d] + 1 + extra;
   const bool is_given = how.padding == Window::Padding::given;
   Dim length = is_given ? whole - how.pads_before[d] - how.pads_after[d] : size * how.strides[d];
+  if (!is_given && op.only_cuts) length = min(length, whole);
   if (!op.output_size.empty()) length = op.output_size[d];
   if (!decide_at_most(1, length, true))
     fail<ShapeError>("the result would have {} elements in spatial dim {}", length, d);

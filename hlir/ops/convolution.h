@@ -26,6 +26,8 @@ struct ConvTranspose {
   /// The spatial dims of the result. May be empty. With given pads, the end is cut or extended to
   /// fit; otherwise both ends are.
   Shape output_size = {};
+  /// Whether `same_upper` and `same_lower` give fewer elements where the taps do not reach so far.
+  bool only_cuts = false;
 
   static std::string name() { return "conv_transpose"; }
   Value expand(const Values& operands) const;

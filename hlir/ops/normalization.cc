@@ -1,5 +1,7 @@
 #include "hlir/ops/normalization.h"
 
+#include <cmath>
+
 #include "hlir/ops/convolution.h"
 #include "hlir/ops/math.h"
 #include "hlir/ops/reduction.h"
@@ -30,6 +32,16 @@ Value softmax(const Value& x, const Ints& axes) {
   return in_full_precision(x, [&](const Value& y) {
     const Value powers = exp(below_maximum(y, axes));
     return powers * (1 / reduce(Combine::sum, powers, axes, true));
+  });
+}
+
+Value masked_softmax(const Value& x, const Ints& axes) {
+  require_float(x, "softmax");
+  return in_full_precision(x, [&](const Value& y) {
+    const Value largest = reduce(Combine::max, y, axes, true);
+    const Value powers = exp(y - select(equal(largest, -INFINITY), 0, largest));
+    // Any other row has a 1 among its powers.
+    return powers * (1 / maximum(reduce(Combine::sum, powers, axes, true), 1));
   });
 }
 

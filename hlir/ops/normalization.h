@@ -7,6 +7,8 @@ namespace cinter::hlir {
 
 /// Over all of `axes` together. Where every element is -inf, the result is NaN.
 Value softmax(const Value& x, const Ints& axes);
+/// Zeros instead of NaN for a row that is all -inf.
+Value masked_softmax(const Value& x, const Ints& axes);
 Value log_softmax(const Value& x, const Ints& axes);
 
 /// `log(sum(exp(x)))` without overflow. The reduced dims are kept.

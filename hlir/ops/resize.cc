@@ -1,5 +1,6 @@
 #include "hlir/ops/resize.h"
 
+#include <bit>
 #include <cmath>
 
 #include "hlir/ops/indexing.h"
@@ -14,27 +15,42 @@ namespace {
 using Filter = Resampling::Filter;
 using Grid = Resampling::Grid;
 using Rounding = Resampling::Rounding;
+using enum Resampling::Arithmetic;
 
-Value real(const Dim& size) { return cast(size_value(size), DType::f64); }
-
+Value wide(const Value& x) { return cast(x, DType::f64); }
+Value real(const Dim& size) { return wide(size_value(size)); }
 Value counting(const Dim& size) {
-  return cast(iota({size}, [](const Indices& at) { return at[0]; }), DType::f64);
+  return wide(iota({size}, [](const Indices& at) { return at[0]; }));
 }
 
-/// Where each element of the result lies in the input. Every formula divides last, so that a
-/// position that is a whole or a half number comes out as one.
-Value source_positions(const Dim& old_size, const ResizedAxis& axis, Grid grid) {
-  const Value i = counting(axis.size);
-  const Value from = real(old_size);
-  const Value to = axis.scale ? from * *axis.scale : real(axis.size);
-  const Value centred = (i + 0.5) * from / to;
-  switch (grid) {
-    case Grid::half_pixel: return centred - 0.5;
-    case Grid::half_pixel_symmetric: return centred - 0.5 + from * (1 - real(axis.size) / to) / 2;
-    case Grid::pytorch_half_pixel: return select(to > 1, centred - 0.5, 0);
-    case Grid::pixel_centre: return centred;
-    case Grid::asymmetric: return i * from / to;
-    case Grid::align_corners: return select(to > 1, i * (from - 1) / (to - 1), 0);
+/// Where each element of the result lies in the input, in the dtype of the arithmetic.
+Value source_positions(const Dim& old_size, const ResizedAxis& axis, const Resampling& how) {
+  const DType dtype = how.arithmetic == exact ? DType::f64 : DType::f32;
+  const auto number = [&](double x) { return full({}, Scalar(x).cast(dtype)); };
+  const Value i = cast(counting(axis.size), dtype);
+  const Value from = cast(real(old_size), dtype);
+  const Value to = cast(real(axis.size), dtype);
+  const Value scale = axis.scale ? number(*axis.scale) : to / from;
+  const auto unscaled = [&](const Value& at) {
+    if (how.arithmetic == multiplied)
+      return at * select(to > 1, axis.scale ? number(1 / *axis.scale) : from / to, 0);
+    // Dividing last, a position that is a whole or a half number comes out as one.
+    return how.arithmetic == exact && !axis.scale ? at * from / to : at / scale;
+  };
+  switch (how.grid) {
+    case Grid::half_pixel: return unscaled(i + 0.5) - 0.5;
+    case Grid::half_pixel_symmetric: {
+      const Value shift = from / 2 * (1 - to / (scale * from));
+      return cast(wide(shift) + (wide(i) + 0.5) / wide(scale) - 0.5, dtype);
+    }
+    case Grid::pytorch_half_pixel: return select(to > 1, unscaled(i + 0.5) - 0.5, 0);
+    case Grid::pixel_centre: return unscaled(i + 0.5);
+    case Grid::asymmetric: return unscaled(i);
+    case Grid::align_corners:
+      return select(
+          to > 1,
+          how.arithmetic == multiplied ? i * ((from - 1) / (to - 1)) : i * (from - 1) / (to - 1),
+          0);
     default:
       return select(to > 1,
                     axis.start * (from - 1) + i * (axis.end - axis.start) * (from - 1) / (to - 1),
@@ -42,12 +58,14 @@ Value source_positions(const Dim& old_size, const ResizedAxis& axis, Grid grid) 
   }
 }
 
-Value rounded(const Value& position, Rounding rounding) {
-  switch (rounding) {
+Value nearest(const Value& position, const ResizedAxis& axis, const Resampling& how) {
+  const double half = how.arithmetic == divided ? 0.5 + 1e-6 : 0.5;
+  switch (how.rounding) {
     case Rounding::floor: return map(ScalarOp::floor, {position});
     case Rounding::ceil: return map(ScalarOp::ceil, {position});
-    case Rounding::half_down: return map(ScalarOp::ceil, {position - 0.5});
-    default: return map(ScalarOp::floor, {position + 0.5});
+    case Rounding::half_down: return map(ScalarOp::ceil, {position - half});
+    case Rounding::half_up: return map(ScalarOp::floor, {position + half});
+    default: return map(axis.scale.value_or(1) < 1 ? ScalarOp::ceil : ScalarOp::floor, {position});
   }
 }
 
@@ -63,10 +81,11 @@ Value take_clamped(const Value& x, const Value& positions, int axis) {
 }
 
 /// Whether an enlargement by a whole factor just repeats each element.
-bool repeats_elements(const Resampling& how) {
+bool repeats_elements(const Resampling& how, uint64_t factor) {
   if (how.filter != Filter::nearest) return false;
+  if (how.arithmetic == multiplied && !std::has_single_bit(factor)) return false;
   if (how.grid == Grid::asymmetric || how.grid == Grid::pixel_centre)
-    return how.rounding == Rounding::floor;
+    return how.rounding == Rounding::floor || how.rounding == Rounding::by_scale;
   return (how.grid == Grid::half_pixel || how.grid == Grid::pytorch_half_pixel) &&
          (how.rounding == Rounding::half_down || how.rounding == Rounding::half_up);
 }
@@ -75,7 +94,7 @@ Value interpolate(const Value& x, int d, const Value& positions, double narrowin
                   const Resampling& how) {
   const int64_t reach = std::llround(std::ceil((how.filter == Filter::linear ? 1 : 2) / narrowing));
   const Value column = unsqueeze(positions, {1});
-  const Value taps = rounded(column, Rounding::floor) + (counting(2 * reach) + (1 - reach));
+  const Value taps = map(ScalarOp::floor, {column}) + (counting(2 * reach) + (1 - reach));
   const Value distance = abs(taps - column) * narrowing;
   Value weights = how.filter == Filter::linear ? maximum(1 - distance, 0)
                                                : cubic_weight(distance, how.cubic_coefficient);
@@ -94,12 +113,12 @@ Value resize_axis(const Value& x, int d, const ResizedAxis& axis, const Resampli
   if (factor > 0 && axis.scale.value_or(factor) == static_cast<double>(factor)) {
     const bool is_unchanged =
         factor == 1 && how.grid != Grid::pixel_centre && axis.start == 0 && axis.end == 1;
-    if (is_unchanged || repeats_elements(how)) return repeat(x, d, factor);
+    if (is_unchanged || repeats_elements(how, factor)) return repeat(x, d, factor);
   }
   if (axis.size == 0) return narrow(x, d, 0, 0);
   if (!decide_at_most(1, size, true)) fail<ShapeError>("axis {} of {} is empty", d, x);
-  const Value positions = source_positions(size, axis, how.grid);
-  if (how.filter == Filter::nearest) return take_clamped(x, rounded(positions, how.rounding), d);
+  const Value positions = wide(source_positions(size, axis, how));
+  if (how.filter == Filter::nearest) return take_clamped(x, nearest(positions, axis, how), d);
   double narrowing = 1;
   if (how.antialias) {
     narrowing = axis.scale ? *axis.scale
@@ -116,7 +135,9 @@ Dim scaled_size(const Dim& size, double scale) {
   if (!std::isfinite(scale) || scale <= 0) fail<ShapeError>("the scale {} is not positive", scale);
   if (const double numerator = scale * kDenominator; numerator == std::floor(numerator))
     return size * Scalar(numerator).integer() / kDenominator;
-  return Scalar(static_cast<float>(specialise(size)) * static_cast<float>(scale)).integer();
+  const Scalar product = static_cast<double>(specialise(size)) * scale;
+  const bool is_float32 = Scalar(scale).cast(DType::f32).real() == scale;
+  return (is_float32 ? product.cast(DType::f32) : product).integer();
 }
 
 Value cubic_weight(const Value& distance, double coefficient) {
@@ -129,13 +150,19 @@ Value cubic_weight(const Value& distance, double coefficient) {
 Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resampling& how) {
   const std::vector<int> dims =
       normalise_axes(transformed(axes, std::mem_fn(&ResizedAxis::axis)), x.rank());
+  const auto keeps_size = [&](const ResizedAxis& axis) {
+    const bool may_round_to_it = axis.scale > 1 && axis.scale < 2;
+    return may_round_to_it ? decide_equal(axis.size, x.dim(axis.axis), false)
+                           : axis.size == x.dim(axis.axis);
+  };
+  if (how.grid != Grid::crop && std::ranges::all_of(axes, keeps_size)) return x;
   const bool blends = how.filter != Filter::nearest;
   const bool rounds = blends && !is_float(x.dtype());
   Value y = rounds ? cast(x, DType::f64) : blends ? widen(x) : x;
   for (size_t n = 0; n < axes.size(); ++n) y = resize_axis(y, dims[n], axes[n], how);
   for (size_t n = 0; n < axes.size() && how.grid == Grid::crop; ++n) {
     const Dim& size = x.dim(dims[n]);
-    const Value at = lined_up(source_positions(size, axes[n], how.grid), y, dims[n]);
+    const Value at = lined_up(wide(source_positions(size, axes[n], how)), y, dims[n]);
     y = select((at < 0) | (at > real(size - 1)), how.outside, y);
   }
   if (rounds) {

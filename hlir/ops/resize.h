@@ -33,12 +33,23 @@ struct Resampling {
     /// As `align_corners`, between the axis's `start` and `end`.
     crop,
   };
-  enum class Rounding { floor, ceil, half_down, half_up };
+  /// `by_scale` is `ceil` for an axis that shrinks, and otherwise `floor`.
+  enum class Rounding { floor, ceil, half_down, half_up, by_scale };
+  /// How those formulas are computed. Many positions lie just at the edge between two elements, so
+  /// a model gets the pixels that it was trained on only by the same roundings.
+  enum class Arithmetic {
+    exact,
+    /// As ONNX Runtime: a float32 division by the scale, and a tie is whatever is within 1e-6.
+    divided,
+    /// As Paddle: a float32 product with the inverse scale, which is 0 for a single element.
+    multiplied,
+  };
 
   Filter filter = Filter::nearest;
   Grid grid = Grid::half_pixel;
   /// For `nearest`.
   Rounding rounding = Rounding::half_down;
+  Arithmetic arithmetic = Arithmetic::exact;
   double cubic_coefficient = -0.75;
   /// Taps beyond the input get no weight. Otherwise they repeat its edge.
   bool exclude_outside = false;
@@ -48,10 +59,12 @@ struct Resampling {
   double outside = 0;
 };
 
-/// Integers are interpolated in float64, and then rounded to the nearest that their dtype has.
+/// Integers are interpolated in float64, and then rounded to the nearest that their dtype has. If
+/// no size changes, neither does any element, whatever the scales are.
 Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resampling& how);
 
-/// `floor(size * scale)`, which stays symbolic for scales such as 2 and 0.25.
+/// `floor(size * scale)`, in float32 if the scale is one. It stays symbolic for scales such as 2
+/// and 0.25.
 Dim scaled_size(const Dim& size, double scale);
 
 /// The weight of a tap at `distance`, which is not negative.

@@ -209,7 +209,8 @@ Value resized(Step& s) {
       {.filter =
            is_float(s.x.dtype()) ? s.up_to(Resampling::Filter::cubic) : Resampling::Filter::nearest,
        .grid = s.any_of({half_pixel, pytorch_half_pixel, pixel_centre, asymmetric, align_corners}),
-       .rounding = s.up_to(Resampling::Rounding::half_up),
+       .rounding = s.up_to(Resampling::Rounding::by_scale),
+       .arithmetic = s.up_to(Resampling::Arithmetic::multiplied),
        .exclude_outside = s.coin(),
        .antialias = s.one_in(4)});
 }

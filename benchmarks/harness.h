@@ -16,15 +16,21 @@ namespace cinter::bench {
 /// One call of the thing that is timed.
 using Call = std::function<void()>;
 
-/// `prepare` runs once, when the benchmark first does. With `flops`, it also reports a rate.
+/// `prepare` runs once, when the benchmark first does. With `flops`, it also reports a rate, and
+/// with `rows`, the time for each.
 inline void add(const std::string& name, int threads, double flops,
-                const std::function<Call()>& prepare) {
+                const std::function<Call()>& prepare, int64_t rows = 0) {
   const auto call = std::make_shared<Call>();
   const auto body = [=](benchmark::State& state) {
     if (!*call) *call = prepare();
     (*call)();
     for ([[maybe_unused]] auto iteration : state) (*call)();
     if (flops > 0) state.counters["flops"] = {flops, benchmark::Counter::kIsIterationInvariantRate};
+    if (rows > 0) {
+      state.counters["per_row"] = {
+          static_cast<double>(rows),
+          benchmark::Counter::kIsIterationInvariantRate | benchmark::Counter::kInvert};
+    }
   };
   benchmark::RegisterBenchmark((name + "/threads:" + std::to_string(threads)).c_str(), body)
       ->UseRealTime()

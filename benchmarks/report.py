@@ -65,11 +65,13 @@ class Microbenchmarks:
         )
         self.us: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
         self.rates: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+        self.ns_per_row: dict[str, list[float]] = defaultdict(list)
         entries = [e for e in json.loads(output)["benchmarks"] if e["name"].endswith("_median")]
         for entry in sorted(entries, key=lambda e: e["family_index"]):
             group, case, who = entry["name"].split("/")[:3]
             self.us[f"{group}/{case}"][who].append(entry["real_time"])
             self.rates[f"{group}/{case}"][who].append(entry.get("flops", 0))
+            self.ns_per_row[f"{group}/{case}"].append(entry.get("per_row", 0) * 1e9)
 
     def cases(self, *groups: str) -> list[str]:
         return [case for case in self.us if case.split("/")[0] in groups]
@@ -80,7 +82,7 @@ def ratios(above: list[float], below: list[float]) -> list[float]:
 
 
 def report_kernels(rounds: int, seconds: float) -> None:
-    run = Microbenchmarks("-^(chain|crossover|threads|paced)/", rounds, seconds)
+    run = Microbenchmarks("-^(chain|crossover|threads|paced|ragged|denormals)/", rounds, seconds)
     peak = run.rates["peak/fma"]["cinter"]
     rows = []
     for case in (c for c in run.us if c not in run.cases("peak", "cell", "precision")):
@@ -122,6 +124,22 @@ def report_chains(rounds: int, seconds: float) -> None:
         short, long = us["500"][0] / 1000, us["5000"][0] / 1000
         rows.append([case.split("/")[1], times([short]), times([long]), f"{long / short:.1f}"])
     publish("chains", table(["Chain of", "500, ms", "5,000, ms", "Ratio"], rows))
+
+
+def report_ragged(rounds: int, seconds: float) -> None:
+    run = Microbenchmarks("^ragged/", rounds, seconds)
+    rows = [
+        [case.split("/")[1], *(times([each]) for each in ns), f"{max(ns) / min(ns):.2f}"]
+        for case, ns in run.ns_per_row.items()
+    ]
+    counts = [f"{int(count):,}" for count in run.us[run.cases("ragged")[0]]]
+    publish("ragged", table(["ns for a row, by sequences", *counts, "Spread"], rows))
+
+
+def report_denormals(rounds: int, seconds: float) -> None:
+    run = Microbenchmarks("^denormals/", rounds, seconds)
+    rows = [[case.split("/")[1], *map(times, us.values())] for case, us in run.us.items()]
+    publish("denormals", table(["us for a frame", "Live", "Decayed", "Decayed, flushed"], rows))
 
 
 @dataclass
@@ -210,6 +228,8 @@ def main() -> None:
         "kernels": report_kernels,
         "crossover": report_crossover,
         "chains": report_chains,
+        "ragged": report_ragged,
+        "denormals": report_denormals,
         "models": report_models,
     }
     parser = argparse.ArgumentParser(description=__doc__)

@@ -118,6 +118,20 @@ frontend::Settings parse_settings(const char* const* options) {
   return settings;
 }
 
+template <class Read>
+cinter_status load_with(const char* const* options, cinter_model** model, Read read) {
+  return guarded([&] {
+    *present(model, "the place for the model") = nullptr;
+    const frontend::Settings settings = parse_settings(options);
+    const Program program = read(settings.reading);
+    const auto shape_of = [](const TensorInfo& input) {
+      return transformed(input.shape, [](const Dim& dim) { return dim.constant().value_or(-1); });
+    };
+    *model = new cinter_model{compile(program, settings.options),
+                              transformed(program.inputs(), shape_of)};
+  });
+}
+
 }  // namespace
 
 const char* cinter_version(void) { return CINTER_VERSION; }
@@ -125,15 +139,18 @@ const char* cinter_last_error(void) { return last_error.c_str(); }
 
 cinter_status cinter_model_load(const char* path, const char* const* options,
                                 cinter_model** model) {
-  return guarded([&] {
-    *present(model, "the place for the model") = nullptr;
-    const frontend::Settings settings = parse_settings(options);
-    const Program program = read_program(present(path, "the path"), settings.reading);
-    const auto shape_of = [](const TensorInfo& input) {
-      return transformed(input.shape, [](const Dim& dim) { return dim.constant().value_or(-1); });
-    };
-    *model = new cinter_model{compile(program, settings.options),
-                              transformed(program.inputs(), shape_of)};
+  return load_with(options, model, [&](const ReadOptions& reading) {
+    return read_program(present(path, "the path"), reading);
+  });
+}
+
+cinter_status cinter_model_load_bytes(const void* data, size_t size, const void* params,
+                                      size_t params_size, const char* const* options,
+                                      cinter_model** model) {
+  return load_with(options, model, [&](const ReadOptions& reading) {
+    return read_program_bytes(
+        array(static_cast<const std::byte*>(data), size, "the model's data"), reading,
+        array(static_cast<const std::byte*>(params), params_size, "the parameters' data"));
   });
 }
 
@@ -152,6 +169,19 @@ cinter_status cinter_model_input(const cinter_model* model, size_t index, cinter
     *present(input, "the place for the input") = {
         info.name.c_str(), static_cast<int32_t>(info.dtype),
         static_cast<int32_t>(info.shape.size()), model->shapes[index].data()};
+  });
+}
+
+size_t cinter_model_default_count(const cinter_model* model) {
+  return model != nullptr ? model->model.defaults().size() : 0;
+}
+
+cinter_status cinter_model_default(const cinter_model* model, size_t index, cinter_tensor* input) {
+  return guarded([&] {
+    const Tensors& defaults = present(model, "the model")->model.defaults();
+    if (index >= defaults.size()) fail<InputError>("the model has no default {}", index);
+    const auto& [name, value] = *std::next(defaults.begin(), static_cast<ptrdiff_t>(index));
+    *present(input, "the place for the input") = describe(name, value);
   });
 }
 

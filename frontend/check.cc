@@ -3,8 +3,9 @@
 #include <cmath>
 #include <numeric>
 
-#include "frontend/source.h"
+#include "frontend/pipeline.h"
 #include "hlir/interpreter.h"
+#include "hlir/passes/half_floats.h"
 
 namespace cinter::frontend {
 namespace {
@@ -35,11 +36,14 @@ Difference compare(const Tensor& got, const Tensor& expected, double tolerance) 
 /// value at once would be quicker, but would undo the fusions that may be at fault.
 class Search {
  public:
-  Search(const Program& program, const Options& options, const Tensors& inputs, double tolerance)
-      : program_(program), options_(options), inputs_(inputs), tolerance_(tolerance) {
+  Search(const Program& program, const Options& options, const Tensors& inputs, double tolerance,
+         hlir::Graph graph)
+      : program_(program),
+        options_(options),
+        inputs_(inputs),
+        tolerance_(tolerance),
+        graph_(std::move(graph)) {
     options_.cache = false;
-    std::vector<hlir::Output> outputs = program.source().trace();
-    graph_ = {hlir::Trace::current().inputs(), std::move(outputs)};
     reference_.bind(graph_, inputs);
   }
 
@@ -72,7 +76,10 @@ class Search {
   Difference try_beginning(size_t length) {
     const Values live = live_after(length);
     if (live.empty()) return std::nullopt;
-    Source part{.name = program_.source().name, .inputs = program_.inputs(), .adapts = false};
+    Source part{.name = program_.source().name,
+                .inputs = program_.inputs(),
+                .adapts = false,
+                .defaults = program_.defaults()};
     std::vector<hlir::Output> outputs;
     for (const Value& value : live) {
       outputs.push_back({part.outputs.emplace_back(std::to_string(outputs.size())), value});
@@ -116,9 +123,10 @@ class Search {
 Difference find_difference(const Program& program, const Options& options, const Tensors& inputs,
                            double tolerance) {
   const Tensors got = compile(program, options).run(inputs);
-  hlir::Trace trace(inputs);
-  const hlir::Trace::Scope scope(trace);
-  return Search(program, options, inputs, tolerance).run(got);
+  Traced traced = trace(program.source(), inputs);
+  const hlir::Trace::Scope scope(traced.trace);
+  return Search(program, options, inputs, tolerance, hlir::keep_float32_between_ops(traced.graph))
+      .run(got);
 }
 
 }  // namespace cinter::frontend

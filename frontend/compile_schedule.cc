@@ -47,7 +47,8 @@ Model lang::compile(const Schedule& schedule, const Options& options) {
   });
   const auto outputs =
       transformed(definitions.outputs, [](const Buffer& buffer) { return buffer.name(); });
-  const auto variants = std::make_shared<frontend::Variants>(inputs, outputs, options, nullptr);
+  const auto variants =
+      std::make_shared<frontend::Variants>(inputs, Tensors{}, outputs, options, nullptr);
   variants->add({frontend::link(
       generate(frontend::lower(schedule, options), frontend::codegen_options(options)))});
   return Model(variants);

@@ -18,7 +18,12 @@ class Compiler {
   Variant for_sample(const Tensors& sample, const Variants::Serves& serves) const;
 
  private:
-  Artifact build(const Tensors& sample) const;
+  /// Calls `step` with the progress shown, and the program's name in its errors.
+  template <class Step>
+  auto compiling(Step step) const;
+  Artifact build(Traced traced) const;
+  std::optional<Variant> find(const std::string& key, const Tensors& sample,
+                              const hlir::Premises& premises, const Variants::Serves& serves) const;
 
   Program program_;
   Options options_;

@@ -6,6 +6,7 @@
 namespace cinter {
 
 const std::vector<TensorInfo>& Program::inputs() const { return source_->inputs; }
+const Tensors& Program::defaults() const { return source_->defaults; }
 const std::vector<std::string>& Program::output_names() const { return source_->outputs; }
 
 Model compile(const Program& program, const Options& options) {
@@ -15,12 +16,13 @@ Model compile(const Program& program, const Options& options) {
   if (program.source().adapts)
     supplier = std::bind_front(&frontend::Compiler::for_sample, compiler);
   const auto variants = std::make_shared<frontend::Variants>(
-      program.inputs(), program.output_names(), options, std::move(supplier));
+      program.inputs(), program.defaults(), program.output_names(), options, std::move(supplier));
   if (auto variant = compiler.for_declared_inputs()) variants->add(std::move(*variant));
   return Model(variants);
 }
 
 const std::vector<TensorInfo>& Model::inputs() const { return variants_->inputs(); }
+const Tensors& Model::defaults() const { return variants_->defaults(); }
 const std::vector<std::string>& Model::output_names() const { return variants_->outputs(); }
 Tensors Model::run(const Tensors& inputs) const { return variants_->run(inputs); }
 int Model::compilations() const { return variants_->compilations(); }

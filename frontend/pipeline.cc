@@ -5,22 +5,17 @@
 #include "frontend/progress.h"
 #include "hlir/interpreter.h"
 #include "hlir/lower/lower.h"
+#include "hlir/passes/half_floats.h"
 #include "hlir/passes/precision.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/rewrite.h"
+#include "hlir/splits.h"
 
 namespace cinter::frontend {
 namespace {
 
 using hlir::Graph;
 using hlir::Input;
-
-Graph build_graph(const Source& source, const hlir::Trace& trace) {
-  std::vector<hlir::Output> outputs = source.trace();
-  Graph graph{trace.inputs(), std::move(outputs)};
-  verify(graph);
-  return graph;
-}
 
 Graph to_primitives(Graph graph, const Options& options) {
   const auto set_precision = [&](Graph f32) {
@@ -29,6 +24,7 @@ Graph to_primitives(Graph graph, const Options& options) {
   };
   const std::vector<std::function<Graph(Graph)>> passes = {
       [](Graph named) { return hlir::expand_named(std::move(named)); },
+      hlir::keep_float32_between_ops,
       hlir::fold_constants,
       hlir::hoist_from_scans,
       hlir::inline_single_steps,
@@ -47,39 +43,42 @@ Graph to_primitives(Graph graph, const Options& options) {
   return graph;
 }
 
-void describe_interface(const Source& source, const Graph& graph, Lowered& lowered) {
+void describe_interface(const hlir::Trace& trace, Lowered& lowered) {
   runtime::Signature& signature = lowered.signature;
-  signature.inputs = transformed(source.inputs, [](const TensorInfo& info) { return info.name; });
-  const auto number_of = [&](const Value& input) -> size_t {
-    return std::ranges::find(signature.inputs, hlir::as<Input>(input)->name) -
-           signature.inputs.begin();
+  std::map<std::string, size_t> numbers;
+  const auto numbered = [&](const hlir::Split& split) {
+    return transformed(split, [&](const std::string& name) { return numbers.at(name); });
   };
-  for (const Value& input : graph.inputs) {
-    const Input::Part part = hlir::as<Input>(input)->part;
-    declare_parameter({number_of(input), part, input.dtype()},
-                      part == Input::Part::offsets ? Shape{input.dim(0) - 1} : input.shape(),
+  for (const Value& input : lowered.imported.inputs) {
+    const Input& op = *hlir::as<Input>(input);
+    if (numbers.emplace(op.name, numbers.size()).second) signature.inputs.push_back(op.name);
+    declare_parameter({numbers[op.name], op.part, input.dtype(), {}, numbered(op.split)},
+                      op.part == Input::Part::offsets ? Shape{input.dim(0) - 1} : input.shape(),
                       lowered.module, signature);
   }
-  for (const hlir::Output& output : graph.outputs) {
-    const Value& x = output.value;
-    const auto owner = std::ranges::find_if(graph.inputs, [&](const Value& input) {
-      return hlir::as<Input>(input)->part == Input::Part::values && x.rank() > 0 &&
-             input.rank() > 0 && !x.dim(0).constant() && input.dim(0) == x.dim(0);
-    });
+  hlir::SplitFinder splits(trace);
+  for (const auto& [name, x] : lowered.imported.outputs)
     signature.results.push_back(
-        {output.name, x.dtype(), x.shape().size(),
-         owner != graph.inputs.end() ? std::optional(number_of(*owner)) : std::nullopt});
-  }
+        {name, x.dtype(), x.shape().size(), numbered(splits.split_of({x}))});
+  signature.meetings = transformed(splits.meetings(lowered.imported), numbered);
 }
 
 }  // namespace
 
-Lowered lower(const Source& source, const Options& options, const Tensors& sample) {
-  hlir::Trace trace(sample);
-  const hlir::Trace::Scope scope(trace);
-  Lowered lowered;
+Traced trace(const Source& source, const Tensors& sample) {
   Progress::enter("building the graph");
-  lowered.imported = build_graph(source, trace);
+  Traced traced{hlir::Trace(sample)};
+  const hlir::Trace::Scope scope(traced.trace);
+  traced.graph.outputs = source.trace();
+  traced.graph.inputs = traced.trace.inputs();
+  verify(traced.graph);
+  return traced;
+}
+
+Lowered lower(const Source& source, const Options& options, Traced traced) {
+  hlir::Trace& trace = traced.trace;
+  const hlir::Trace::Scope scope(trace);
+  Lowered lowered{.imported = std::move(traced.graph)};
   Progress::enter("rewriting the graph");
   lowered.fused = hlir::fold_constants(hlir::run_pattern_passes(
       hlir::fold_constants(lowered.imported), options.passes, source.op_versions, lowered.events));
@@ -90,7 +89,7 @@ Lowered lower(const Source& source, const Options& options, const Tensors& sampl
                                {options.gemm, backends::onednn_abilities});
   lowered.module.guards = trace.guards();
   lowered.pinned = trace.pinned();
-  describe_interface(source, lowered.primitives, lowered);
+  describe_interface(trace, lowered);
   return lowered;
 }
 
@@ -121,8 +120,7 @@ Artifact generate(const Lowered& lowered, const backends::CodegenOptions& option
       transformed(module.guards, [](const lang::Guard& guard) { return guard.complaint; });
   if (options.profile)
     signature.steps = transformed(module.calls, [](const lang::Call& call) { return call.label; });
-  return {std::move(signature), module.constants, std::move(object.bytes), lowered.pinned,
-          op_names(lowered.fused)};
+  return {std::move(signature), module.constants, std::move(object.bytes), op_names(lowered.fused)};
 }
 
 std::shared_ptr<const runtime::Executable> link(const Artifact& artifact) {
@@ -131,9 +129,9 @@ std::shared_ptr<const runtime::Executable> link(const Artifact& artifact) {
 }
 
 Tensors interpret(const Source& source, const Tensors& inputs) {
-  hlir::Trace trace(inputs);
-  const hlir::Trace::Scope scope(trace);
-  return hlir::interpret(build_graph(source, trace), inputs);
+  Traced traced = trace(source, inputs);
+  const hlir::Trace::Scope scope(traced.trace);
+  return hlir::interpret(hlir::keep_float32_between_ops(traced.graph), inputs);
 }
 
 }  // namespace cinter::frontend

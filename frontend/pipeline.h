@@ -9,6 +9,15 @@
 
 namespace cinter::frontend {
 
+/// A program's graph as it was built, and what was learned on the way.
+struct Traced {
+  hlir::Trace trace;
+  hlir::Graph graph;
+};
+
+/// Throws `hlir::NeedsSample` if `sample` is empty and the graph depends on one.
+Traced trace(const Source& source, const Tensors& sample);
+
 /// Every form that a program takes before code generation.
 struct Lowered {
   hlir::Graph imported;
@@ -16,15 +25,17 @@ struct Lowered {
   hlir::Graph fused;
   hlir::Graph primitives;
   std::vector<hlir::PassEvent> events;
-  /// The inputs whose values the graph was specialised for.
+  /// The sample's inputs that its premises read.
   Tensors pinned;
   lang::Module module;
   /// All of it but the checks, which code generation numbers.
   runtime::Signature signature;
 };
 
-/// Throws `hlir::NeedsSample` if `sample` is empty and the graph depends on one.
-Lowered lower(const Source& source, const Options& options, const Tensors& sample = {});
+Lowered lower(const Source& source, const Options& options, Traced traced);
+inline Lowered lower(const Source& source, const Options& options, const Tensors& sample = {}) {
+  return lower(source, options, trace(source, sample));
+}
 /// Fills in only the module and the signature.
 Lowered lower(const lang::Schedule& schedule, const Options& options);
 
@@ -39,7 +50,6 @@ struct Artifact {
   runtime::Signature signature;
   std::vector<Tensor> constants;
   std::string object;
-  Tensors pinned;
   /// After the pattern passes.
   std::vector<std::string> ops;
 };
@@ -49,7 +59,7 @@ Artifact generate(const Lowered& lowered, const backends::CodegenOptions& option
 /// Links the code into this process.
 std::shared_ptr<const runtime::Executable> link(const Artifact& artifact);
 
-/// What the reference interpreter computes for the graph as it was built, before any pass.
+/// What the reference interpreter computes for the graph as it was built, before any optimisation.
 Tensors interpret(const Source& source, const Tensors& inputs);
 
 }  // namespace cinter::frontend

@@ -64,6 +64,8 @@ void Settings::set(std::string_view name, std::string_view value) {
     options.cache = flag();
   } else if (name == "progress") {
     options.progress = flag();
+  } else if (name == "flush-denormals" || name == "flush_denormals") {
+    options.flush_denormals = flag();
   } else if (name == "params") {
     reading.params = value;
   } else if (name == "output") {
@@ -71,7 +73,7 @@ void Settings::set(std::string_view name, std::string_view value) {
   } else {
     fail<InputError>(
         "unknown option \"{}\"; the options are threads, isa, precision, gemm, passes, cache, "
-        "progress, params and output",
+        "progress, flush-denormals, params and output",
         name);
   }
 }

@@ -22,6 +22,9 @@ struct Source {
   /// The files that it was read from and a digest of their bytes. Both are empty for a builder's.
   std::vector<std::filesystem::path> files;
   std::string digest;
+  /// The inputs that a run may leave out. A trace declares those that its sample has, after the
+  /// others and in this order.
+  Tensors defaults = {};
 };
 
 }  // namespace cinter::frontend

@@ -18,23 +18,28 @@ void require_among(const Tensors& known, const std::string& name, const char* ki
 }  // namespace
 
 Stream::Stream(const Model& model, Ties ties, const Tensors& initial)
-    : context_(model), ties_(std::move(ties)) {
+    : context_(model), ties_(std::move(ties)), defaults_(model.defaults()) {
   for (const TensorInfo& input : model.inputs()) inputs_[input.name];
   for (const std::string& name : model.output_names()) results_[name];
-  for (const auto& [output, input] : ties_) {
-    require_among(results_, output, "output");
+  const auto start_of = [&](const std::string& input) {
+    if (defaults_.contains(input)) return defaults_.at(input);
     require_among(inputs_, input, "input");
     const TensorInfo& info = *std::ranges::find(model.inputs(), input, &TensorInfo::name);
-    const auto shape =
-        transformed(info.shape, [](const Dim& dim) { return dim.constant().value_or(1); });
-    if (!initial_.emplace(input, Tensor(info.dtype, shape)).second) {
+    return Tensor(info.dtype, transformed(info.shape, [](const Dim& dim) {
+                    return dim.constant().value_or(1);
+                  }));
+  };
+  for (const auto& [output, input] : ties_) {
+    require_among(results_, output, "output");
+    if (!initial_.emplace(input, start_of(input)).second) {
       fail<InputError>("two outputs are tied to input \"{}\"", input);
     }
   }
   for (const auto& [name, tensor] : initial) {
-    require_among(inputs_, name, "input");
+    if (!defaults_.contains(name)) require_among(inputs_, name, "input");
     initial_[name] = tensor.clone();
   }
+  for (const auto& [name, tensor] : initial_) inputs_[name];
   reset();
 }
 
@@ -66,7 +71,15 @@ void Stream::run(const Tensors& frame, Tensors& outputs) {
 }
 
 void Stream::gather(const Tensors& frame) {
-  for (const auto& [name, tensor] : frame) require_among(inputs_, name, "input");
+  // Of the inputs with a default, the model gets those that this frame or the stream has.
+  std::erase_if(inputs_, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    return defaults_.contains(name) && !frame.contains(name) && !state_.contains(name);
+  });
+  for (const auto& [name, tensor] : frame) {
+    if (defaults_.contains(name)) inputs_[name];
+    require_among(inputs_, name, "input");
+  }
   for (auto& [name, tensor] : inputs_) {
     const Tensors& giver = frame.contains(name) ? frame : state_;
     const auto found = giver.find(name);

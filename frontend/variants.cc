@@ -1,27 +1,22 @@
 #include "frontend/variants.h"
 
-#include <cstring>
-
 #include "runtime/cpu.h"
+#include "runtime/denormals.h"
 #include "runtime/fork.h"
 #include "runtime/support.h"
 
 namespace cinter::frontend {
-namespace {
 
-bool same_bits(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         (a.size() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0);
-}
-
-}  // namespace
-
-Variants::Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs,
-                   const Options& options, Supplier supplier)
+Variants::Variants(std::vector<TensorInfo> inputs, Tensors defaults,
+                   std::vector<std::string> outputs, const Options& options, Supplier supplier)
     : inputs_(std::move(inputs)),
+      defaults_(std::move(defaults)),
       outputs_(std::move(outputs)),
       threads_(options.threads > 0 ? options.threads : runtime::available_cpus()),
+      flushes_denormals_(options.flush_denormals),
       supplier_(std::move(supplier)) {
+  if (flushes_denormals_ && !runtime::kCanFlushDenormals)
+    throw UnsupportedError("denormals can be flushed only on x86-64");
   if (options.threads < 0) fail<InputError>("cannot run on {} threads", options.threads);
   if (!runtime::host_supports(options.isa)) {
     fail<UnsupportedError>("this CPU lacks {}; the best that it has is {}",
@@ -87,47 +82,57 @@ void Runner::run(const Tensors& inputs, Tensors& outputs) {
   if (!invocation_ || !binds(inputs, problem)) switch_variant(inputs, std::move(problem));
   outputs_.clear();
   for (const std::string& name : variants_.outputs()) outputs_.push_back(&outputs[name]);
+  const runtime::DenormalScope denormals(variants_.flushes_denormals() ? runtime::kFlushDenormals
+                                                                       : runtime::denormal_mode());
   invocation_->run(outputs_);
 }
 
 void Runner::collect(const Tensors& inputs) {
   const std::vector<TensorInfo>& declared = variants_.inputs();
-  const auto names = [&] {
-    return join(
-        transformed(declared, [](const TensorInfo& info) { return '"' + info.name + '"'; }));
+  const auto refuse = [&](const std::string& problem) {
+    const auto quoted = [](const TensorInfo& info) { return '"' + info.name + '"'; };
+    fail<InputError>("{}; the model's inputs are {}", problem, join(transformed(declared, quoted)));
+  };
+  const auto take = [&](const Tensors::value_type& input, DType dtype) {
+    if (input.second.dtype() != dtype)
+      fail<InputError>("input \"{}\" is {}, but the model takes {}", input.first, input.second,
+                       dtype);
+    inputs_.push_back(&input.second);
   };
   inputs_.clear();
+  const TensorInfo* missing = nullptr;
   for (const TensorInfo& info : declared) {
-    if (const auto found = inputs.find(info.name); found != inputs.end())
-      inputs_.push_back(&found->second);
-  }
-  if (inputs_.size() != declared.size() || inputs.size() != declared.size()) {
-    for (const auto& [name, tensor] : inputs) {
-      if (std::ranges::count(declared, name, &TensorInfo::name) == 0) {
-        fail<InputError>("unknown input \"{}\"; the model's inputs are {}", name, names());
-      }
+    if (const auto found = inputs.find(info.name); found != inputs.end()) {
+      take(*found, info.dtype);
+    } else if (missing == nullptr) {
+      missing = &info;
     }
   }
-  for (size_t n = 0; n < declared.size(); ++n) {
-    const TensorInfo& info = declared[n];
-    if (inputs_.size() != declared.size()) {
-      if (inputs.contains(info.name)) continue;
-      fail<InputError>("input \"{}\" is missing; the model's inputs are {}", info.name, names());
-    }
-    if (inputs_[n]->dtype() != info.dtype) {
-      fail<InputError>("input \"{}\" is {}, but the model takes {}", info.name, *inputs_[n],
-                       info.dtype);
+  for (auto input = inputs.begin(); input != inputs.end() && inputs_.size() < inputs.size();
+       ++input) {
+    if (const auto own = variants_.defaults().find(input->first);
+        own != variants_.defaults().end()) {
+      take(*input, own->second.dtype());
+    } else if (std::ranges::count(declared, input->first, &TensorInfo::name) == 0) {
+      refuse(fmt::format("unknown input \"{}\"", input->first));
     }
   }
+  if (missing != nullptr) refuse(fmt::format("input \"{}\" is missing", missing->name));
 }
 
 bool Runner::binds(const Tensors& inputs, std::string& problem) {
-  for (const auto& [name, value] : variant_->pinned) {
-    if (!same_bits(inputs.at(name), value)) return false;
+  // A default that the run does not replace is a constant of the variant.
+  const std::span names(variant_->executable->signature.inputs);
+  const auto is_given = [&](const std::string& name) { return inputs.contains(name); };
+  if (names.size() != inputs.size() ||
+      !std::ranges::all_of(names.subspan(variants_.inputs().size()), is_given)) {
+    return false;
   }
   auto refusal = invocation_->bind(inputs_, threads);
-  if (refusal) problem = std::move(*refusal);
-  return !refusal;
+  if (!refusal) return variant_->premises.hold_for(inputs);
+  // With other data, the guards may be about sizes that this run does not have.
+  if (variant_->premises.repeats_sample(inputs)) problem = std::move(*refusal);
+  return false;
 }
 
 void Runner::switch_variant(const Tensors& inputs, std::string problem) {

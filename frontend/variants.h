@@ -5,14 +5,15 @@
 #include <mutex>
 
 #include "cinter/model.h"
+#include "hlir/premises.h"
 #include "runtime/executable.h"
 
 namespace cinter::frontend {
 
 struct Variant {
   std::shared_ptr<const runtime::Executable> executable;
-  /// It serves only runs in which these inputs have these values.
-  Tensors pinned;
+  /// It serves only runs for which they hold.
+  hlir::Premises premises;
   std::vector<std::string> ops;
   bool is_cached = false;
 };
@@ -27,13 +28,15 @@ class Variants {
   /// Gives a variant for a sample of the inputs. Empty if there can be no other variant.
   using Supplier = std::function<Variant(const Tensors& sample, const Serves& serves)>;
 
-  Variants(std::vector<TensorInfo> inputs, std::vector<std::string> outputs, const Options& options,
-           Supplier supplier);
+  Variants(std::vector<TensorInfo> inputs, Tensors defaults, std::vector<std::string> outputs,
+           const Options& options, Supplier supplier);
   ~Variants();
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const Tensors& defaults() const { return defaults_; }
   const std::vector<std::string>& outputs() const { return outputs_; }
   int threads() const { return threads_; }
+  bool flushes_denormals() const { return flushes_denormals_; }
 
   void add(Variant variant);
   /// The newest first.
@@ -49,8 +52,10 @@ class Variants {
 
  private:
   std::vector<TensorInfo> inputs_;
+  Tensors defaults_;
   std::vector<std::string> outputs_;
   int threads_;
+  bool flushes_denormals_;
   Supplier supplier_;
 
   /// Held while compiling, so that two threads do not compile the same variant.

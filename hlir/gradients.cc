@@ -290,7 +290,9 @@ Values gradients(const Values& outputs, const Values& inputs, const Values& seed
     starts.push_back(seeds.empty() ? full(y.shape(), Scalar(1).cast(y.dtype()))
                                    : fitted_seed(seeds[starts.size()], y));
   }
-  return propagate(outputs, inputs, starts);
+  Values found = propagate(outputs, inputs, starts);
+  for (size_t n = 0; n < found.size(); ++n) found[n] = with_rows_of(found[n], inputs[n]);
+  return found;
 }
 
 Values pull_back(const std::function<Values(const Values&)>& function, const Values& operands,

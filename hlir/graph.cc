@@ -215,7 +215,7 @@ void verify(const Graph& graph) {
 }
 
 std::vector<std::string> op_names(const Graph& graph) {
-  const std::vector<NodePtr> nodes = graph.nodes();
+  const std::vector<NodePtr> nodes = operands_first(graph.output_values(), nullptr);
   std::unordered_set<const Origin*> listed{nullptr};
   for (const NodePtr& node : nodes) {
     if (std::holds_alternative<Named>(node->op)) listed.insert(node->origin.get());

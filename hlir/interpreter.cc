@@ -4,7 +4,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "hlir/trace.h"
+#include "hlir/splits.h"
 #include "lang/tabulate.h"
 #include "runtime/executable.h"
 
@@ -210,7 +210,8 @@ void Interpreter::bind(const Graph& graph, const Tensors& inputs) {
     if (op.part == Input::Part::values) {
       bind(input, tensor);
     } else if (op.part == Input::Part::offsets) {
-      const Ints offsets = tensor.offsets().empty() ? Ints{0, tensor.shape()[0]} : tensor.offsets();
+      const Tensor* ragged = ragged_among(op.split, inputs);
+      const Ints offsets = ragged != nullptr ? ragged->offsets() : Ints{0, tensor.shape()[0]};
       bind(input, Tensor::from({std::ssize(offsets)}, offsets));
     } else {
       for (int n = 0; n < input.rank(); ++n) bind(input.dim(n), tensor.at(n).integer() + 1);

@@ -1,6 +1,9 @@
 #include "hlir/known_values.h"
 
 #include "hlir/interpreter.h"
+#include "hlir/ops/elementwise.h"
+#include "hlir/passes/half_floats.h"
+#include "hlir/rewrite.h"
 #include "hlir/trace.h"
 
 namespace cinter::hlir {
@@ -179,50 +182,70 @@ bool is_setting(const Value& input) {
          element_count(input).constant().value_or(kMaxElements) <= kMaxSettings;
 }
 
-/// As open sizes if they can be, so that a counter does not need a variant for each of its values.
-Indices elements_of_setting(const Value& input) {
-  Trace& trace = Trace::current();
-  const Tensor* sample = trace.sample_of(as<Input>(input)->name);
+/// As open sizes, a counter needs only a guard, which costs a run nothing.
+bool can_be_sizes(const Value& input) {
+  const Tensor* sample = Trace::current().sample_of(as<Input>(input)->name);
   bool are_sizes = sample != nullptr && is_signed_integer(input.dtype());
   for (int64_t n = 0; are_sizes && n < sample->size(); ++n)
     are_sizes = sample->at(n).integer() >= -1 && sample->at(n).integer() < INT32_MAX;
-  return are_sizes ? trace.sizes_in(input) : known_sizes(input);
+  return are_sizes;
+}
+
+Values inputs_behind(const Value& x) {
+  Values inputs;
+  for (const NodePtr& node : nodes_behind({x})) {
+    if (std::holds_alternative<Input>(node->op)) inputs.emplace_back(node);
+  }
+  return inputs;
+}
+
+Tensor interpreted(const Value& x, bool is_structural) {
+  if (const auto* constant = as<Constant>(x)) return constant->tensor;
+  const Value value = keep_float32_between_ops(expand_named({{}, {{"", x}}})).outputs[0].value;
+  Tensor answer = Interpreter(kMaxSteps).evaluate({value})[0];
+  if (depends_on_data(value)) Trace::current().add_premise({value, answer, is_structural});
+  return answer;
+}
+
+Ints integers_of(const Tensor& tensor) {
+  const Tensor wide = tensor.cast(DType::i64);
+  return {wide.values<int64_t>().begin(), wide.values<int64_t>().end()};
+}
+
+Indices indices_of(const Value& x, bool is_structural) {
+  if (auto elements = symbolic_elements(x)) return std::move(*elements);
+  // The premise is on the integers, so it holds no fraction that they lack.
+  const Ints values = integers_of(interpreted(cast(x, DType::i64), is_structural));
+  return {values.begin(), values.end()};
 }
 
 }  // namespace
 
 std::optional<Indices> symbolic_elements(const Value& x) { return SymbolicEvaluator().evaluate(x); }
 
+bool depends_on_data(const Value& x) { return !inputs_behind(x).empty(); }
+
 Tensor known_tensor(const Value& x) {
-  if (const auto* constant = as<Constant>(x)) return constant->tensor;
-  if (const auto elements = symbolic_elements(x)) {
-    return Tensor::from(constant_shape(x.shape()).value(), transformed(*elements, specialise))
-        .cast(x.dtype());
-  }
-  return Interpreter(kMaxSteps).evaluate({x})[0];
+  const auto elements = as<Constant>(x) == nullptr ? symbolic_elements(x) : std::nullopt;
+  if (!elements) return interpreted(x, false);
+  return Tensor::from(constant_shape(x.shape()).value(), transformed(*elements, specialise))
+      .cast(x.dtype());
 }
 
-Ints known_integers(const Value& x) {
-  const Tensor tensor = known_tensor(x).cast(DType::i64);
-  return {tensor.values<int64_t>().begin(), tensor.values<int64_t>().end()};
-}
-
-Indices known_sizes(const Value& x) {
-  if (auto elements = symbolic_elements(x)) return std::move(*elements);
-  const Ints values = known_integers(x);
-  return {values.begin(), values.end()};
-}
+Ints known_integers(const Value& x) { return integers_of(known_tensor(x)); }
+Indices known_indices(const Value& x) { return indices_of(x, false); }
+Indices known_sizes(const Value& x) { return indices_of(x, true); }
 
 std::optional<bool> known_condition(const Value& condition) {
-  Values inputs;
-  for (const NodePtr& node : nodes_behind({condition})) {
-    if (std::holds_alternative<Input>(node->op)) inputs.emplace_back(node);
-  }
+  const Values inputs = inputs_behind(condition);
   if (!std::ranges::all_of(inputs, is_setting)) return std::nullopt;
   SymbolicEvaluator evaluator;
-  for (const Value& input : inputs) evaluator.bind(input, elements_of_setting(input));
-  if (const auto elements = evaluator.evaluate(condition)) return specialise(elements->at(0)) != 0;
-  return known_integers(condition).at(0) != 0;
+  for (const Value& input : inputs) {
+    if (can_be_sizes(input)) evaluator.bind(input, Trace::current().sizes_in(input));
+  }
+  const Value truth = cast(condition, DType::boolean);
+  if (const auto elements = evaluator.evaluate(truth)) return specialise(elements->at(0)) != 0;
+  return interpreted(truth, true).at(0).integer() != 0;
 }
 
 }  // namespace cinter::hlir

@@ -9,11 +9,18 @@ namespace cinter::hlir {
 /// alone. A comparison of sizes is decided, and so may leave a guard.
 std::optional<Indices> symbolic_elements(const Value& x);
 
-/// The elements. Whatever inputs and sizes they depend on are specialised to the trace's sample.
+/// Whether it is computed from the elements of an input.
+bool depends_on_data(const Value& x);
+
+// The rest answer from the trace's sample where they must: sizes are specialised, and what depends
+// on data becomes a premise.
+
 Tensor known_tensor(const Value& x);
 Ints known_integers(const Value& x);
 
-/// The elements as sizes: symbolic if they can be, and specialised otherwise.
+/// The elements, which stay symbolic if they can.
+Indices known_indices(const Value& x);
+/// The same for sizes and axes. Only these say so little of the data that the cache may hold them.
 Indices known_sizes(const Value& x);
 
 /// The truth of a condition of one element, if constants, sizes and small integer inputs decide it,

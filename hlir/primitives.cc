@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "hlir/graph.h"
+#include "hlir/lineage.h"
 #include "runtime/memory.h"
 
 namespace cinter::hlir {
@@ -87,7 +87,8 @@ struct ShapeRules {
   }
 
   Types operator()(const Scan& op) const {
-    CINTER_ASSERT(in.size() + 1 == op.body->inputs.size() + (op.ragged ? 3 : 0));
+    CINTER_ASSERT(in.size() + 1 ==
+                  op.body->inputs.size() + (op.ragged ? Scan::kLayoutOperands : 0));
     Types types;
     for (const Output& output : op.body->outputs) {
       const Dim& rows = types.size() < op.states ? op.batch : op.rows;
@@ -160,6 +161,7 @@ size_t Scan::invariants() const { return body->inputs.size() - 1 - sequences - s
 std::vector<Type> infer(const Op& op, const Values& operands) {
   Types types = std::visit(ShapeRules{operands}, op);
   std::ranges::for_each(types, require_within_limits);
+  infer_lineage(op, operands, types);
   return types;
 }
 
@@ -208,6 +210,9 @@ Op substitute(Op op, lang::Substitution& sizes) {
           each.bounds = {sizes(each.bounds.low), sizes(each.bounds.high), each.bounds.message};
         } else if constexpr (std::is_same_v<Primitive, Scan>) {
           for (Dim* dim : {&each.batch, &each.steps, &each.rows}) *dim = sizes(*dim);
+        } else if constexpr (std::is_same_v<Primitive, Extern>) {
+          each.integers = sizes(each.integers);
+          for (Type& type : each.results) type.shape = sizes(type.shape);
         }
       },
       op);
@@ -218,14 +223,16 @@ std::string describe(const Op& op) {
   return std::visit(
       Overloaded{
           [](const Input& x) {
-            return fmt::format("{} \"{}\"", x.part == Input::Part::offsets ? "offsets of" : "input",
-                               x.name);
+            if (x.part != Input::Part::offsets) return fmt::format("input \"{}\"", x.name);
+            return fmt::format("offsets of \"{}\"", join(x.split, "\" or \""));
           },
           [](const Constant& x) {
             return x.tensor.size() == 1 ? fmt::format("constant {}", x.tensor.at(0)) : "constant";
           },
           [](const Iota& x) { return fmt::format("iota {}", x.map.indices[0]); },
-          [](const Map& x) { return std::string(name_of(x.op)); },
+          [](const Map& x) {
+            return fmt::format("{}{}", name_of(x.op), x.is_explicit ? " explicitly" : "");
+          },
           [](const Reindex& x) { return fmt::format("reindex [{}]", join(x.map.indices)); },
           [](const Concat& x) { return fmt::format("concat along {}", x.axis); },
           [](const Gather& x) { return fmt::format("gather [{}]", join(x.map.indices)); },

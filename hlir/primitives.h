@@ -26,12 +26,22 @@ using Ints = std::vector<int64_t>;
 
 struct Graph;
 
+/// A flag for each of a trace's inputs, by position. Those past its end are unset.
+using InputSet = std::vector<bool>;
+
+/// The names of the inputs whose rows a value has. In a run it has the offsets of those that bring
+/// some, which must agree. If none does, it is one sequence.
+using Split = std::vector<std::string>;
+
 struct Type {
   DType dtype;
   Shape shape;
+  /// For each dim, or empty: the inputs whose rows run along it. See hlir/lineage.h.
+  std::vector<InputSet> lineage = {};
 
   std::string str() const { return fmt::format("{}[{}]", dtype, join(shape, ",")); }
-  bool operator==(const Type&) const = default;
+  /// Lineage does not count. It is read before the passes, which therefore need not keep it.
+  bool operator==(const Type& other) const { return dtype == other.dtype && shape == other.shape; }
 };
 
 /// The symbols for a position in a tensor of this shape. They are the same wherever the shape is,
@@ -61,6 +71,8 @@ struct Input {
   std::string name;
   Type type;
   Part part = Part::values;
+  /// For offsets. `name` is the first of them.
+  Split split = {};
 };
 
 struct Constant {
@@ -76,6 +88,8 @@ struct Iota {
 struct Map {
   ScalarOp op;
   DType dtype;
+  /// A cast that the model asks for, and at which a float16 is rounded. See passes/half_floats.h.
+  bool is_explicit = false;
 };
 
 /// A view: `result[i] = x[map(i)]`. Reshape, transpose, slice and broadcast are all this.
@@ -117,17 +131,21 @@ struct Contraction {
 /// A recurrence over a batch of sequences, whose steps are rows of the operands.
 ///
 /// Operands: the sequences, the initial states, values that no step changes and, if it is ragged,
-/// the offsets, the sequences' numbers by falling length, and how many are running at each step.
+/// its `Layout`.
 /// The body takes the step's number and then those operands, with `running` rows each. It returns
 /// the next states and then the step's outputs. Results: the final states, and the outputs by row.
 ///
 /// With several directions, dim 1 of every sequence, state and output says which one it belongs to.
 struct Scan {
+  /// The offsets, what `cinter_order_sequences` makes of them, and the range that defines `steps`.
+  enum Layout : uint8_t { kOffsets, kOrder, kSteps, kRange, kLayoutOperands };
+
   std::shared_ptr<const Graph> body;
   std::vector<Direction> directions;
   size_t sequences, states;
   /// The first dim of whatever, in the body, has a row for each sequence. Rows never mix.
   Dim running;
+  /// If it is ragged, data decides `steps`, which counts those of all its blocks.
   Dim batch, steps, rows;
   /// Otherwise all sequences have `steps` rows, and row `t * batch + b` is step `t` of `b`.
   bool ragged;

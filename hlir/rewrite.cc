@@ -83,9 +83,13 @@ Values expand_named(const Values& roots, const std::function<bool(const NodePtr&
   return rewrite(roots, expand);
 }
 
-Graph expand_named(Graph graph) {
-  const Values values = expand_named(graph.output_values(), [](const NodePtr&) { return true; });
+Graph expand_named(Graph graph, const std::function<bool(const NodePtr&)>& wanted) {
+  const Values values = expand_named(graph.output_values(), wanted);
   return with_outputs(std::move(graph), values);
+}
+
+Graph expand_named(Graph graph) {
+  return expand_named(std::move(graph), [](const NodePtr&) { return true; });
 }
 
 }  // namespace cinter::hlir

@@ -24,6 +24,7 @@ Values with_operands(const NodePtr& node, Values operands);
 /// Replaces named ops by what they expand to, until only primitives are left. `wanted` sees every
 /// node in order, and can spare it.
 Values expand_named(const Values& roots, const std::function<bool(const NodePtr&)>& wanted);
+Graph expand_named(Graph graph, const std::function<bool(const NodePtr&)>& wanted);
 Graph expand_named(Graph graph);
 
 }  // namespace cinter::hlir

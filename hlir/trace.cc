@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "hlir/ops/shape.h"
+#include "hlir/splits.h"
 
 namespace cinter::hlir {
 namespace {
@@ -58,29 +59,37 @@ Value Trace::input(const std::string& name, Type declared) {
       if (!dim.constant()) sampled_sizes_.bind(dim, actual);
     }
   }
+  declared.lineage.assign(declared.shape.size(), {});
+  if (!declared.shape.empty()) {
+    declared.lineage[0].resize(inputs_.size());
+    declared.lineage[0].push_back(true);
+  }
   const OriginScope none(nullptr);
   return inputs_.emplace_back(make(Input{name, std::move(declared)}, {}));
 }
 
-Value Trace::offsets_of(const Value& x) {
-  const Dim& rows = x.dim(0);
+Value Trace::offsets_of(const Values& values) {
+  const Dim& rows = values.at(0).dim(0);
+  Split split = SplitFinder(*this).split_of(values);
+  if (split.empty()) return sizes_tensor({0, rows});
+  // The offsets go by the input whose dim this is, and so does the argument of an exported
+  // function.
   const auto owner = std::ranges::find_if(inputs_, [&](const Value& input) {
-    return as<Input>(input)->part == Input::Part::values && input.rank() > 0 &&
-           input.dim(0) == rows;
+    return input.rank() > 0 && input.dim(0) == rows && contains(split, as<Input>(input)->name);
   });
-  if (owner == inputs_.end()) return sizes_tensor({0, rows});
-  const std::string name = as<Input>(*owner)->name;
+  if (owner != inputs_.end())
+    std::ranges::stable_partition(split, std::bind_front(std::equal_to(), as<Input>(*owner)->name));
   for (const Value& input : inputs_) {
-    if (as<Input>(input)->part == Input::Part::offsets && as<Input>(input)->name == name)
-      return input;
+    if (as<Input>(input)->split == split) return input;
   }
-  const Dim count = name + ".sequences";
-  if (const Tensor* sample = sample_of(name)) {
-    sampled_sizes_.bind(count, std::max<int64_t>(std::ssize(sample->offsets()) - 1, 1));
+  const Dim count = join(split, "|") + ".sequences";
+  if (sample_of(split[0]) != nullptr) {
+    const Tensor* ragged = ragged_among(split, sample_);
+    sampled_sizes_.bind(count, ragged != nullptr ? std::ssize(ragged->offsets()) - 1 : 1);
   }
   const OriginScope none(nullptr);
   return inputs_.emplace_back(
-      make(Input{name, {DType::i64, {count + 1}}, Input::Part::offsets}, {}));
+      make(Input{split[0], {DType::i64, {count + 1}}, Input::Part::offsets, split}, {}));
 }
 
 Indices Trace::sizes_in(const Value& input) {

@@ -19,6 +19,16 @@ class NeedsSample : public InputError {
   using InputError::InputError;
 };
 
+/// A value that depends on the inputs' data, and that the graph needed while it was built. The
+/// graph is valid only where it comes out the same.
+struct Premise {
+  /// Made of primitives.
+  Value value;
+  Tensor answer;
+  /// It only gives sizes or axes, or picks a branch. Any other answer is a part of the user's data.
+  bool is_structural;
+};
+
 class Trace {
  public:
   /// Makes a trace this thread's current one, so that operators can be plain functions.
@@ -42,14 +52,15 @@ class Trace {
   Value input(const std::string& name, Type declared);
   const Tensor* sample_of(const std::string& input) const;
 
-  /// The offsets of the input that `x` has its rows from, or else those of a single sequence.
-  Value offsets_of(const Value& x);
+  /// The offsets of the inputs that these have their rows from, or else those of one sequence.
+  Value offsets_of(const Values& values);
 
   /// The elements of an integer input as open sizes, which may be -1.
   Indices sizes_in(const Value& input);
 
-  /// The sample of an input. The graph is then valid for that value alone.
+  /// The sample of an input, for a premise.
   Tensor pin(const Value& input);
+  void add_premise(Premise premise) { premises_.push_back(std::move(premise)); }
 
   /// The value of `size` in the sample, if there is one.
   std::optional<int64_t> sampled(const Index& size);
@@ -57,6 +68,7 @@ class Trace {
 
   const Values& inputs() const { return inputs_; }
   const std::vector<lang::Guard>& guards() const { return guards_; }
+  const std::vector<Premise>& premises() const { return premises_; }
   const Tensors& pinned() const { return pinned_; }
 
  private:
@@ -64,6 +76,7 @@ class Trace {
   lang::Substitution sampled_sizes_;
   Values inputs_;
   std::vector<lang::Guard> guards_;
+  std::vector<Premise> premises_;
 };
 
 /// Gives new nodes on this thread an origin, while it lives.

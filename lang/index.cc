@@ -32,6 +32,8 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
   switch (a->kind) {
     case AtomNode::Kind::symbol: return a->hash <=> b->hash;
     case AtomNode::Kind::data:
+      // Before the hash, which differs between equal kernels, so that they read in the same order.
+      if (a->symbols.size() != b->symbols.size()) return a->symbols.size() <=> b->symbols.size();
       if (a->hash != b->hash) return a->hash <=> b->hash;
       return same_expr(Expr(a->data), Expr(b->data)) ? std::strong_ordering::equal
                                                      : a->data <=> b->data;

@@ -56,7 +56,8 @@ int64_t usable_threads(int64_t threads);
 /// What generated code calls. It refers to these by name, so it holds no host address.
 extern "C" {
 
-/// Runs `task` on up to `threads` threads. It tells each how many were granted.
+/// Runs `task` on up to `threads` threads. It tells each how many were granted. They all treat
+/// denormals as the caller does.
 void cinter_parallel(Task task, const void* arguments, int64_t threads);
 
 void cinter_barrier(Barrier* barrier, int64_t rank, int64_t threads);

@@ -5,6 +5,7 @@
 #include "runtime/linalg.h"
 #include "runtime/memory.h"
 #include "runtime/pacing.h"
+#include "runtime/sequences.h"
 #include "runtime/shared_state.h"
 #include "runtime/support.h"
 
@@ -44,6 +45,7 @@ const std::map<std::string, Routine>& routines() {
   static const std::map<std::string, Routine> kRoutines = {
       {"cinter_argsort", cinter_argsort},
       {"cinter_cholesky", cinter_cholesky},
+      {"cinter_order_sequences", cinter_order_sequences},
       {"cinter_solve_lower", cinter_solve_lower}};
   return kRoutines;
 }
@@ -69,6 +71,8 @@ Invocation::Invocation(std::shared_ptr<const Executable> executable)
 std::optional<std::string> Invocation::bind(std::span<const Tensor* const> inputs, int threads) {
   const Signature& signature = executable_->signature;
   inputs_.assign(inputs.begin(), inputs.end());
+  has_ragged_input_ =
+      std::ranges::any_of(inputs, [](const Tensor* input) { return !input->offsets().empty(); });
   std::ranges::fill(sizes_, kUnknown);
   for (size_t n = 0; n < signature.parameters.size(); ++n) {
     if (auto problem = bind_parameter(n, *inputs[signature.parameters[n].input])) return problem;
@@ -110,13 +114,13 @@ std::optional<std::string> Invocation::bind_parameter(size_t number, const Tenso
     if (tensor.dtype() != parameter.dtype) throw InputError(mismatch());
     if (shape.size() != parameter.shape.size()) return mismatch();
     input_data_[number] = tensor.data();
-  } else if (tensor.offsets().empty()) {
+  } else if (const auto offsets = offsets_of(parameter.split); offsets.empty()) {
     whole_offsets_[2 * number + 1] = shape[0];
     input_data_[number] = &whole_offsets_[2 * number];
     shape = {&offset_count, 1};
   } else {
-    input_data_[number] = tensor.offsets().data();
-    offset_count = std::ssize(tensor.offsets());
+    input_data_[number] = offsets.data();
+    offset_count = std::ssize(offsets);
     shape = {&offset_count, 1};
   }
   // The open size of offsets is the number of sequences.
@@ -144,8 +148,38 @@ std::string Invocation::describe_sizes() const {
   return join(parts);
 }
 
+std::span<const int64_t> Invocation::offsets_of(const Split& split) const {
+  if (!has_ragged_input_) return {};
+  for (const size_t input : split) {
+    if (!inputs_[input]->offsets().empty()) return inputs_[input]->offsets();
+  }
+  return {};
+}
+
+void Invocation::require_agreement(const Split& split) const {
+  std::optional<size_t> first;
+  for (const size_t input : split) {
+    if (inputs_[input]->offsets().empty()) continue;
+    if (!first) first = input;
+    const std::vector<int64_t>& a = inputs_[*first]->offsets();
+    const std::vector<int64_t>& b = inputs_[input]->offsets();
+    if (input == first || a == b) continue;
+    const auto [x, y] = std::ranges::mismatch(a, b);
+    const std::vector<std::string>& names = executable_->signature.inputs;
+    fail<InputError>(
+        "the rows of inputs \"{}\" and \"{}\" meet, but they are split differently: {}",
+        names[*first], names[input],
+        a.size() != b.size() ? fmt::format("into {} and {} sequences", a.size() - 1, b.size() - 1)
+                             : fmt::format("sequence {} has {} and {} rows", x - a.begin() - 1,
+                                           *x - x[-1], *y - y[-1]));
+  }
+}
+
 void Invocation::run(std::span<Tensor* const> outputs) {
   const Signature& signature = executable_->signature;
+  if (has_ragged_input_) {
+    for (const Split& split : signature.meetings) require_agreement(split);
+  }
   if (needed_ > capacity_) {
     workspace_.reset();
     capacity_ = 0;
@@ -161,10 +195,8 @@ void Invocation::run(std::span<Tensor* const> outputs) {
     throw InputError(fault_message(signature.checks.at(frame_.fault - 1), frame_.fault_value));
   }
   shape_outputs(outputs);
-  for (size_t n = 0; n < outputs.size(); ++n) {
-    if (const auto input = signature.results[n].rows_of)
-      outputs[n]->set_offsets(inputs_[*input]->offsets());
-  }
+  for (size_t n = 0; n < outputs.size() && has_ragged_input_; ++n)
+    outputs[n]->set_offsets(offsets_of(signature.results[n].split));
 }
 
 void Invocation::shape_outputs(std::span<Tensor* const> outputs) {

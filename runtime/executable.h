@@ -25,6 +25,9 @@ struct Extent {
   bool is_open;
 };
 
+/// The inputs whose rows a value has, by number. It has the offsets of those that bring some.
+using Split = std::vector<size_t>;
+
 /// One buffer of `Frame::inputs`.
 struct Parameter {
   using Part = InputPart;
@@ -35,20 +38,23 @@ struct Parameter {
   DType dtype;
   /// For `Part::sizes`, one entry for each element.
   std::vector<Extent> shape;
+  /// For `Part::offsets`. `input` is the first of them.
+  Split split = {};
 };
 
 struct Result {
   std::string name;
   DType dtype;
   size_t rank;
-  /// The input whose rows, and so whose offsets, this output has.
-  std::optional<size_t> rows_of;
+  Split split = {};
 };
 
 struct Signature {
   std::vector<std::string> inputs;
   std::vector<Parameter> parameters;
   std::vector<Result> results;
+  /// The inputs of each of these meet in some value, so their offsets must agree.
+  std::vector<Split> meetings;
   std::vector<std::string> sizes;
   /// What to say when a guard or a check fails, and what each step of a profile is.
   std::vector<std::string> guards, checks, steps;
@@ -81,7 +87,8 @@ class Invocation {
   /// serve their shapes. Throws `InputError` for a wrong dtype.
   std::optional<std::string> bind(std::span<const Tensor* const> inputs, int threads);
 
-  /// Runs on the inputs that were last bound. Throws `InputError` if their values fail a check.
+  /// Runs on the inputs that were last bound. Throws `InputError` if their values fail a check, or
+  /// different offsets meet.
   /// Once the outputs and the workspace are large enough, it allocates nothing.
   void run(std::span<Tensor* const> outputs);
 
@@ -92,6 +99,8 @@ class Invocation {
  private:
   std::optional<std::string> bind_parameter(size_t number, const Tensor& tensor);
   std::string describe_sizes() const;
+  std::span<const int64_t> offsets_of(const Split& split) const;
+  void require_agreement(const Split& split) const;
   void shape_outputs(std::span<Tensor* const> outputs);
   void require_disjoint(std::span<Tensor* const> outputs) const;
 
@@ -101,6 +110,7 @@ class Invocation {
   std::vector<void*> output_data_;
   std::vector<int64_t> sizes_, output_dims_, profile_, whole_offsets_;
   std::shared_ptr<std::byte> workspace_;
+  bool has_ragged_input_ = false;
   int64_t capacity_ = 0;
   int64_t needed_ = 0;
   Frame frame_{};

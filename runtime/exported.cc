@@ -10,6 +10,7 @@
 
 #include "runtime/abi.h"
 #include "runtime/cpu.h"
+#include "runtime/denormals.h"
 #include "runtime/memory.h"
 
 using namespace cinter::runtime;
@@ -173,6 +174,7 @@ const char* cinter_exported_run(Context* context, const int64_t* sizes, const vo
   for (int n = 0; n < model.result_count; ++n) {
     if (const char* problem = check_output(*context, n)) return problem;
   }
+  const DenormalScope denormals(model.flushes_denormals != 0 ? kFlushDenormals : denormal_mode());
   reinterpret_cast<RunFunction>(model.run)(&frame);
   return frame.fault != 0 ? describe_fault(*context) : nullptr;
 }

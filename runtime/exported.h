@@ -33,6 +33,7 @@ typedef struct {
   /* An `Isa`, and what to say if the CPU lacks it. */
   int isa;
   const char* lacks_isa;
+  int flushes_denormals;
   /* A `PlanFunction` and a `RunFunction`. */
   void (*plan)(void);
   void (*run)(void);

@@ -5,7 +5,7 @@ namespace cinter::runtime {
 /// What generated code takes from a tensor that a run is given.
 enum class InputPart {
   values,
-  /// The tensor's offsets, as int64. A dense tensor counts as one sequence.
+  /// Offsets, as int64. Dense tensors count as one sequence.
   offsets,
   /// No buffer. Each element, plus one, is an open size, so that -1 can be among them.
   sizes,

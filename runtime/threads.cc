@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "runtime/abi.h"
+#include "runtime/denormals.h"
 
 #ifndef __has_feature
 #define __has_feature(name) 0
@@ -40,8 +41,13 @@ void run_team(Task task, const void* arguments, int64_t threads, Barrier* barrie
 }
 #else
 void run_team(Task task, const void* arguments, int64_t threads, Barrier* barriers) {
+  const unsigned mode = denormal_mode();
+  const DenormalScope plain(0);  // A thread that OpenMP starts now inherits its mode for good.
 #pragma omp parallel num_threads(threads)
-  task(arguments, omp_get_thread_num(), omp_get_num_threads(), barriers);
+  {
+    const DenormalScope shared(mode);
+    task(arguments, omp_get_thread_num(), omp_get_num_threads(), barriers);
+  }
 }
 #endif
 

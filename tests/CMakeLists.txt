@@ -21,7 +21,8 @@ add_dependencies(cinter_tests cinter_cli)
 set_property(SOURCE onnx_suite_test.cc operators_page_test.cc
              APPEND PROPERTY COMPILE_DEFINITIONS CINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_property(SOURCE vector_math_test.cc APPEND PROPERTY COMPILE_OPTIONS -O3 -fopenmp-simd)
-set_property(SOURCE threads_test.cc APPEND PROPERTY COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
+set_property(SOURCE denormals_test.cc threads_test.cc
+             APPEND PROPERTY COMPILE_OPTIONS ${OpenMP_CXX_FLAGS})
 
 include(GoogleTest)
 gtest_discover_tests(cinter_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
@@ -35,6 +36,10 @@ foreach(setting avx512/jit avx512/onednn avx2/jit avx2/onednn portable/jit)
                        ENVIRONMENT "CINTER_TEST_ISA=${isa};CINTER_TEST_GEMM=${gemm}"
                        SKIP_REGULAR_EXPRESSION "this CPU lacks the ISA" COST 1000)
 endforeach()
+
+# A test builds these against the installed package. This is for clang-tidy.
+add_library(cinter_compat OBJECT EXCLUDE_FROM_ALL compat/use_cpp.cc compat/use_c.c)
+target_link_libraries(cinter_compat PRIVATE cinter)
 
 add_subdirectory(fuzz)
 if(CINTER_BUILD_PYTHON)

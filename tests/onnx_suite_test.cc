@@ -6,7 +6,7 @@
 #include "frontend/formats/files.h"
 #include "frontend/formats/npy.h"
 #include "frontend/formats/onnx_file.h"
-#include "tests/support/support.h"
+#include "tests/support/onnx_writer.h"
 
 namespace cinter::test {
 namespace {
@@ -16,6 +16,12 @@ namespace fs = std::filesystem;
 /// From Debian's libonnx-testdata.
 const fs::path kNodeTests = "/usr/share/libonnx-testdata/data/node";
 constexpr int kShards = 8;
+
+/// Here ONNX Runtime and cinter give other results than the stored ones. docs/models.md says why,
+/// and onnx_spec_test.cc has the right values.
+const std::set<std::string> kDisputed = {"test_maxunpool_export_with_output_shape",
+                                         "test_resize_downsample_scales_cubic_align_corners",
+                                         "test_resize_downsample_scales_linear_align_corners"};
 
 std::set<std::string> expected_refusals() {
   std::ifstream stream(fs::path(CINTER_SOURCE_DIR) / "tests/onnx_refusals.txt");
@@ -34,7 +40,9 @@ void run_node_test(const fs::path& folder) {
     if (dtype != DType::bf16 || tensor.dtype() != DType::u16) return tensor;
     return Tensor::view(dtype, tensor.shape(), tensor.data()).clone();
   };
-  const Model model = load(folder / "model.onnx", options());
+  Random random;
+  const std::string file = with_shuffled_nodes(formats::read_file(folder / "model.onnx"), random);
+  const Model model = load_bytes(bytes_of(file), options());
   Tensors inputs;
   for (const TensorInfo& input : model.inputs()) {
     const Tensor tensor = stored("input_", inputs.size(), input.dtype);
@@ -64,7 +72,7 @@ TEST_P(OnnxNodeTests, PassOrAreListedAsRefused) {
   int number = 0;
   for (const fs::path& folder : folders) {
     const std::string name = folder.filename();
-    if (number++ % kShards != GetParam()) continue;
+    if (number++ % kShards != GetParam() || kDisputed.contains(name)) continue;
     SCOPED_TRACE(name);
     try {
       run_node_test(folder);

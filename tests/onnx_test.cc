@@ -41,14 +41,6 @@ struct File {
     return *std::ranges::find(*model.mutable_graph()->mutable_nodes(), op, &wire::Node::op);
   }
 
-  void attach(const std::string& op, const std::string& name, const OnnxWriter& body) {
-    constexpr int kGraph = 5;
-    wire::Attribute& attribute = *node(op).add_attributes();
-    attribute.set_name(name);
-    attribute.set_type(kGraph);
-    *attribute.mutable_graph() = File(body).model.graph();
-  }
-
   /// Its input is "x" and its output "y".
   wire::Function& define(const std::string& name, const File& body) {
     wire::Function& function = *model.add_functions();
@@ -288,10 +280,9 @@ Model branching(DType key_type, const std::string& otherwise) {
   onnx.output(onnx.op("If", {onnx.op("Greater", {onnx.input("key", key_type, {}), zero})}));
   then_branch.output(then_branch.op("Neg", {"x"}));
   else_branch.output(else_branch.op(otherwise, {"x"}));
-  File file(onnx);
-  file.attach("If", "then_branch", then_branch);
-  file.attach("If", "else_branch", else_branch);
-  return file.load();
+  onnx.attach("If", "then_branch", then_branch);
+  onnx.attach("If", "else_branch", else_branch);
+  return onnx.load();
 }
 
 Tensor branch(const Model& model, Scalar key) {
@@ -327,9 +318,8 @@ TEST(OnnxConformance, ScanRunsItsBodyAlongAnyAxisInEitherDirection) {
   const std::string next = body.op("Add", {mixed, body.input("column", kFloat, {2})});
   body.output(next, "next");
   body.output(body.op("ReduceMax", {next}, {{"keepdims", 0}}), "peak");
-  File file(onnx);
-  file.attach("Scan", "body", body);
-  const Model model = file.load();
+  onnx.attach("Scan", "body", body);
+  const Model model = onnx.load();
   const Tensor swap = floats({2, 2}, {0, 1, 1, 0});
   const Tensors got = model.run({{"x", counting({2, 3})}, {"w", swap}});
   EXPECT_TRUE(close(got.at("last"), Reals{9, 12}));
@@ -382,8 +372,8 @@ TEST(Onnx, GraphsMayBeNested64Deep) {
     OnnxWriter onnx, leaf;
     onnx.output(onnx.op("If", {onnx.constant(Tensor::scalar(true))}));
     leaf.output(leaf.op("Neg", {"x"}));
+    onnx.attach("If", "then_branch", leaf);
     File level(onnx), file(leaf);
-    level.attach("If", "then_branch", leaf);
     for (int n = 0; n < depth; ++n) {
       *level.node("If").mutable_attributes(0)->mutable_graph() = file.model.graph();
       file.model = level.model;
@@ -401,8 +391,8 @@ TEST(Onnx, AFunctionCannotTakeAGraph) {
   onnx.output(onnx.op("Choose", {onnx.input("x", DType::boolean, {})}));
   body.output(body.op("If", {"x"}));
   branch.output(branch.op("Levitate", {"x"}));
+  body.attach("If", "then_branch", branch);
   File file(onnx), inner(body);
-  inner.attach("If", "then_branch", branch);
   const wire::Attribute graph = inner.node("If").attributes(0);
   inner.node("If").mutable_attributes(0)->set_reference("then_branch");
   *file.define("Choose", inner).add_defaults() = graph;

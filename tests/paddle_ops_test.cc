@@ -284,6 +284,40 @@ TEST(PaddleOps, OlderSpellings) {
   });
 }
 
+// The values are Paddle 3.3's.
+TEST(PaddleOpsConformance, FloatsChooseIndicesAsInPaddle) {
+  const auto nearest = [](bool align_corners, Attributes size) {
+    size.insert({{"interp_method", "nearest"}, {"align_corners", align_corners}});
+    return size;
+  };
+  const auto row = [](const Reals& values) {
+    return floats({1, 1, 1, std::ssize(values)}, values);
+  };
+  check({
+      {"nearest_interp_v2",
+       {{"X", counting({1, 1, 1, 10})}},
+       nearest(false, {{"scale", Reals{1, 1.2}}}),
+       row({0, 0, 1, 2, 3, 4, 5, 5, 6, 7, 8, 9})},
+      // Element 11 lies at exactly 13, which the float32 product falls short of.
+      {"nearest_interp_v2",
+       {{"X", counting({1, 1, 1, 26})}},
+       nearest(false, {{"out_h", 1}, {"out_w", 22}}),
+       row({0, 1, 2, 3, 4, 5, 7, 8, 9, 10, 11, 12, 14, 15, 16, 17, 18, 20, 21, 22, 23, 24})},
+      {"nearest_interp_v2",
+       {{"X", counting({1, 1, 1, 14})}},
+       nearest(true, {{"out_h", 1}, {"out_w", 23}}),
+       row({0, 1, 1, 2, 2, 3, 4, 4, 5, 5, 6, 6, 7, 8, 8, 9, 9, 10, 11, 11, 12, 12, 13})},
+      {"bicubic_interp_v2",
+       {{"X", counting({1, 1, 1, 6}, 1)}},
+       {{"scale", Reals{1, 0.3}}, {"interp_method", "bicubic"}, {"align_corners", false}},
+       row({0.90625})},
+      {"range",
+       {{"Start", floats({1}, {0})}, {"End", floats({1}, {0.3})}, {"Step", floats({1}, {0.1})}},
+       {},
+       floats({3}, {0, 0.1, 0.2})},
+  });
+}
+
 TEST(PaddleOps, TrianglesBlocksAndLogSums) {
   const Tensor x = counting({2, 3}, 1);
   check({

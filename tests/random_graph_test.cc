@@ -43,8 +43,10 @@ bool compare(const RandomGraph& drawn, GuardedModel& model, const Tensors& input
       if (!outputs) return false;
       runs.push_back(*outputs);
     }
-  } catch (const InputError&) {
-    if (reference(drawn, inputs)) throw;
+  } catch (const InputError& error) {
+    // Which splits may meet is for random_ragged_test.cc to say.
+    const bool splits_meet = std::string_view(error.what()).starts_with("the rows of inputs");
+    if (!splits_meet && reference(drawn, inputs)) throw;
     return false;
   }
   const auto expected = reference(drawn, inputs);
@@ -106,8 +108,10 @@ std::string describe(const Recipe& recipe, bool with_loops) {
   try {
     const RandomGraph drawn = build(recipe);
     for (const Tensors& sample : drawn.samples) {
-      text += fmt::format("{}, {} and {}; a has the offsets {}\n", sample.at("a"), sample.at("b"),
-                          sample.at("c"), join(sample.at("a").offsets()));
+      for (const char* name : {"a", "b", "c"})
+        text +=
+            fmt::format("{}: {} by [{}]. ", name, sample.at(name), join(sample.at(name).offsets()));
+      text += "\n";
     }
     text += fmt::format("{}\n{}", join(drawn.kinds), drawn.graph);
     if (!with_loops) return text;

@@ -9,6 +9,7 @@
 #include <list>
 
 #include "backends/onednn/versions.h"
+#include "runtime/denormals.h"
 #include "runtime/fork.h"
 #include "runtime/memory.h"
 #include "runtime/shared_state.h"
@@ -55,6 +56,26 @@ class ThreadCount {
  private:
   int callers_ = omp_get_max_threads();
   int was_dynamic_ = omp_get_dynamic();
+};
+
+/// oneDNN runs its own parallel regions, so OpenMP's threads keep the caller's way with denormals
+/// between two of ours.
+class SharedDenormalMode {
+ public:
+  explicit SharedDenormalMode(int64_t threads) : threads_(static_cast<int>(threads)) { set(mode_); }
+  SharedDenormalMode(const SharedDenormalMode&) = delete;
+  SharedDenormalMode& operator=(const SharedDenormalMode&) = delete;
+  ~SharedDenormalMode() { set(0); }
+
+ private:
+  void set(unsigned mode) const {
+    if (mode_ == 0 || threads_ == 1) return;
+#pragma omp parallel num_threads(threads_)
+    if (omp_get_thread_num() > 0) runtime::set_denormal_mode(mode);
+  }
+
+  int threads_;
+  unsigned mode_ = runtime::denormal_mode();
 };
 
 memory::desc matrices(const Call& call, int64_t rows, int64_t columns, DType dtype,
@@ -219,6 +240,7 @@ void onednn_gemm(runtime::Frame* frame, void* const* buffers, const int64_t* int
     const runtime::ForkGuard guard;
     call.threads = certain_threads(std::min(call.threads, frame->threads));
     const ThreadCount threads(call.threads);
+    const SharedDenormalMode denormals(call.threads);
     frame->shared
         ->get<Product>(call.number, [&] { return std::make_shared<Product>(call, buffers[1]); })
         .run(call, buffers);

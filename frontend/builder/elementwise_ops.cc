@@ -228,7 +228,7 @@ Value NetBuilder::dropout_infer(const Value& x, double dropout_prob,
 }
 
 Value NetBuilder::cast(const Value& x, DType dtype) {
-  return call("cast", [&] { return hlir::cast(x, dtype); });
+  return call("cast", [&] { return hlir::explicit_cast(x, dtype); });
 }
 
 Value NetBuilder::bitcast_convert(const Value& x, DType dtype) {

@@ -67,7 +67,7 @@ NetBuilder::StepResults NetBuilder::scan(const Values& inputs, const Values& ini
                                          const Step& step, bool reverse) {
   return call("scan", [&] {
     if (inputs.empty()) fail<ShapeError>("there must be an input to scan over");
-    const hlir::Sequences sequences = hlir::Sequences::of(inputs[0]);
+    const hlir::Sequences sequences = hlir::Sequences::of(inputs);
     const Values initial = transformed(initial_states, [&](const Value& state) {
       Shape shape = state.shape();
       if (state.dim(0) != 1) return state;

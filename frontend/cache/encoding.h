@@ -19,18 +19,18 @@ auto members(Struct& value) {
     auto& [number, is_open] = value;
     return std::tie(number, is_open);
   } else if constexpr (std::same_as<T, runtime::Parameter>) {
-    auto& [input, part, dtype, shape] = value;
-    return std::tie(input, part, dtype, shape);
+    auto& [input, part, dtype, shape, split] = value;
+    return std::tie(input, part, dtype, shape, split);
   } else if constexpr (std::same_as<T, runtime::Result>) {
-    auto& [name, dtype, rank, rows_of] = value;
-    return std::tie(name, dtype, rank, rows_of);
+    auto& [name, dtype, rank, split] = value;
+    return std::tie(name, dtype, rank, split);
   } else if constexpr (std::same_as<T, runtime::Signature>) {
-    auto& [inputs, parameters, results, sizes, guards, checks, steps] = value;
-    return std::tie(inputs, parameters, results, sizes, guards, checks, steps);
+    auto& [inputs, parameters, results, meetings, sizes, guards, checks, steps] = value;
+    return std::tie(inputs, parameters, results, meetings, sizes, guards, checks, steps);
   } else {
     static_assert(std::same_as<T, frontend::Artifact>);
-    auto& [signature, constants, object, pinned, ops] = value;
-    return std::tie(signature, constants, object, pinned, ops);
+    auto& [signature, constants, object, ops] = value;
+    return std::tie(signature, constants, object, ops);
   }
 }
 
@@ -67,7 +67,6 @@ class Encoder {
     put(value.has_value());
     if (value) put(*value);
   }
-  void put(const Tensors::value_type& entry) { add(entry.first, entry.second); }
   void put(const Tensor& tensor) {
     add(tensor.dtype(), tensor.shape(),
         std::string_view(static_cast<const char*>(tensor.data()), tensor.bytes()));
@@ -113,9 +112,6 @@ class Decoder {
     for (auto n = next<size_t>(); n > 0; --n) get(items.emplace_back());
   }
   void get(std::string& text) { text = take(next<size_t>()); }
-  void get(Tensors& tensors) {
-    for (auto n = next<size_t>(); n > 0; --n) get(tensors[next<std::string>()]);
-  }
   void get(Tensor& tensor) {
     const auto dtype = next<DType>();
     const auto shape = next<std::vector<int64_t>>();

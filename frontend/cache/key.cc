@@ -59,7 +59,7 @@ class GraphWriter {
       out_.add(node->types.size());
       for (const Value& result : results_of(node)) {
         values_.emplace(result, values_.size());
-        out_.add(result.dtype(), texts(result.shape()));
+        out_.add(result.dtype(), texts(result.shape()), type_of(result).lineage);
       }
     }
     out_.add(numbers(roots));
@@ -84,13 +84,13 @@ class GraphWriter {
   }
 
   // A map's domain and an op's result types are written with the node.
-  void write_op(const Input& op) { out_.add(op.name, op.part); }
+  void write_op(const Input& op) { out_.add(op.name, op.part, op.split); }
   void write_op(const Constant& op) {
     out_.add(backends::digest(
         {static_cast<const char*>(op.tensor.data()), static_cast<size_t>(op.tensor.bytes())}));
   }
   void write_op(const Iota& op) { out_.add(texts(op.map.indices)); }
-  void write_op(const Map& op) { out_.add(op.op); }
+  void write_op(const Map& op) { out_.add(op.op, op.is_explicit); }
   void write_op(const Reindex& op) { out_.add(texts(op.map.indices)); }
   void write_op(const Concat& op) { out_.add(op.axis); }
   void write_op(const Gather& op) { out_.add(texts(op.map.indices)); }
@@ -117,10 +117,8 @@ class GraphWriter {
 };
 
 std::string describe_graph(const frontend::Source& source) {
-  Trace trace;
+  auto [trace, graph] = frontend::trace(source, {});
   const Trace::Scope scope(trace);
-  std::vector<Output> outputs = source.trace();
-  const Graph graph{trace.inputs(), std::move(outputs)};
   GraphWriter writer;
   // Named ops decide what patterns match, and only their expansions show their attributes.
   writer.write(graph);
@@ -135,8 +133,8 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
   static const std::string kBuild = build_id();
   if (kBuild.empty()) return std::nullopt;
   // The bindings stop compiling when either gains a member, which may belong in the key.
-  const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache,
-               progress] = options;
+  const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache, progress,
+               flush_denormals] = options;
   const auto [isa, vector_bytes, registers, l1_bytes, l2_bytes, bf16_pairs, emulates] =
       runtime::Target::of(options);
   return backends::digest(
@@ -146,6 +144,17 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
           .add(isa, runtime::host_isa(), vector_bytes, registers, l1_bytes, l2_bytes, bf16_pairs,
                emulates)
           .take());
+}
+
+std::optional<std::string> key_of(const std::string& program, const Trace& trace) {
+  if (trace.premises().empty()) return program;
+  Encoder outcome;
+  for (const Value& input : trace.inputs()) outcome.add(as<Input>(input)->name, input.str());
+  for (const Premise& premise : trace.premises()) {
+    if (!premise.is_structural) return std::nullopt;
+    outcome.add(premise.answer);
+  }
+  return fmt::format("{}_{:.32}", program, backends::digest(outcome.take()));
 }
 
 }  // namespace cinter::cache

@@ -39,7 +39,7 @@ std::vector<StepTime> per_run(std::vector<StepTime> steps, size_t runs) {
 
 void bench(const Arguments& arguments) {
   const auto opened = Clock::now();
-  const Program program = read_program(arguments.model, {arguments.params});
+  const Program program = read_model(arguments);
   const Model model = compile(program, arguments.options);
   double compile_seconds = seconds_since(opened);
 

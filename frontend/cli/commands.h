@@ -14,6 +14,8 @@ namespace cinter::cli {
 
 struct Arguments {
   std::string model;
+  /// All of standard input, if the model is there.
+  std::optional<std::string> piped_model;
   std::string params;
   /// Each is NAME=VALUE.
   std::vector<std::string> inputs, offsets, shapes, outputs;
@@ -36,6 +38,9 @@ class UsageError : public std::runtime_error {
 
 /// Cuts at the first "=".
 std::pair<std::string, std::string> split_assignment(const std::string& text);
+
+/// With these outputs, or else its own.
+Program read_model(const Arguments& arguments, std::vector<std::string> outputs = {});
 
 /// Reads the inputs that were given. With `make_up`, it invents the others.
 Tensors gather_inputs(const Program& program, const Arguments& arguments, bool make_up);

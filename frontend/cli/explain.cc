@@ -132,7 +132,7 @@ Lowered lower(const Program& program, const Arguments& arguments) {
 }
 
 void explain(const Arguments& arguments) {
-  const Program program = read_program(arguments.model, {arguments.params});
+  const Program program = read_model(arguments);
   try {
     const Lowered lowered = lower(program, arguments);
     if (arguments.json) return print_json(lowered);

@@ -71,8 +71,7 @@ void export_library(const Arguments& given) {
     throw UsageError("an exported library stands alone, so it cannot have --gemm onednn");
   }
   arguments.options.gemm = Gemm::jit;
-  const exporting::Library library =
-      make_library(read_program(arguments.model, {arguments.params}), arguments);
+  const exporting::Library library = make_library(read_model(arguments), arguments);
 
   const std::filesystem::path folder = arguments.output_dir;
   std::error_code reported_by_the_write;

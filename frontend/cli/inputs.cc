@@ -12,7 +12,11 @@ namespace {
 
 using Lists = std::map<std::string, std::vector<int64_t>>;
 
-const TensorInfo& find_input(const Program& program, const std::string& name) {
+TensorInfo find_input(const Program& program, const std::string& name) {
+  if (const auto own = program.defaults().find(name); own != program.defaults().end()) {
+    const Tensor& value = own->second;
+    return {name, value.dtype(), {value.shape().begin(), value.shape().end()}};
+  }
   const auto& inputs = program.inputs();
   const auto found = std::ranges::find(inputs, name, &TensorInfo::name);
   if (found != inputs.end()) return *found;
@@ -100,6 +104,10 @@ void invent_missing(const Program& program, Lists shapes, const Lists& offsets, 
                shapes.contains(input.name) ? shapes[input.name] : transformed(input.shape, size_of),
                random);
   }
+  for (const auto& [name, value] : program.defaults()) {
+    if (shapes.contains(name) && !tensors.contains(name))
+      tensors[name] = invent(value.dtype(), shapes[name], random);
+  }
 }
 
 }  // namespace
@@ -110,11 +118,17 @@ std::pair<std::string, std::string> split_assignment(const std::string& text) {
   return {text.substr(0, at), text.substr(at + 1)};
 }
 
+Program read_model(const Arguments& arguments, std::vector<std::string> outputs) {
+  const ReadOptions options{arguments.params, std::move(outputs)};
+  if (!arguments.piped_model) return read_program(arguments.model, options);
+  return read_program_bytes(std::as_bytes(std::span(*arguments.piped_model)), options);
+}
+
 Tensors gather_inputs(const Program& program, const Arguments& arguments, bool make_up) {
   Tensors tensors;
   for (const std::string& assignment : arguments.inputs) {
     const auto [name, file] = split_assignment(assignment);
-    const TensorInfo& input = find_input(program, name);
+    const TensorInfo input = find_input(program, name);
     if (!tensors.emplace(name, convert(read_tensor(file), input)).second)
       fail<UsageError>("input \"{}\" is given twice", name);
   }

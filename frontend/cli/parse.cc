@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <csignal>
+#include <iostream>
 
 #include "frontend/cli/commands.h"
 #include "frontend/settings.h"
@@ -35,8 +36,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   CLI::App& command = *app.add_subcommand(name, help);
   Options& options = arguments.options;
   command
-      .add_option("model", arguments.model,
-                  "An .onnx file, or a Paddle folder, __model__, .pdmodel or .json")
+      .add_option(
+          "model", arguments.model,
+          "An .onnx file, or a Paddle folder, __model__, .pdmodel or .json; - for standard input")
       ->required();
   add_assignments(command, "--input", arguments.inputs, "NAME=FILE",
                   "A .npy file or an ONNX .pb tensor");
@@ -54,9 +56,16 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
               "How weights are stored. Inputs and outputs keep their types");
   add_setting(command, options, "gemm", "auto|jit|onednn", "Who computes large matrix products");
   add_setting(command, options, "passes", "A,B", "Run only these pattern passes, or none");
+  command.add_flag("--flush-denormals", options.flush_denormals,
+                   "Treat denormal floats as zero during a run");
   command.add_flag_callback(
       "--no-cache", [&options] { options.cache = false; }, "Neither read nor fill the cache");
-  command.callback([&arguments, action] { action(arguments); });
+  command.callback([&arguments, action] {
+    if (arguments.model == "-")
+      arguments.piped_model.emplace(std::istreambuf_iterator<char>(std::cin),
+                                    std::istreambuf_iterator<char>());
+    action(arguments);
+  });
   return command;
 }
 

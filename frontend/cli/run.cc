@@ -34,13 +34,10 @@ void summarise(const std::string& name, const Tensor& tensor) {
 void run(const Arguments& arguments) {
   auto targets = transformed(arguments.outputs, split_assignment);
   const auto read_for = [&](const auto& wanted) {
-    return read_program(
-        arguments.model,
-        {arguments.params, transformed(wanted, [](const auto& target) { return target.first; })});
+    return read_model(arguments,
+                      transformed(wanted, [](const auto& target) { return target.first; }));
   };
-  Program program = arguments.output_dir.empty()
-                        ? read_for(targets)
-                        : read_program(arguments.model, {arguments.params});
+  Program program = arguments.output_dir.empty() ? read_for(targets) : read_model(arguments);
   if (!arguments.output_dir.empty()) {
     std::set<std::string> taken;
     for (const std::string& name : program.output_names())

@@ -64,8 +64,8 @@ void {code}_plan(void);
 void {code}_run(void);
 
 static const cinter_exported_model cinter_model = {{
-    {isa_number}, "{name} was compiled for {isa}, which this CPU lacks", {code}_plan, {code}_run,
-    (const void* const[]){constants},
+    {isa_number}, "{name} was compiled for {isa}, which this CPU lacks", {flushes:d},
+    {code}_plan, {code}_run, (const void* const[]){constants},
     {parameter_count}, {result_count}, {size_count},
     (const cinter_exported_parameter[]){parameters},
     (const cinter_exported_result[]){results},
@@ -127,9 +127,9 @@ bool is_alphanumeric(char c) {
 
 class Writer {
  public:
-  Writer(const frontend::Artifact& artifact, const std::vector<Shape>& output_shapes,
+  Writer(const frontend::Artifact& artifact, const frontend::Lowered& lowered,
          const std::string& name)
-      : artifact_(artifact),
+      : pinned_(lowered.pinned),
         signature_(artifact.signature),
         name_(name),
         sizes_(signature_.sizes.size()) {
@@ -137,19 +137,21 @@ class Writer {
     for (const Tensor& constant : artifact.constants) constants_.push_back(embed(constant));
     add_sizes();
     for (const Parameter& parameter : signature_.parameters) add_parameter(parameter);
-    for (size_t n = 0; n < output_shapes.size(); ++n) {
-      add_result(signature_.results[n], output_shapes[n]);
+    for (size_t n = 0; n < signature_.results.size(); ++n) {
+      add_result(signature_.results[n], lowered.module.output_shapes[n]);
     }
     for (const std::string& guard : signature_.guards) note("Required: " + guard + ".");
   }
 
-  CSource finish(Isa isa) && {
+  CSource finish(const Options& options) && {
+    const Isa isa = runtime::Target::of(options).isa;
+    if (options.flush_denormals) note("Denormal floats count as zero during a run.");
     const auto fill = [&](std::string_view text) {
       return fmt::format(
           fmt::runtime(text), "name"_a = name_, "version"_a = CINTER_VERSION,
           "isa"_a = runtime::name_of(isa), "isa_number"_a = static_cast<int>(isa),
-          "openmp"_a = CINTER_OPENMP_LIBRARY, "code"_a = kCodePrefix,
-          "alignment"_a = runtime::kAlignment, "notes"_a = notes_,
+          "flushes"_a = options.flush_denormals, "openmp"_a = CINTER_OPENMP_LIBRARY,
+          "code"_a = kCodePrefix, "alignment"_a = runtime::kAlignment, "notes"_a = notes_,
           "run_arguments"_a = join(run_arguments_, ",\n    "),
           "plan_arguments"_a = join(plan_arguments_, ",\n    "), "constants"_a = braced(constants_),
           "parameter_count"_a = parameters_.size(), "parameters"_a = braced(parameters_),
@@ -183,12 +185,19 @@ class Writer {
 
   void note(const std::string& text) { notes_ += "//   " + escaped(text) + "\n"; }
 
+  /// A run takes one list of offsets for an input, whichever others its rows meet.
+  const Parameter& first_like(const Parameter& parameter) const {
+    return *std::ranges::find_if(signature_.parameters, [&](const Parameter& other) {
+      return other.input == parameter.input && other.part == parameter.part;
+    });
+  }
+
   /// The sizes that a pinned input has or holds are fixed with it, and so are no arguments.
   void add_sizes() {
     for (const Parameter& parameter : signature_.parameters) {
-      const auto pinned = artifact_.pinned.find(signature_.inputs[parameter.input]);
-      CINTER_ASSERT(pinned != artifact_.pinned.end() || parameter.part != Part::sizes);
-      if (pinned == artifact_.pinned.end() || parameter.part == Part::offsets) continue;
+      const auto pinned = pinned_.find(signature_.inputs[parameter.input]);
+      CINTER_ASSERT(pinned != pinned_.end() || parameter.part != Part::sizes);
+      if (pinned == pinned_.end() || parameter.part == Part::offsets) continue;
       const Tensor& tensor = pinned->second;
       for (int64_t d = 0; d < std::ssize(parameter.shape); ++d) {
         if (!parameter.shape[d].is_open) continue;
@@ -196,7 +205,13 @@ class Writer {
             parameter.part == Part::sizes ? tensor.at(d).integer() + 1 : tensor.shape()[d]);
       }
     }
+    std::map<int64_t, int64_t> shared;
+    for (const Parameter& parameter : signature_.parameters) {
+      if (parameter.part == Part::offsets && &first_like(parameter) != &parameter)
+        shared[parameter.shape[0].value] = first_like(parameter).shape[0].value;
+    }
     for (int64_t n = 0; n < std::ssize(sizes_); ++n) {
+      if (shared.contains(n)) sizes_[n] = sizes_[shared[n]];
       if (!sizes_[n].empty()) continue;
       sizes_[n] = identifier("n_", signature_.sizes[n]);
       run_arguments_.push_back("int64_t " + sizes_[n]);
@@ -216,12 +231,14 @@ class Writer {
   std::string add_buffer(const Parameter& parameter) {
     const std::string& name = signature_.inputs[parameter.input];
     const bool is_offsets = parameter.part == Part::offsets;
-    if (!is_offsets && artifact_.pinned.contains(name)) {
-      const Tensor& value = artifact_.pinned.at(name);
+    if (!is_offsets && pinned_.contains(name)) {
+      const Tensor& value = pinned_.at(name);
       note(fmt::format("Input \"{}\" is fixed at {}.", name,
                        value.size() == 1 ? fmt::format("{}", value.at(0)) : "the given value"));
       return embed(value);
     }
+    if (const Parameter& first = first_like(parameter); &first != &parameter)
+      return inputs_[&first - signature_.parameters.data()];
     std::string argument = identifier(is_offsets ? "offsets_" : "in_", name);
     run_arguments_.push_back(fmt::format("const {}* {}", c_type(parameter.dtype), argument));
     note(fmt::format("{}: {}input \"{}\", {}", argument, is_offsets ? "sequence offsets of " : "",
@@ -256,7 +273,7 @@ class Writer {
         fmt::format("{{{}, {}, {}}}", literal(result.name), size_of(result.dtype), result.rank));
   }
 
-  const frontend::Artifact& artifact_;
+  const Tensors& pinned_;
   const runtime::Signature& signature_;
   std::string name_, notes_, weights_;
   std::set<std::string> identifiers_;
@@ -267,9 +284,9 @@ class Writer {
 
 }  // namespace
 
-CSource write_c(const frontend::Artifact& artifact, const std::vector<Shape>& output_shapes,
-                Isa isa, const std::string& name) {
-  return Writer(artifact, output_shapes, name).finish(isa);
+CSource write_c(const frontend::Artifact& artifact, const frontend::Lowered& lowered,
+                const Options& options, const std::string& name) {
+  return Writer(artifact, lowered, name).finish(options);
 }
 
 }  // namespace cinter::exporting

@@ -16,7 +16,7 @@ struct CSource {
   std::string weights;
 };
 
-CSource write_c(const frontend::Artifact& artifact, const std::vector<Shape>& output_shapes,
-                Isa isa, const std::string& name);
+CSource write_c(const frontend::Artifact& artifact, const frontend::Lowered& lowered,
+                const Options& options, const std::string& name);
 
 }  // namespace cinter::exporting

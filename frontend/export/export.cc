@@ -88,7 +88,7 @@ Library make_library(const frontend::Lowered& lowered, const Options& options,
   backends::CodegenOptions codegen = frontend::codegen_options(options);
   codegen.prefix = kCodePrefix;
   const frontend::Artifact artifact = frontend::generate(lowered, codegen);
-  CSource c = write_c(artifact, lowered.module.output_shapes, codegen.target.isa, name);
+  CSource c = write_c(artifact, lowered, options, name);
 
   frontend::Progress::enter("linking");
   const Workshop shop;

@@ -26,12 +26,23 @@ uintmax_t size_of_file(const fs::path& path) {
   return size;
 }
 
-bool is_lfs_pointer(std::ifstream& stream) {
-  constexpr std::string_view kStart = "version https://git-lfs";
-  std::string start(kStart.size(), '\0');
+constexpr std::string_view kLfsPointer = "version https://git-lfs";
+
+void refuse_lfs_pointer(std::string_view start) {
+  if (start.starts_with(kLfsPointer))
+    throw FileError("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
+}
+
+std::string start_of(std::ifstream& stream) {
+  std::string start(kLfsPointer.size(), '\0');
   stream.read(start.data(), std::ssize(start));
   stream.clear();
-  return start == kStart;
+  return start;
+}
+
+void require_program_size(uintmax_t size) {
+  if (size > kMaxProgramBytes)
+    throw FileError("it is over the limit of 2 GiB; save its weights in a file of their own");
 }
 
 bool lies_within(const fs::path& path, const fs::path& folder) {
@@ -48,8 +59,7 @@ std::string read_file(const fs::path& path, uintmax_t offset, uintmax_t length) 
   const uintmax_t size = size_of_file(path);
   std::ifstream stream(path, std::ios::binary);
   if (!stream) fail<FileError>("cannot read it: {}", std::generic_category().message(errno));
-  if (is_lfs_pointer(stream))
-    throw FileError("this is a Git LFS pointer, not the file itself; fetch it with `git lfs pull`");
+  refuse_lfs_pointer(start_of(stream));
   if (offset > size || length > size - offset)
     fail<FileError>("the file is truncated: it has {} bytes", size);
   std::string bytes;
@@ -73,9 +83,14 @@ std::string read_file(const fs::path& path) {
 }
 
 std::string read_program_file(const fs::path& path) {
-  if (size_of_file(path) > kMaxProgramBytes)
-    throw FileError("it is over the limit of 2 GiB; save its weights in a file of their own");
+  require_program_size(size_of_file(path));
   return read_file(path);
+}
+
+void require_program(std::string_view bytes) {
+  if (bytes.empty()) throw FileError("it is empty");
+  require_program_size(bytes.size());
+  refuse_lfs_pointer(bytes);
 }
 
 fs::path weights_file(const fs::path& model, const fs::path& folder, const fs::path& name) {

@@ -19,6 +19,9 @@ std::string read_file(const std::filesystem::path& path, uintmax_t offset, uintm
 /// As `read_file`, for a model's own file, whose size has a limit.
 std::string read_program_file(const std::filesystem::path& path);
 
+/// Refuses the contents of a model's own file as `read_program_file` would.
+void require_program(std::string_view bytes);
+
 /// The weights that `model` calls `name`, in `folder`. Throws `FileError` if the name or a link
 /// leads out of that folder, unless a link leads to the folder where `model` really lies, as in the
 /// cache of a model hub.

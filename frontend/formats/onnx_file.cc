@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "frontend/formats/files.h"
+#include "frontend/formats/onnx_order.h"
 #include "frontend/formats/protobuf.h"
 #include "onnx.pb.h"
 #include "runtime/memory.h"
@@ -51,7 +52,7 @@ Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& model)
   const DType dtype = onnx_dtype(tensor.dtype());
   const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
   if (tensor.location() == 1) {
-    if (!model) throw FileError("its data is in another file");
+    if (!model) throw FileError("its data is in another file, which only a model's path leads to");
     return tensor_from_bytes(
         dtype, shape,
         read_external(tensor, *model, runtime::checked_size(dtype, shape) * size_of(dtype)));
@@ -76,9 +77,23 @@ OnnxOpsets convert_opsets(const Opsets& opsets) {
   return result;
 }
 
+std::optional<Shape> shape_of(const wire::ValueInfo& info) {
+  if (!info.type().tensor().has_shape()) return std::nullopt;
+  Shape shape;
+  for (const wire::Dim& dim : info.type().tensor().shape().dims()) {
+    if (dim.has_value() && dim.value() >= 0) {
+      shape.emplace_back(dim.value());
+    } else {
+      const bool is_named = !dim.name().empty() && dim.name() != "?";
+      shape.emplace_back(is_named ? dim.name() : fmt::format("{}.{}", info.name(), shape.size()));
+    }
+  }
+  return shape;
+}
+
 class Converter {
  public:
-  explicit Converter(fs::path path) : path_(std::move(path)) {}
+  explicit Converter(std::optional<fs::path> path) : path_(std::move(path)) {}
 
   OnnxModel model(const wire::Model& source) {
     OnnxModel result{convert_opsets(source.opsets()), graph(source.graph())};
@@ -113,8 +128,12 @@ class Converter {
     }
     if (source.sparse_initializers_size() > 0) unsupported_.emplace_back("sparse initializers");
     for (const wire::ValueInfo& info : source.inputs()) {
-      // Old files list their weights among the inputs too.
-      if (!result.initializers.contains(info.name())) result.inputs.push_back(input(info));
+      const auto value = result.initializers.find(info.name());
+      if (value == result.initializers.end()) {
+        result.inputs.push_back(input(info));
+      } else {
+        result.defaults[info.name()] = {info.name(), value->second.dtype(), shape_of(info)};
+      }
     }
     for (const wire::ValueInfo& info : source.outputs()) result.outputs.push_back(info.name());
     for (const wire::Node& each : source.nodes()) result.nodes.push_back(node(each));
@@ -122,23 +141,13 @@ class Converter {
   }
 
   OnnxInput input(const wire::ValueInfo& info) {
-    OnnxInput result{info.name()};
+    OnnxInput result{info.name(), std::nullopt, shape_of(info)};
     if (!info.has_type()) return result;
     try {
       if (!info.type().has_tensor()) throw UnsupportedError("a sequence, map or optional");
       result.dtype = onnx_dtype(info.type().tensor().dtype());
     } catch (const UnsupportedError& error) {
       unsupported_.push_back(fmt::format("input \"{}\": {}", info.name(), error.what()));
-    }
-    if (!info.type().tensor().has_shape()) return result;
-    Shape& shape = result.shape.emplace();
-    for (const wire::Dim& dim : info.type().tensor().shape().dims()) {
-      if (dim.has_value() && dim.value() >= 0) {
-        shape.emplace_back(dim.value());
-      } else {
-        const bool is_named = !dim.name().empty() && dim.name() != "?";
-        shape.emplace_back(is_named ? dim.name() : fmt::format("{}.{}", info.name(), shape.size()));
-      }
     }
     return result;
   }
@@ -182,17 +191,18 @@ class Converter {
     }
   }
 
-  fs::path path_;
+  std::optional<fs::path> path_;
   std::vector<std::string> unsupported_;
 };
 
 }  // namespace
 
-OnnxModel parse_onnx(std::string_view bytes, const fs::path& path) {
-  const auto source = parse_message<wire::Model>(bytes, "an ONNX model");
+OnnxModel parse_onnx(std::string_view bytes, const std::optional<fs::path>& path) {
+  auto source = parse_message<wire::Model>(bytes, "an ONNX model");
   if (!source.has_graph() || source.opsets().empty()) {
     throw FileError("this is not an ONNX model, or it is truncated: it has no graph or no opset");
   }
+  order_nodes(source);
   return Converter(path).model(source);
 }
 

@@ -28,8 +28,11 @@ struct OnnxInput {
 
 struct OnnxGraph {
   std::vector<OnnxInput> inputs;
+  /// The initializers that it lists as inputs too, which `inputs` leaves out.
+  std::map<std::string, OnnxInput> defaults;
   std::vector<std::string> outputs;
   std::map<std::string, Tensor> initializers;
+  /// Each after those that it reads.
   std::vector<OnnxNode> nodes;
 };
 
@@ -51,8 +54,9 @@ struct OnnxModel {
   std::vector<std::string> unsupported;
 };
 
-/// `bytes` are those of `path`, beside which its external weights lie.
-OnnxModel parse_onnx(std::string_view bytes, const std::filesystem::path& path);
+/// `bytes` are those of `path`, beside which its external weights lie. Without it there may be
+/// none.
+OnnxModel parse_onnx(std::string_view bytes, const std::optional<std::filesystem::path>& path);
 
 /// A `.pb` file of one tensor.
 Tensor parse_onnx_tensor(std::string_view bytes);

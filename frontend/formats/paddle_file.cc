@@ -134,6 +134,11 @@ Tensor take_parameter(std::string_view& bytes, const TensorInfo& declared) {
   }
 }
 
+/// A combined file is in the order of the names, which is the map's.
+std::vector<TensorInfo> in_combined_order(const PaddleModel& model) {
+  return transformed(model.declared_parameters, [](const auto& entry) { return entry.second; });
+}
+
 void take_parameters(std::string_view bytes, const std::vector<TensorInfo>& contents,
                      PaddleModel& model) {
   for (const TensorInfo& declared : contents)
@@ -190,12 +195,14 @@ void read_parameters(PaddleModel& model, const fs::path& program, const fs::path
       rethrow_in((folder / name).string());
     }
   };
-  // A combined file is in the order of the names, which is the map's.
-  const auto all =
-      transformed(model.declared_parameters, [](const auto& entry) { return entry.second; });
+  const std::vector<TensorInfo> all = in_combined_order(model);
   if (all.empty()) return;
   if (!fs::is_directory(path)) return read(path.parent_path(), path.filename(), is_given, all);
   for (const TensorInfo& declared : all) read(path, declared.name, false, {declared});
+}
+
+void parse_parameters(PaddleModel& model, std::string_view bytes) {
+  take_parameters(bytes, in_combined_order(model), model);
 }
 
 TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims) {

@@ -41,6 +41,9 @@ PaddleModel parse_program_desc(std::string_view bytes);
 void read_parameters(PaddleModel& model, const std::filesystem::path& program,
                      const std::filesystem::path& path, bool is_given);
 
+/// From the contents of a combined file.
+void parse_parameters(PaddleModel& model, std::string_view bytes);
+
 /// Names each dim below 0 as an open size of its own.
 TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims);
 

@@ -211,6 +211,15 @@ class Translator {
 
 }  // namespace
 
+bool looks_like_pir(std::string_view text) {
+  const auto next_after = [&](std::string_view skipped) {
+    text.remove_prefix(std::min(text.find_first_not_of(skipped), text.size()));
+    return text.empty() ? '\0' : text[0];
+  };
+  // The first key too, since a ProgramDesc may start with the bytes of a line break and a brace.
+  return next_after("\xef\xbb\xbf \t\r\n") == '{' && next_after("{ \t\r\n") == '"';
+}
+
 PaddleModel parse_pir(std::string_view text) {
   try {
     const Json root = Json::parse(text);

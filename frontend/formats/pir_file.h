@@ -5,6 +5,9 @@
 
 namespace cinter::formats {
 
+/// Whether it starts as a JSON object does.
+bool looks_like_pir(std::string_view text);
+
 /// A value is named "%12" by its id, unless it is an input, an output or a parameter.
 PaddleModel parse_pir(std::string_view text);
 

@@ -133,11 +133,15 @@ class Scope {
   explicit Scope(Tracing& tracing)
       : tracing_(tracing), opset_(opset_in(tracing.model.opsets, kNewestOpset)) {}
 
+  /// Gives an initializer of the graph to come another value.
+  void replace_default(const std::string& name, Value value) { values_[name] = std::move(value); }
+
   /// A function's arguments may be absent, or too few.
   void trace(const OnnxGraph& graph, const Values& arguments) {
     for (size_t n = 0; n < graph.inputs.size(); ++n)
       values_[graph.inputs[n].name] = n < arguments.size() ? arguments[n] : Value();
-    for (const auto& [name, tensor] : graph.initializers) values_[name] = hlir::constant(tensor);
+    for (const auto& [name, tensor] : graph.initializers)
+      values_.emplace(name, hlir::constant(tensor));
     for (const OnnxNode& node : graph.nodes) add(node);
   }
 
@@ -244,10 +248,17 @@ frontend::Source import(OnnxModel model, std::vector<std::string> outputs) {
     if (!input.dtype) fail<FileError>("input \"{}\" has no type", input.name);
     source.inputs.push_back({input.name, *input.dtype, input.shape.value_or(Shape{})});
   }
+  for (const auto& [name, input] : model.graph.defaults)
+    source.defaults[name] = model.graph.initializers.at(name);
   source.trace = [model = std::move(model), names = source.outputs] {
     Tracing tracing{model};
     Scope scope(tracing);
-    scope.trace(model.graph, transformed(model.graph.inputs, declare));
+    const Values inputs = transformed(model.graph.inputs, declare);
+    for (const auto& [name, input] : model.graph.defaults) {
+      if (hlir::Trace::current().sample_of(name) != nullptr)
+        scope.replace_default(name, declare(input));
+    }
+    scope.trace(model.graph, inputs);
     tracing.gaps.report();
     const Values values = scope.find(names);
     std::vector<hlir::Output> results;

@@ -158,9 +158,11 @@ Rows math_operators() {
 
       // `saturate` and `round_mode` act only on 8-bit floats, which are refused.
       {"Cast", "round_mode saturate to",
-       [](const OpNode& n) { return cast(n.input(0), formats::onnx_dtype(n.integer("to"))); }},
+       [](const OpNode& n) {
+         return explicit_cast(n.input(0), formats::onnx_dtype(n.integer("to")));
+       }},
       {"CastLike", "round_mode saturate",
-       [](const OpNode& n) { return cast(n.input(0), n.input(1).dtype()); }},
+       [](const OpNode& n) { return explicit_cast(n.input(0), n.input(1).dtype()); }},
       {"BitCast", "to", import_bit_cast},
 
       {"Abs", "", activation(Activation::abs())},

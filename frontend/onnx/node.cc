@@ -28,13 +28,20 @@ std::optional<hlir::Indices> OpNode::sizes(const std::string& attribute, size_t 
                                            int64_t since) const {
   if (is_input(attribute, input, since) && optional_input(input))
     return hlir::known_sizes(inputs[input]);
+  return indices(attribute, input, since);
+}
+
+std::optional<hlir::Indices> OpNode::indices(const std::string& attribute, size_t input,
+                                             int64_t since) const {
+  if (is_input(attribute, input, since) && optional_input(input))
+    return hlir::known_indices(inputs[input]);
   if (!has(attribute)) return std::nullopt;
   const hlir::Ints values = integers(attribute);
   return hlir::Indices(values.begin(), values.end());
 }
 
-std::optional<hlir::Ints> OpNode::constants(const std::string& attribute, size_t input,
-                                            int64_t since) const {
+std::optional<hlir::Ints> OpNode::axes(const std::string& attribute, size_t input,
+                                       int64_t since) const {
   const auto list = sizes(attribute, input, since);
   return list ? std::optional(transformed(*list, hlir::specialise)) : std::nullopt;
 }

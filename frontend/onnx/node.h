@@ -27,11 +27,12 @@ class OpNode : public formats::Attributes {
   /// For what is an attribute before opset `since` and an input from then on: whether this node has
   /// the newer form. Throws if it uses the other one.
   bool is_input(const std::string& attribute, size_t input, int64_t since) const;
-  /// Such a list, if it is given: symbolic where it can be, or else as constants.
+  /// Such a list, if it is given, as `hlir::known_indices` and `hlir::known_sizes` read it.
+  std::optional<hlir::Indices> indices(const std::string& attribute, size_t input,
+                                       int64_t since) const;
   std::optional<hlir::Indices> sizes(const std::string& attribute, size_t input,
                                      int64_t since) const;
-  std::optional<hlir::Ints> constants(const std::string& attribute, size_t input,
-                                      int64_t since) const;
+  std::optional<hlir::Ints> axes(const std::string& attribute, size_t input, int64_t since) const;
 
   /// What the text of an attribute stands for. The first is the default.
   template <class T>

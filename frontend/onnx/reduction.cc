@@ -35,7 +35,7 @@ Value real_log_sum_exp(const Value& x, const Ints& axes) { return log_sum_exp(re
 Row reduction(std::string_view op, Reducer reducer, int64_t axes_are_input_since = 18) {
   return {op, "axes keepdims noop_with_empty_axes", [=](const OpNode& n) {
             const Value& x = n.input(0);
-            Ints axes = n.constants("axes", 1, axes_are_input_since).value_or(Ints{});
+            Ints axes = n.axes("axes", 1, axes_are_input_since).value_or(Ints{});
             if (axes.empty() && !n.flag("noop_with_empty_axes")) axes = all_axes(x);
             const Value result = cast(reducer(widen(x), axes), x.dtype());
             return n.flag("keepdims", true) ? result : squeeze(result, axes);

@@ -74,7 +74,7 @@ Value import_flatten(const OpNode& n) {
 
 Value import_squeeze(const OpNode& n) {
   const Value& x = n.input(0);
-  Ints axes = n.constants("axes", 1, 13).value_or(Ints{});
+  Ints axes = n.axes("axes", 1, 13).value_or(Ints{});
   if (axes.empty()) {
     axes = all_axes(x);
     std::erase_if(axes, [&](int64_t axis) { return !decide_equal(x.dim(axis), 1, false); });
@@ -83,7 +83,7 @@ Value import_squeeze(const OpNode& n) {
 }
 
 Value import_unsqueeze(const OpNode& n) {
-  const auto axes = n.constants("axes", 1, 13);
+  const auto axes = n.axes("axes", 1, 13);
   if (!axes) throw ShapeError("it has no axes");
   return unsqueeze(n.input(0), *axes);
 }
@@ -98,18 +98,19 @@ Value import_expand(const OpNode& n) {
 }
 
 Value import_slice(const OpNode& n) {
-  const auto starts = n.sizes("starts", 1, 10);
-  const auto ends = n.sizes("ends", 2, 10);
-  const auto axes = n.constants("axes", 3, 10);
-  const auto steps = n.constants("steps", 4, 10);
+  const auto starts = n.indices("starts", 1, 10);
+  const auto ends = n.indices("ends", 2, 10);
+  const auto axes = n.axes("axes", 3, 10);
+  const auto steps = n.indices("steps", 4, 10);
   if (!starts || !ends) throw ShapeError("it needs starts and ends");
   const size_t count = starts->size();
   if (ends->size() != count || (axes && axes->size() != count) || (steps && steps->size() != count))
     throw ShapeError("its starts, ends, axes and steps differ in length");
   std::vector<Slice> slices;
   for (size_t k = 0; k < count; ++k) {
-    Slice& each = slices.emplace_back(Slice{axes ? (*axes)[k] : static_cast<int64_t>(k),
-                                            (*starts)[k], (*ends)[k], steps ? (*steps)[k] : 1});
+    Slice& each =
+        slices.emplace_back(Slice{axes ? (*axes)[k] : static_cast<int64_t>(k), (*starts)[k],
+                                  (*ends)[k], steps ? specialise((*steps)[k]) : 1});
     // Unlike Python, ONNX starts a backward slice at element 0 if its start lies before that.
     const int64_t start = each.start.constant().value_or(0);
     const Dim& size = n.input(0).dim(each.axis);
@@ -139,7 +140,7 @@ Values import_split(const OpNode& n) {
 Value import_pad(const OpNode& n) {
   const Value& x = n.input(0);
   const Indices pads = n.sizes("pads", 1, 11).value_or(Indices{});
-  const auto axes = normalise_axes(n.constants("axes", 3, 18).value_or(all_axes(x)), x.rank());
+  const auto axes = normalise_axes(n.axes("axes", 3, 18).value_or(all_axes(x)), x.rank());
   if (pads.size() != 2 * axes.size())
     fail<ShapeError>("{} axes need {} pads, not {}", axes.size(), 2 * axes.size(), pads.size());
   Margins margins(x.rank());
@@ -179,7 +180,7 @@ Values import_dropout(const OpNode& n) {
       (!n.optional_input(1) || n.known_scalar(1).real() != 0)) {
     throw UnsupportedError("training mode");
   }
-  return {x, full(x.shape(), Scalar(1).cast(n.opset < 10 ? x.dtype() : DType::boolean))};
+  return {x, full_like(x, Scalar(1).cast(n.opset < 10 ? x.dtype() : DType::boolean))};
 }
 
 }  // namespace

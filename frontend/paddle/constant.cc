@@ -37,13 +37,14 @@ Value import_fill_batch(const OpNode& n) {
 }
 
 Value fill_like(const Value& x, const OpNode& n) {
-  return filled(x.shape(), n, n.dtype("dtype", x.dtype()));
+  return with_rows_of(filled(x.shape(), n, n.dtype("dtype", x.dtype())), x);
 }
 
 Value import_range(const OpNode& n) {
   const DType dtype = n.dtype("dtype", n.input("Start").dtype());
   const auto scalar = [&](const char* slot) { return reshape(n.input(slot), {}); };
-  return cast(arange(scalar("Start"), scalar("End"), scalar("Step")), dtype);
+  const Value start = scalar("Start");
+  return cast(arange(start, scalar("End"), scalar("Step"), widen(start).dtype()), dtype);
 }
 
 Value import_one_hot(const OpNode& n) {

@@ -12,6 +12,13 @@ bool is_model(const std::filesystem::path& path);
 formats::PaddleModel read_model(const std::filesystem::path& path,
                                 const std::filesystem::path& params);
 
+/// By the contents of its file.
+bool is_program(std::string_view bytes);
+
+/// The same from the contents of the files. `params_file` stands in for `params` if that is empty.
+formats::PaddleModel parse_model(std::string_view program, std::string_view params,
+                                 const std::filesystem::path& params_file);
+
 /// `outputs` may name inner variables. If it is empty, the model's own are used.
 frontend::Source import(formats::PaddleModel model, std::vector<std::string> outputs);
 

@@ -1,4 +1,4 @@
-// Finding the files of a Paddle model.
+// Finding the parts of a Paddle model.
 #include "frontend/formats/files.h"
 #include "frontend/formats/pir_file.h"
 #include "frontend/paddle/import.h"
@@ -60,6 +60,27 @@ formats::PaddleModel read_model(const fs::path& path, const fs::path& params) {
   formats::PaddleModel model = parse(formats::read_program_file(program));
   read_parameters(model, program, params.empty() ? parameters_beside(program) : params,
                   !params.empty());
+  return model;
+}
+
+bool is_program(std::string_view bytes) {
+  // A ProgramDesc starts with its blocks, as field 1. In an ONNX model that field is a number.
+  constexpr char kFirstFieldIsMessage = 1 << 3 | 2;
+  return bytes.starts_with(kFirstFieldIsMessage) || formats::looks_like_pir(bytes);
+}
+
+formats::PaddleModel parse_model(std::string_view program, std::string_view params,
+                                 const fs::path& params_file) {
+  formats::PaddleModel model =
+      (formats::looks_like_pir(program) ? formats::parse_pir
+                                        : formats::parse_program_desc)(program);
+  if (!params.empty()) {
+    parse_parameters(model, params);
+  } else if (!params_file.empty()) {
+    read_parameters(model, params_file, params_file, true);
+  } else if (!model.declared_parameters.empty()) {
+    throw InputError("this is a Paddle program, so it needs its combined parameter file too");
+  }
   return model;
 }
 

@@ -188,8 +188,9 @@ Rows math_operators() {
       unary("isnan_v2", "", [](X x, N) { return is_nan(x); }),
       unary("isinf_v2", "", [](X x, N) { return is_infinite(x); }),
       unary("isfinite_v2", "", [](X x, N) { return is_finite(x); }),
-      unary("cast", "in_dtype out_dtype",
-            [](X x, N n) { return cast(x, formats::paddle_dtype(n.integer("out_dtype"))); }),
+      unary(
+          "cast", "in_dtype out_dtype",
+          [](X x, N n) { return explicit_cast(x, formats::paddle_dtype(n.integer("out_dtype"))); }),
       {"pow", "X FactorTensor:factor", "Out", "factor",
        [](N n) { return pow(n.input("X"), n.number("factor", 1, n.input("X").dtype())); }},
       {"scale", "X ScaleTensor:scale BiasTensor:bias", "Out", "scale bias bias_after_scale",

@@ -82,11 +82,17 @@ hlir::Ints OpNode::integers(const std::string& name) const {
   return transformed(numbers(name), std::mem_fn(&Scalar::integer));
 }
 
+hlir::Indices OpNode::indices(const std::string& name) const {
+  hlir::Indices all;
+  for (const Value& part : inputs(name)) append(all, hlir::known_indices(part));
+  if (!is_tensor(name)) append(all, integers(name));
+  return all;
+}
+
 hlir::Indices OpNode::sizes(const std::string& name) const {
   hlir::Indices all;
   for (const Value& part : inputs(name)) append(all, hlir::known_sizes(part));
-  if (!is_tensor(name)) append(all, integers(name));
-  return all;
+  return is_tensor(name) ? all : indices(name);
 }
 
 Dim OpNode::size(const std::string& name, int64_t fallback) const {

@@ -26,7 +26,7 @@ struct Row {
 using Rows = std::vector<Row>;
 
 /// Paddle lets tensors give most numeric attributes, so these getters look for a tensor first. All
-/// but `sizes` and `number` then specialise the graph to its value.
+/// but `number` then may specialise the graph to its value.
 class OpNode {
  public:
   OpNode(const Row& row, const formats::Attributes& attributes,
@@ -55,7 +55,8 @@ class OpNode {
   /// A list that is missing is empty, and one number is a list of one.
   std::vector<Scalar> numbers(const std::string& name) const;
   hlir::Ints integers(const std::string& name) const;
-  /// Symbolic where they can be.
+  /// Symbolic where they can be, as `hlir::known_indices` and `hlir::known_sizes` read them.
+  hlir::Indices indices(const std::string& name) const;
   hlir::Indices sizes(const std::string& name) const;
   Dim size(const std::string& name, int64_t fallback) const;
   /// A plain number if it is a constant, and otherwise a scalar of `dtype`.

@@ -62,8 +62,8 @@ Value import_unsqueeze(N n) {
 
 std::vector<Slice> slices_of(N n, const std::string& step_attribute) {
   const Ints axes = n.integers("axes");
-  const Indices starts = n.sizes("starts");
-  const Indices ends = n.sizes("ends");
+  const Indices starts = n.indices("starts");
+  const Indices ends = n.indices("ends");
   const Ints steps = n.has(step_attribute) ? n.integers(step_attribute) : Ints(axes.size(), 1);
   if (starts.size() != axes.size() || ends.size() != axes.size() || steps.size() != axes.size()) {
     fail<ShapeError>("there are {} axes, {} starts, {} ends and {} steps", axes.size(),
@@ -158,7 +158,7 @@ Value tile_aligned(Value x, Indices times) {
 
 Value import_roll(N n) {
   const Value x = n.input("X");
-  const Indices shifts = n.sizes("shifts");
+  const Indices shifts = n.indices("shifts");
   const bool flattens = n.integers("axis").empty();
   const Ints axes = flattens ? Ints{0} : n.integers("axis");
   if (axes.size() != shifts.size())

@@ -84,7 +84,10 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }
 
 void bind_data(nb::module_& module) {
-  nb::class_<Tensor>(module, "Tensor").def("numpy", to_numpy).def("offsets", &Tensor::offsets);
+  nb::class_<Tensor>(module, "Tensor")
+      .def("numpy", to_numpy)
+      .def("offsets", &Tensor::offsets)
+      .def("dtype", [](const Tensor& tensor) { return std::string(name_of(tensor.dtype())); });
   module.def("view", view_of, nb::arg().noconvert(), nb::arg(), nb::arg(), nb::keep_alive<0, 1>());
   nb::class_<TensorInfo>(module, "TensorInfo")
       .def_ro("name", &TensorInfo::name)
@@ -97,11 +100,22 @@ void bind_models(nb::module_& module) {
     return read_program(path, parse(settings).reading);
   };
   module.def("read", read, WithoutGil());
+  const auto read_bytes = [](const nb::bytes& model, const nb::bytes& params,
+                             const SettingList& settings) {
+    const auto contents = [](const nb::bytes& x) {
+      return std::as_bytes(std::span(x.c_str(), x.size()));
+    };
+    const auto program = contents(model), weights = contents(params);
+    const nb::gil_scoped_release released;
+    return read_program_bytes(program, parse(settings).reading, weights);
+  };
+  module.def("read_bytes", read_bytes);
   const auto compile_with = [](const Program& program, const SettingList& settings) {
     return compile(program, parse(settings).options);
   };
   nb::class_<Program>(module, "Program")
       .def("inputs", [](const Program& program) { return program.inputs(); })
+      .def("defaults", &Program::defaults, nb::rv_policy::copy)
       .def("output_names", &Program::output_names)
       .def("files",
            [](const Program& program) {

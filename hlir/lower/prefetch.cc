@@ -49,4 +49,19 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host) {
   nest.stages[host].prefetches = std::move(wanted);
 }
 
+void prefetch_ahead(Stage& stage, const Index& lead, const Index& distance) {
+  lang::Substitution ahead;
+  ahead.bind(lead, distance);
+  const auto add = [&](const lang::Load& element) {
+    // There is no stride if a position that data decides would have to be read that far ahead.
+    if (lang::stride_along(element.address(), lead).value_or(0) != 0)
+      stage.prefetches.push_back({element.buffer, ahead(element.indices)});
+  };
+  for (const lang::Read& read : reads_of(stage)) {
+    if (read.around.empty()) add(read.load);
+  }
+  for (const lang::Store& store : stage.stores) add({store.buffer, store.indices});
+  stage.substitute(lang::Substitution().bind(lead, 0));
+}
+
 }  // namespace cinter::hlir

@@ -3,8 +3,10 @@
 #include <numeric>
 
 #include "hlir/lower/fusion.h"
+#include "hlir/lower/prefetch.h"
 #include "lang/definitions.h"
 #include "runtime/memory.h"
+#include "runtime/sequences.h"
 
 namespace cinter::hlir {
 namespace {
@@ -69,7 +71,7 @@ class ScanLowering {
         time_("t", scan_.steps),
         direction_("d", scan_.directions.size()) {
     const Values& parameters = scan_.body->inputs;
-    inside_.provide(parameters[0], [this](const Indices&) { return Expr(time_); });
+    inside_.provide(parameters[0], [this](const Indices&) { return Expr(position()); });
     for (size_t n = 0; n + 1 < parameters.size(); ++n) {
       if (n < scan_.sequences) {
         inside_.provide(parameters[n + 1], [this, n](const Indices& at) {
@@ -77,8 +79,10 @@ class ScanLowering {
         });
       } else if (n < scan_.sequences + scan_.states) {
         const Buffer& state = states_.emplace_back(
-            step_storage(fmt::format("h{}", states_.size()), parameters[n + 1], 2));
-        inside_.provide(parameters[n + 1], Buffer(state.node(), {time_}));
+            step_storage(fmt::format("h{}", states_.size()), parameters[n + 1], scan_.batch, 2));
+        inside_.provide(parameters[n + 1], [this, state](const Indices& at) {
+          return state.at(prefixed(time_, by_slot(at)));
+        });
       } else {
         inside_.provide(parameters[n + 1],
                         [this, n](const Indices& at) { return outside_.at(operands_[n], at); });
@@ -92,6 +96,7 @@ class ScanLowering {
       work.add(scheduler.schedule(initial_state(n), 0, std::nullopt));
     Work step;
     for (Stage& stage : step_stages(results)) {
+      if (scan_.ragged) prefetch_ahead(stage, lead_, of_step(runtime::kLead, scan_.rows + 1));
       step.add(scheduler.schedule(std::move(stage), is_multiple() ? 2 : 1, kStepCyclesPerThread));
     }
     const auto count = std::ssize(scan_.directions);
@@ -116,35 +121,53 @@ class ScanLowering {
  private:
   bool is_multiple() const { return scan_.directions.size() > 1; }
 
-  Index layout(size_t which, const Index& position, const Index& limit) {
-    return as_index(outside_.at(operands_[operands_.size() - 3 + which], {position}), limit);
+  Index layout(Scan::Layout which, const Indices& at, const Index& limit) {
+    return as_index(outside_.at(operands_[operands_.size() - Scan::kLayoutOperands + which], at),
+                    limit);
   }
-  Index offset(const Index& sequence) { return layout(0, sequence, scan_.rows + 1); }
-  /// The sequence in a row of the states, which hold the longest first.
+  Index offset(const Index& sequence) { return layout(Scan::kOffsets, {sequence}, scan_.rows + 1); }
+  /// The sequence in a row of the states, which are in the order of runtime/sequences.h.
   Index sequence_in(const Index& slot) {
-    return scan_.ragged ? layout(1, slot, scan_.batch) : slot;
+    return scan_.ragged ? layout(Scan::kOrder, {slot}, scan_.batch) : slot;
   }
-  Index running() { return scan_.ragged ? layout(2, time_, scan_.batch + 1) : scan_.batch; }
+  Index of_step(runtime::StepField field, const Index& limit) {
+    return layout(Scan::kSteps, {time_, static_cast<int>(field)}, limit);
+  }
+  Dim most_running() const {
+    return scan_.ragged ? min(scan_.batch, runtime::kSequencesPerBlock) : scan_.batch;
+  }
+  Index running() {
+    return scan_.ragged ? of_step(runtime::kRunning, most_running() + 1) : scan_.batch;
+  }
+  /// How many steps of the running sequences have passed.
+  Index position() { return scan_.ragged ? of_step(runtime::kPosition, scan_.rows) : time_; }
   Index length_in(const Index& slot) {
     return scan_.ragged ? offset(sequence_in(slot) + 1) - offset(sequence_in(slot)) : scan_.steps;
   }
 
+  /// A position in this step's rows as one in the rows of the states.
+  Indices by_slot(Indices at) {
+    if (scan_.ragged) at[0] = of_step(runtime::kFirst, scan_.batch) + at[0];
+    return at;
+  }
+
   /// A position in this step's rows as one in the rows of all steps.
-  Indices by_row(Indices at) {
+  Indices by_row(const Indices& in_step) {
+    Indices at = by_slot(in_step);
     Index reverses;
     for (int64_t d = 0; d < std::ssize(scan_.directions); ++d) {
       if (scan_.directions[d] == Direction::forward) continue;
       reverses = reverses + (is_multiple() ? max(1 - max(at[1] - d, d - at[1]), 0) : 1);
     }
-    const Index position = time_ + reverses * (length_in(at[0]) - 1 - 2 * time_);
-    at[0] = scan_.ragged ? offset(sequence_in(at[0])) + position : position * scan_.batch + at[0];
+    const Index step = position() + reverses * (length_in(at[0]) - 1 - 2 * position());
+    at[0] = scan_.ragged ? offset(sequence_in(at[0])) + step + lead_ : step * scan_.batch + at[0];
     return at;
   }
 
   /// Each direction has cache lines of its own, because it may have a core of its own.
-  Buffer step_storage(std::string name, const Value& x, int64_t window) const {
+  Buffer step_storage(std::string name, const Value& x, const Dim& rows, int64_t window) const {
     lang::BufferNode node{std::move(name), x.dtype(), x.shape(), Indices(x.rank()), 1};
-    if (has_rows(x)) node.shape[0] = scan_.batch;
+    if (has_rows(x)) node.shape[0] = rows;
     const int64_t line = runtime::kAlignment / size_of(x.dtype());
     std::vector<int> inner_first(x.rank());
     std::iota(inner_first.rbegin(), inner_first.rend(), 0);
@@ -215,8 +238,8 @@ class ScanLowering {
     for (const NodePtr& node : nodes) {
       const Value x(node);
       if (!stored.contains(x) || as<Input>(x) != nullptr) continue;
-      const Buffer& buffer =
-          temporaries.emplace_back(step_storage(buffer_name(x, temporaries.size()), x, 1));
+      const Buffer& buffer = temporaries.emplace_back(
+          step_storage(buffer_name(x, temporaries.size()), x, most_running(), 1));
       for (Stage& stage : inside_.stages(x, buffer)) {
         stage.stores[0].indices = prefixed(time_, stage.stores[0].indices);
         add(std::move(stage));
@@ -228,7 +251,7 @@ class ScanLowering {
       Stage stage = inside_.copy(scan_.body->outputs[n].value,
                                  n < scan_.states ? states_[n] : results[n].value());
       Indices& subscripts = stage.stores[0].indices;
-      subscripts = n < scan_.states ? prefixed(time_ + 1, subscripts) : by_row(subscripts);
+      subscripts = n < scan_.states ? prefixed(time_ + 1, by_slot(subscripts)) : by_row(subscripts);
       add(std::move(stage));
     }
     for (const Buffer& buffer : temporaries) {
@@ -248,6 +271,8 @@ class ScanLowering {
   Elements& outside_;
   Elements inside_;
   Axis time_, direction_;
+  /// Marks the subscripts that pick a row of a ragged batch, until `prefetch_ahead` makes it 0.
+  Index lead_ = lang::variable("lead");
   std::vector<Buffer> states_;
 };
 

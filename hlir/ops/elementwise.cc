@@ -52,6 +52,11 @@ Value cast(const Value& x, DType to) {
   return x.dtype() == to ? x : make(Map{ScalarOp::cast, to}, {x});
 }
 
+Value explicit_cast(const Value& x, DType to) {
+  if (x.dtype() != DType::f16 && to != DType::f16) return cast(x, to);
+  return make(Map{ScalarOp::cast, to, true}, {x});
+}
+
 Value bitcast(const Value& x, DType to) {
   return x.dtype() == to ? x : make(Map{ScalarOp::bitcast, to}, {x});
 }

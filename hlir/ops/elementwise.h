@@ -1,5 +1,5 @@
 // Arithmetic on values. Operands broadcast as in NumPy and must share a dtype, which a plain number
-// adopts. f16 and bf16 are computed in float32 and rounded after each operator.
+// adopts. f16 and bf16 are computed in float32 and cast back after each operator.
 #pragma once
 
 #include "hlir/graph.h"
@@ -18,6 +18,8 @@ struct Operand {
 
 Value map(ScalarOp op, const std::vector<Operand>& operands);
 Value cast(const Value& x, DType to);
+/// A model's own cast. Unlike those inside operators, it always sees and gives a rounded float16.
+Value explicit_cast(const Value& x, DType to);
 /// The same bits as another dtype of the same size.
 Value bitcast(const Value& x, DType to);
 

@@ -20,18 +20,37 @@ std::optional<Scalar> read(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional<Scalar>(value) : std::nullopt;
 }
 
-/// A scalar as a size, if it is an integer, or a float that is known to be a whole number.
+/// The integer that a float was converted from, or else `x`.
+const Value& before_conversion(const Value& x) {
+  const bool converts = is_map(x, ScalarOp::cast) && is_float(x.dtype()) && !is_half(x.dtype());
+  return converts && !is_float(operand(x, 0).dtype()) ? operand(x, 0) : x;
+}
+
+bool is_open_size(const Value& x) {
+  const auto elements = symbolic_elements(before_conversion(x));
+  return elements && !constant_shape(*elements);
+}
+
+/// A scalar as an index, if it is an integer, or a float that is known to be a whole number.
 std::optional<Index> whole_number(const Value& x) {
   constexpr double kExact = 1 << 24;
-  if (!is_float(x.dtype())) return known_sizes(reshape(x, {}))[0];
-  if (is_map(x, ScalarOp::cast) && !is_half(x.dtype()) && !is_float(operand(x, 0).dtype()))
-    return whole_number(operand(x, 0));
-  const double value = known_tensor(reshape(x, {})).at(0).real();
+  const Value scalar = reshape(before_conversion(x), {});
+  if (!is_float(scalar.dtype())) return known_indices(scalar)[0];
+  const double value = known_tensor(scalar).at(0).real();
   if (value != std::floor(value) || std::abs(value) > kExact) return std::nullopt;
   return std::llround(value);
 }
 
-double known_real(const Value& x) { return known_tensor(reshape(x, {})).at(0).real(); }
+Value count_integers(const Value& start, const Value& end, const Value& step) {
+  // Unsigned, since the distance may not fit in int64.
+  const auto forwards = [&](const Value& x) { return cast(select(step > 0, x, -x), DType::u64); };
+  const Value count = minimum((forwards(end - start) - 1) / forwards(step) + 1, INT64_MAX);
+  return select(select(step > 0, start < end, end < start), cast(count, DType::i64), 0);
+}
+
+Value count_floats(const Value& start, const Value& end, const Value& step) {
+  return cast(maximum(map(ScalarOp::ceil, {(end - start) / step}), 0), DType::i64);
+}
 
 }  // namespace
 
@@ -43,26 +62,31 @@ Scalar parse_scalar(std::string_view text, DType dtype) {
   return value->cast(dtype);
 }
 
-Value arange(const Value& start, const Value& end, const Value& step) {
+Value arange(const Value& start, const Value& end, const Value& step, DType counted_in) {
   const DType dtype = start.dtype();
-  const double delta = known_real(step);
-  if (delta == 0) throw ShapeError("the step is 0");
-  const auto from = whole_number(start);
-  const auto to = whole_number(end);
-  if (const auto whole = whole_number(step); whole && from && to) {
-    const int64_t stride = specialise(*whole);
-    const Index distance = stride > 0 ? *to - *from : *from - *to;
-    return cast(iota({lang::ceil_div(max(distance, 0), max(stride, -Index(stride)))},
-                     [&](const Indices& at) { return *from + at[0] * stride; }),
-                dtype);
+  const Values given = {start, end, step};
+  if (!depends_on_data(step) && known_tensor(reshape(step, {})).at(0).real() == 0)
+    throw ShapeError("the step is 0");
+  if (std::ranges::any_of(given, is_open_size) || std::ranges::none_of(given, depends_on_data)) {
+    const auto from = whole_number(start), to = whole_number(end), by = whole_number(step);
+    if (from && to && by && by != 0) {
+      const int64_t stride = specialise(*by);
+      const Index distance = stride > 0 ? *to - *from : *from - *to;
+      return cast(iota({lang::ceil_div(max(distance, 0), max(stride, -Index(stride)))},
+                       [&](const Indices& at) { return *from + at[0] * stride; }),
+                  dtype);
+    }
   }
-  const double first = known_real(start);
-  // The count is rounded as the dtype rounds, or 0 to 0.3 by 0.1 would have four elements.
-  const Scalar steps = (known_real(end) - first) / delta;
-  const double count = std::ceil(steps.cast(is_half(dtype) ? DType::f32 : dtype).real());
-  const Value number = iota({std::max<int64_t>(Scalar(count).integer(), 0)},
-                            [](const Indices& at) { return at[0]; });
-  return cast(first + cast(number, DType::f64) * delta, dtype);
+  // The graph needs only the count. Each run computes the elements.
+  const auto as_scalar = [&](const Value& x, DType real) {
+    return cast(reshape(x, {}), is_float(dtype) ? real : DType::i64);
+  };
+  const Value zero = checked(cast(equal(reshape(step, {}), 0), DType::i64), 0, 0, "the step is 0");
+  const Value count = (is_float(dtype) ? count_floats : count_integers)(
+      as_scalar(start, counted_in), as_scalar(end, counted_in), as_scalar(step, counted_in));
+  const Value number = iota(known_sizes(zero + count), [](const Indices& at) { return at[0]; });
+  const Value first = as_scalar(start, DType::f64);
+  return cast(first + cast(number, first.dtype()) * as_scalar(step, DType::f64), dtype);
 }
 
 }  // namespace cinter::hlir

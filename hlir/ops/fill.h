@@ -13,6 +13,10 @@ Scalar parse_scalar(std::string_view text, DType dtype);
 
 /// From `start` up to but without `end`, which are scalars, in the dtype of `start`. The length
 /// stays symbolic where they are whole numbers that follow from sizes.
-Value arange(const Value& start, const Value& end, const Value& step);
+///
+/// The steps between floats are counted in `counted_in`, on which runtimes differ: from 0 to 0.3 by
+/// 0.1, all three in float32, are three steps in float32 and four in float64.
+Value arange(const Value& start, const Value& end, const Value& step,
+             DType counted_in = DType::f64);
 
 }  // namespace cinter::hlir

@@ -42,7 +42,7 @@ struct MultiGru {
   Value expand(const Values& operands) const;
 };
 
-/// These take the offsets from the input that `x` has its rows from.
+/// These take the offsets from the inputs that `x` has its rows from.
 Value gru(const Value& x, const Value& weight, const Value& bias, const Value& initial,
           const GruOptions& options);
 Value fusion_gru(const Value& x, const Value& weight_x, const Value& weight_h, const Value& bias,

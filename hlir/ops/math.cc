@@ -13,7 +13,7 @@ constexpr double kMaxFloatProducts = 4;
 Value ones_like(const Value& x) { return full(x.shape(), Scalar(1).cast(x.dtype())); }
 
 Value repeated_product(const Value& x, int64_t count) {
-  if (count < 2) return count == 0 ? ones_like(x) : x;
+  if (count < 2) return count == 0 ? full_like(x, Scalar(1).cast(x.dtype())) : x;
   const Value half = repeated_product(x, count / 2);
   return count % 2 == 0 ? half * half : half * half * x;
 }
@@ -91,11 +91,11 @@ Value softsign(const Value& x) { return x / (1 + abs(x)); }
 Value is_nan(const Value& x) { return not_equal(x, x); }
 
 Value is_infinite(const Value& x) {
-  return is_float(x.dtype()) ? equal(abs(x), INFINITY) : full(x.shape(), false);
+  return is_float(x.dtype()) ? equal(abs(x), INFINITY) : full_like(x, false);
 }
 
 Value is_finite(const Value& x) {
-  return is_float(x.dtype()) ? abs(x) < INFINITY : full(x.shape(), true);
+  return is_float(x.dtype()) ? abs(x) < INFINITY : full_like(x, true);
 }
 
 }  // namespace cinter::hlir

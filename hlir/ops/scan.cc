@@ -6,10 +6,10 @@
 #include "hlir/ops/cumulative.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 #include "hlir/rewrite.h"
 #include "hlir/trace.h"
+#include "runtime/sequences.h"
 
 namespace cinter::hlir {
 namespace {
@@ -73,9 +73,25 @@ Values expand_step(const Values& results, const Values& parameters, const Dim& r
   });
 }
 
+/// The last operands of a ragged scan.
+Values ragged_layout(const Sequences& sequences) {
+  const Dim blocks = lang::ceil_div(sequences.batch, runtime::kSequencesPerBlock);
+  const Dim most = lang::upper_bound(sequences.rows + blocks);
+  const Values found = make_all(Extern{"cinter_order_sequences",
+                                       {sequences.batch},
+                                       {{DType::i64, {sequences.batch}},
+                                        {DType::i64, {most, int{runtime::kStepFields}}},
+                                        {DType::i64, {}}}},
+                                {sequences.offsets});
+  return {sequences.offsets, found[0], found[1],
+          make(Range{lang::variable("steps", most + 1)}, {found[2]})};
+}
+
 }  // namespace
 
-Sequences Sequences::of(const Value& x) { return ragged(Trace::current().offsets_of(x), x.dim(0)); }
+Sequences Sequences::of(const Values& all) {
+  return ragged(Trace::current().offsets_of(all), all.at(0).dim(0));
+}
 
 Value Sequences::starts() const { return narrow(offsets, 0, 0, batch); }
 Value Sequences::lengths() const { return narrow(offsets, 0, 1, batch) - starts(); }
@@ -114,19 +130,13 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
   append(results, outputs);
   if (results.empty()) fail<ShapeError>("the step returns nothing");
 
-  Values layout;
-  if (sequences.offsets) {
-    // Longest first, so that the sequences still running are always the first few.
-    const Value lengths = sequences.lengths();
-    const Value steps = iota({sequences.steps, 1}, [](const Indices& at) { return at[0]; });
-    layout = {sequences.offsets, argsort(lengths, 0, true),
-              reduce(Combine::sum, cast(lengths > steps, DType::i64), {1})};
-  }
+  const Values layout = sequences.offsets ? ragged_layout(sequences) : Values{};
+  const Dim steps = sequences.offsets ? layout.back().dim(0) : sequences.steps;
   Values parameters = {given.number};
   append(parameters, given.inputs);
   append(parameters, given.states);
   const Values all = close_scan({nullptr, directions, inputs.size(), initial_states.size(), running,
-                                 sequences.batch, sequences.steps, sequences.rows, !layout.empty()},
+                                 sequences.batch, steps, sequences.rows, !layout.empty()},
                                 parameters, results, operands, layout);
   const auto first_output = all.begin() + std::ssize(initial_states);
   return {{all.begin(), first_output}, {first_output, all.end()}};

@@ -18,8 +18,10 @@ struct Sequences {
   static Sequences ragged(const Value& offsets, const Dim& rows) {
     return ragged(offsets, rows, rows);
   }
-  /// By the offsets of the input that `x` has its rows from.
-  static Sequences of(const Value& x);
+  /// By the offsets of the inputs that `x` has its rows from.
+  static Sequences of(const Value& x) { return of(Values{x}); }
+  /// The same for values whose rows are scanned together.
+  static Sequences of(const Values& all);
 
   /// For ragged sequences: an int64 for each.
   Value starts() const;
@@ -48,7 +50,7 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
                  const std::function<StepResults(const StepInputs&)>& step);
 
 /// Builds the node from a traced step. What depends on no parameter moves out of the body.
-/// `how.body` is filled in here, and `layout` is the three operands of a ragged scan, if it is one.
+/// `how.body` is filled in here, and `layout` is the last operands of a ragged scan, if it is one.
 Values close_scan(Scan how, const Values& parameters, const Values& results, Values operands,
                   const Values& layout);
 

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "hlir/lineage.h"
 #include "hlir/trace.h"
 #include "runtime/memory.h"
 
@@ -53,6 +54,8 @@ Value full(Shape shape, Scalar value) {
                  [](const Indices&) { return Indices{}; });
 }
 
+Value full_like(const Value& x, Scalar value) { return with_rows_of(full(x.shape(), value), x); }
+
 Value zeros(Shape shape, DType dtype) { return full(std::move(shape), Scalar(0).cast(dtype)); }
 
 Value iota(Shape shape, const std::function<Index(const Indices&)>& function) {
@@ -87,6 +90,15 @@ Value conform(const Value& x, const Shape& shape, std::string_view what) {
     fail<ShapeError>("{} must have shape {}, but is {}", what, text_of(shape), x);
   }
   return reindex(x, shape, [](Indices at) { return at; });
+}
+
+Value with_rows_of(const Value& x, const Value& like) {
+  Type type = type_of(x);
+  inherit_lineage(type, like);
+  if (type.lineage == lineage_of(x)) return x;
+  // Not a view, which the next one would be composed with.
+  return Value(std::make_shared<Node>(Map{ScalarOp::cast, x.dtype()}, Values{x}, std::vector{type},
+                                      OriginScope::current()));
 }
 
 Value reshape(const Value& x, const Shape& shape) {

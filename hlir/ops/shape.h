@@ -15,6 +15,8 @@ void require_rank(const Value& x, int rank, std::string_view what);
 Value constant(Tensor tensor);
 /// `value` in every element, without storing more than one.
 Value full(Shape shape, Scalar value);
+/// With the shape and the rows of `x`.
+Value full_like(const Value& x, Scalar value);
 Value zeros(Shape shape, DType dtype);
 /// An int64 tensor that holds a function of the position.
 Value iota(Shape shape, const std::function<Index(const Indices&)>& function);
@@ -28,6 +30,9 @@ Value reindex(const Value& x, Shape shape, const std::function<Indices(Indices)>
 
 /// `x` under `shape`, whose dims must equal its own, if only at run time.
 Value conform(const Value& x, const Shape& shape, std::string_view what);
+
+/// `x`, which counts as having the rows of `like` too, as a gradient does. Their shapes are equal.
+Value with_rows_of(const Value& x, const Value& like);
 
 /// To exactly this shape.
 Value reshape(const Value& x, const Shape& shape);

@@ -1,5 +1,6 @@
 #include "hlir/interpreter.h"
 #include "hlir/ops/shape.h"
+#include "hlir/passes/half_floats.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/rewrite.h"
 
@@ -25,8 +26,10 @@ std::optional<int64_t> stored_elements(const Value& x) {
 
 Values fold(const NodePtr& node) {
   const Value first(node);
-  if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first))
+  if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first) ||
+      is_implicit_rounding(first)) {
     return {};
+  }
   if (const auto* map = as<Map>(first);
       map != nullptr && std::ranges::all_of(node->operands, [](const Value& x) {
         return uniform_value(x).has_value();

@@ -70,20 +70,29 @@ const char* cinter_last_error(void);
 
 /* Reads and compiles a model. `options` is NULL, or strings such as "threads=1" and then NULL. */
 cinter_status cinter_model_load(const char* path, const char* const* options, cinter_model** model);
+/* The same from the contents of a model's file, which need not outlive the call. `params` are those
+ * of a Paddle program's combined parameter file, or else NULL and 0. */
+cinter_status cinter_model_load_bytes(const void* data, size_t size, const void* params,
+                                      size_t params_size, const char* const* options,
+                                      cinter_model** model);
 /* Its contexts go on working. NULL is allowed. */
 void cinter_model_free(cinter_model* model);
 
 size_t cinter_model_input_count(const cinter_model* model);
 /* As declared, with -1 for an open size and no data. The pointers last as long as the model. */
 cinter_status cinter_model_input(const cinter_model* model, size_t index, cinter_tensor* input);
+/* The further inputs that a run may give. `data` is the value that one has otherwise: only read it.
+ */
+size_t cinter_model_default_count(const cinter_model* model);
+cinter_status cinter_model_default(const cinter_model* model, size_t index, cinter_tensor* input);
 size_t cinter_model_output_count(const cinter_model* model);
 /* NULL if there is no such output. */
 const char* cinter_model_output_name(const cinter_model* model, size_t index);
 
 cinter_status cinter_context_new(const cinter_model* model, cinter_context** context);
 /* A context that carries state from run to run. A tied input starts as its tensor in `initial`,
- * which is copied, or else as zeros with 1 for each open size. Any other input in `initial` keeps
- * that value. Runs can leave out both kinds. */
+ * which is copied, or else as its default, or else as zeros with 1 for each open size. Any other
+ * input in `initial` keeps that value. Runs can leave out both kinds. */
 cinter_status cinter_context_new_stream(const cinter_model* model, const cinter_tie* ties,
                                         size_t tie_count, const cinter_tensor* initial,
                                         size_t initial_count, cinter_context** context);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,8 @@ class Program {
 
   /// As declared. A model file's declared sizes are hints, and a run may bring others.
   const std::vector<TensorInfo>& inputs() const;
+  /// The further inputs that a run may give, with the values that they have if it does not.
+  const Tensors& defaults() const;
   const std::vector<std::string>& output_names() const;
 
   const frontend::Source& source() const { return *source_; }
@@ -51,6 +54,12 @@ struct ReadOptions {
 /// it.
 Program read_program(const std::filesystem::path& path, const ReadOptions& options = {});
 
+/// The same from the contents of a model's file, which need not outlive the call. An ONNX model
+/// must hold its weights. A Paddle program takes a combined parameter file: its contents as
+/// `params`, or else its path in the options.
+Program read_program_bytes(std::span<const std::byte> model, const ReadOptions& options = {},
+                           std::span<const std::byte> params = {});
+
 /// What one step of a run took, over all runs of a context.
 struct StepTime {
   std::string kernel;
@@ -60,12 +69,14 @@ struct StepTime {
 /// A compiled program. Copies share the code and the weights, and any threads may use them at once.
 ///
 /// New batch sizes and lengths reuse the code. Where an input's value decides a shape or a branch,
-/// or a size cannot stay open, the first run that needs it compiles another variant.
+/// a size cannot stay open or a default is replaced, the first run that needs it compiles another
+/// variant.
 class Model {
  public:
   explicit Model(std::shared_ptr<frontend::Variants> variants) : variants_(std::move(variants)) {}
 
   const std::vector<TensorInfo>& inputs() const;
+  const Tensors& defaults() const;
   const std::vector<std::string>& output_names() const;
 
   /// Returns new tensors. Throws `InputError` if the inputs do not fit.
@@ -113,6 +124,10 @@ Model compile(const Program& program, const Options& options = {});
 /// Reads and compiles a model file.
 inline Model load(const std::filesystem::path& path, const Options& options = {}) {
   return compile(read_program(path), options);
+}
+
+inline Model load_bytes(std::span<const std::byte> model, const Options& options = {}) {
+  return compile(read_program_bytes(model), options);
 }
 
 }  // namespace cinter

@@ -18,8 +18,9 @@ namespace cinter {
 /// throws `ShapeError` on misuse. Operands must share a dtype, a negative axis counts from the end,
 /// and an optional operand is left out as `{}`.
 ///
-/// The sequence operators take ragged rows. A value has the offsets of the input whose first dim it
-/// still has, so they pass through every row-wise operator. Any other value is one sequence.
+/// The sequence operators take ragged rows. A value has the offsets of the inputs that its rows
+/// came from, so they pass through every row-wise operator. Any other value is one sequence. A run
+/// fails if the rows of inputs with different offsets meet.
 class NetBuilder {
  public:
   using Ints = std::vector<int64_t>;

@@ -32,6 +32,9 @@ struct Options {
   bool cache = true;
   /// Shows what a compile of more than a second is doing, if standard error is a terminal.
   bool progress = false;
+  /// Treats denormal floats as zero during a run, on all its threads. Some CPUs take many times as
+  /// long over them, and a recurrent state that decays in silence ends among them.
+  bool flush_denormals = false;
 };
 
 }  // namespace cinter

@@ -14,7 +14,8 @@ class Stream {
   /// From an output to the input that it becomes.
   using Ties = std::map<std::string, std::string, std::less<>>;
 
-  /// A tied input starts as its tensor in `initial`, or else as zeros with 1 for each open size.
+  /// A tied input starts as its tensor in `initial`, or else as its default, or else as zeros with
+  /// 1 for each open size.
   /// Any other input in `initial` keeps that value, so frames can leave it out.
   Stream(const Model& model, Ties ties, const Tensors& initial = {});
 
@@ -38,7 +39,7 @@ class Stream {
 
   Context context_;
   Ties ties_;
-  Tensors initial_, state_;
+  Tensors defaults_, initial_, state_;
   /// The maps of a run, which are kept for their memory.
   Tensors inputs_, results_;
 };

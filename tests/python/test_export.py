@@ -199,3 +199,24 @@ def test_a_ragged_batch_takes_offsets(models, tmp_path):
     assert net.call("run", len(words), len(offsets) - 1, words, offsets, tags) == ""
     assert_close(tags, np.load(folder / "expected_batch_save_infer_model_scale_0.npy"), 0)
     assert "offsets" in net.call("run", len(words), len(offsets) - 1, words, offsets + 1, tags)
+
+
+def test_a_library_may_flush_denormals(tmp_path):
+    inputs = {"x": ("float32", [3])}
+    model = write_model(tmp_path / "m.onnx", [("Add", ["x", "x"], "y")], inputs, ["y"])
+    x, y = np.full((2, 3), 1e-40, np.float32)
+    assert Exported(model, tmp_path, "--flush-denormals", name="flushing").call("run", x, y) == ""
+    assert not y.any()
+    assert Exported(model, tmp_path, name="keeping").call("run", x, y) == ""
+    assert y.all()
+
+
+def test_a_default_is_an_argument_only_if_it_was_given(tmp_path):
+    inputs = dict.fromkeys(["x", "gain"], ("float32", [3]))
+    gain = {"gain": np.float32([1, 2, 4])}
+    model = write_model(tmp_path / "m.onnx", [("Mul", ["x", "gain"], "y")], inputs, ["y"], gain)
+    x, y = np.full((2, 3), 3, np.float32)
+    assert Exported(model, tmp_path, name="fixed").call("run", x, y) == ""
+    assert y.tolist() == [3, 6, 12]
+    assert Exported(model, tmp_path, "--shape", "gain=3", name="open").call("run", x, x, y) == ""
+    assert y.tolist() == [9, 9, 9]

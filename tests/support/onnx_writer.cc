@@ -34,14 +34,25 @@ void write(const OnnxWriter::Attribute& value, wire::Attribute& target) {
       value);
 }
 
+void shuffle(google::protobuf::RepeatedPtrField<wire::Node>& nodes, Random& random) {
+  for (int n = 0; n < nodes.size(); ++n) {
+    for (wire::Attribute& attribute : *nodes[n].mutable_attributes()) {
+      if (attribute.has_graph()) shuffle(*attribute.mutable_graph()->mutable_nodes(), random);
+    }
+    nodes.SwapElements(n, static_cast<int>(random.integer(0, n)));
+  }
+}
+
 }  // namespace
 
 struct OnnxWriter::State {
   wire::Model model;
   wire::Graph& graph = *model.mutable_graph();
+  std::string prefix;
 };
 
-OnnxWriter::OnnxWriter(int64_t opset) : state_(std::make_unique<State>()) {
+OnnxWriter::OnnxWriter(int64_t opset, std::string prefix) : state_(std::make_unique<State>()) {
+  state_->prefix = std::move(prefix);
   state_->model.set_ir_version(9);
   state_->model.add_opsets()->set_version(opset);
 }
@@ -63,9 +74,15 @@ std::string OnnxWriter::input(const std::string& name, DType dtype, const Shape&
 
 std::string OnnxWriter::constant(const Tensor& tensor) {
   wire::Tensor& target = *state_->graph.add_initializers();
-  target.set_name(fmt::format("c{}", state_->graph.initializers_size()));
+  target.set_name(fmt::format("{}c{}", state_->prefix, state_->graph.initializers_size()));
   write(tensor, target);
   return target.name();
+}
+
+std::string OnnxWriter::input_with_default(const std::string& name, const Tensor& tensor) {
+  constant(tensor);
+  state_->graph.mutable_initializers()->rbegin()->set_name(name);
+  return input(name, tensor.dtype(), {tensor.shape().begin(), tensor.shape().end()});
 }
 
 std::string OnnxWriter::op(const std::string& kind, const Names& inputs,
@@ -77,7 +94,7 @@ OnnxWriter::Names OnnxWriter::ops(const std::string& kind, size_t results, const
                                   const Attributes& attributes) {
   wire::Node& node = *state_->graph.add_nodes();
   node.set_op(kind);
-  node.set_name(fmt::format("n{}", state_->graph.nodes_size()));
+  node.set_name(fmt::format("{}n{}", state_->prefix, state_->graph.nodes_size()));
   for (const std::string& name : inputs) node.add_inputs(name);
   for (size_t n = 0; n < results; ++n) node.add_outputs(fmt::format("{}_{}", node.name(), n));
   for (const auto& [name, value] : attributes) {
@@ -86,6 +103,17 @@ OnnxWriter::Names OnnxWriter::ops(const std::string& kind, size_t results, const
     write(value, attribute);
   }
   return {node.outputs().begin(), node.outputs().end()};
+}
+
+void OnnxWriter::attach(const std::string& kind, const std::string& attribute,
+                        const OnnxWriter& body) {
+  constexpr int kGraph = 5;
+  auto& nodes = *state_->graph.mutable_nodes();
+  const auto is_meant = [&](const wire::Node& node) { return node.op() == kind; };
+  wire::Attribute& target = *std::find_if(nodes.rbegin(), nodes.rend(), is_meant)->add_attributes();
+  target.set_name(attribute);
+  target.set_type(kGraph);
+  *target.mutable_graph() = body.state_->graph;
 }
 
 void OnnxWriter::output(const std::string& value, const std::string& name) {
@@ -99,6 +127,15 @@ std::string OnnxWriter::bytes() const { return state_->model.SerializeAsString()
 Model OnnxWriter::load(const Options& with) const {
   const TemporaryFolder folder;
   return cinter::load(folder.write("model.onnx", bytes()), with);
+}
+
+std::string with_shuffled_nodes(const std::string& bytes, Random& random) {
+  wire::Model model;
+  model.ParseFromString(bytes);
+  shuffle(*model.mutable_graph()->mutable_nodes(), random);
+  for (wire::Function& function : *model.mutable_functions())
+    shuffle(*function.mutable_nodes(), random);
+  return model.SerializeAsString();
 }
 
 }  // namespace cinter::test

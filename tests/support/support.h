@@ -44,6 +44,10 @@ class Random {
 Tensor floats(Ints shape, const Reals& values);
 Reals reals_of(const Tensor& tensor);
 
+inline std::span<const std::byte> bytes_of(const std::string& text) {
+  return std::as_bytes(std::span(text));
+}
+
 /// Equal shapes, and `|got - expected| <= absolute + relative * |expected|`. NaN matches NaN, and
 /// integers must be equal.
 testing::AssertionResult close(const Tensor& got, const Tensor& expected, double absolute = 1e-5,

@@ -5,19 +5,23 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from . import _core
 from ._arrays import from_tensor, sizes_of, to_tensor
-from ._errors import InputError
+from ._errors import FileError, InputError
 from ._files import Bundle, ModelFiles
 
 StrPath = str | os.PathLike[str]
+Bytes = bytes | bytearray | memoryview
 Isa = Literal["native", "portable", "avx2", "avx512", "avx512_bf16"]
 Precision = Literal["f32", "bf16"]
 Gemm = Literal["auto", "jit", "onednn"]
 # A function that makes an object again, and its arguments, as pickle takes them.
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
+# The version of the pickles of programs that were read from bytes.
+_BYTES_FORMAT = 1
 
 
 class TensorInfo(NamedTuple):
@@ -36,6 +40,11 @@ class Program:
         self.inputs = [TensorInfo(x.name, x.dtype(), sizes_of(x.shape())) for x in core.inputs()]
         self.output_names = core.output_names()
 
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The further inputs that a run may give, with copies of the values they have otherwise."""
+        return {name: tensor.numpy().copy() for name, tensor in self._core.defaults().items()}
+
     def compile(
         self,
         *,
@@ -46,10 +55,13 @@ class Program:
         passes: Sequence[str] | None = None,
         cache: bool = True,
         progress: bool = True,
+        flush_denormals: bool = False,
     ) -> Model:
         """0 threads stand for the CPUs that the process may use, and no `passes` for all."""
         settings = {"threads": str(threads), "isa": isa, "precision": precision, "gemm": gemm}
         settings |= {"cache": str(int(cache)), "progress": str(int(progress))}
+        if flush_denormals:
+            settings["flush-denormals"] = "1"
         if passes is not None:
             settings["passes"] = passes if isinstance(passes, str) else ",".join(passes)
         return Model(self, list(settings.items()))
@@ -66,8 +78,14 @@ class Model:
         self._settings = settings
         self._core = program._core.compile(settings)
         self._dtypes = {info.name: info.dtype for info in program.inputs}
+        self._dtypes |= {name: value.dtype() for name, value in program._core.defaults().items()}
         self.inputs = program.inputs
         self.output_names = program.output_names
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """As `Program.defaults`."""
+        return self._program.defaults
 
     def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """Takes NumPy or DLPack arrays, and returns new NumPy arrays.
@@ -79,8 +97,9 @@ class Model:
     def stream(self, ties: Mapping[str, str], initial: Mapping[str, Any] | None = None) -> Stream:
         """`ties` leads from an output to the input that it becomes in the next frame.
 
-        A tied input starts as its array in `initial`, or else as zeros with 1 for each open size.
-        Any other input in `initial` keeps that value, so frames can leave it out.
+        A tied input starts as its array in `initial`, or else as its default, or else as zeros with
+        1 for each open size. Any other input in `initial` keeps that value, so frames can leave it
+        out.
         """
         return Stream(self, _core.Stream(self._core, dict(ties), self._tensors(initial or {})))
 
@@ -106,7 +125,7 @@ class Model:
         tensors = {}
         for name, value in arrays.items():
             if name not in self._dtypes:
-                known = ", ".join(f'"{each}"' for each in self._dtypes)
+                known = ", ".join(f'"{each.name}"' for each in self.inputs)
                 raise InputError(f'unknown input "{name}"; the model\'s inputs are {known}')
             try:
                 tensors[name] = to_tensor(value, self._dtypes[name])
@@ -139,13 +158,20 @@ class Stream:
         return {name: from_tensor(tensor) for name, tensor in self._core.state().items()}
 
 
-def read(path: StrPath, *, outputs: Sequence[str] = (), params: StrPath | None = None) -> Program:
-    """Reads an `.onnx` file, or a Paddle folder, `__model__`, `.pdmodel` or `.json`.
+def read(
+    path: StrPath | Bytes, *, outputs: Sequence[str] = (), params: StrPath | Bytes | None = None
+) -> Program:
+    """Reads an `.onnx` file, or a Paddle folder, `__model__`, `.pdmodel` or `.json`, or the bytes
+    of such a file.
 
     `outputs` may name inner tensors. `params` is Paddle's combined parameter file, when it is not
-    the obvious one beside the program.
+    the obvious one beside the program. If the program is given as bytes, it may be too.
     """
     names = [outputs] if isinstance(outputs, str) else list(outputs)
+    if isinstance(path, Bytes):
+        return _read_bytes(_BYTES_FORMAT, bytes(path), _contents_of(params or b""), names)
+    if isinstance(params, Bytes):
+        raise InputError("params can be bytes only if the model is too")
     params_file = os.fspath(params or "")
     settings = [("params", params_file), *(("output", name) for name in names)]
     core = _core.read(os.fspath(path), settings)
@@ -160,8 +186,26 @@ def _read_bundle(bundle: Bundle, outputs: list[str]) -> Program:
     return Program(core, lambda: (_read_bundle, (bundle, outputs)))
 
 
+def _contents_of(file: StrPath | Bytes) -> bytes:
+    try:
+        return bytes(file) if isinstance(file, Bytes) else Path(file).read_bytes()
+    except OSError as error:
+        raise FileError(f"{error.filename}: cannot read it: {error.strerror}") from None
+
+
+def _read_bytes(version: int, model: bytes, params: bytes, outputs: list[str]) -> Program:
+    if version != _BYTES_FORMAT:
+        raise FileError(f"the pickle is of version {version}, from a newer cinter")
+    core = _core.read_bytes(model, params, [("output", name) for name in outputs])
+    return Program(core, lambda: (_read_bytes, (version, model, params, outputs)))
+
+
 def load(
-    path: StrPath, *, outputs: Sequence[str] = (), params: StrPath | None = None, **options: Any
+    path: StrPath | Bytes,
+    *,
+    outputs: Sequence[str] = (),
+    params: StrPath | Bytes | None = None,
+    **options: Any,
 ) -> Model:
     """Reads and compiles a model. The `options` are those of `Program.compile`."""
     return read(path, outputs=outputs, params=params).compile(**options)

@@ -148,9 +148,14 @@ std::vector<Kind> elementwise_kinds() {
        [](Step& s) { return map(s.any_of({Op::clz, Op::popcount}), {s.x}); }},
       {"cast", kAny | kExact, keeps, conversion},
       {"cast_to_half", kFloats | kExact, keeps,
-       [](Step& s) { return cast(s.x, s.any_of({DType::f16, DType::bf16})); }},
+       [](Step& s) {
+         return s.any_of({cast, explicit_cast})(s.x, s.any_of({DType::f16, DType::bf16}));
+       }},
       {"cast_to_real", kFloats, keeps,
-       [](Step& s) { return cast(s.x, s.any_of({DType::f32, DType::f32, DType::f64})); }},
+       [](Step& s) {
+         return s.any_of({cast, explicit_cast})(s.x,
+                                                s.any_of({DType::f32, DType::f32, DType::f64}));
+       }},
       {"integer_to_real", kIntegers | kBooleans, keeps,
        [](Step& s) { return cast(s.x & 3, DType::f32); }},
       {"bitcast", kNumbers | kExact, keeps, same_bits},

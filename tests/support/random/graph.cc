@@ -11,7 +11,6 @@ using namespace hlir;
 
 constexpr size_t kSamples = 3;
 constexpr int kMaxRank = 5;
-constexpr int kMaxCuts = 18;
 
 class Builder {
  public:
@@ -33,8 +32,14 @@ class Builder {
     draw_input("b", below(2) == 0 ? DType::f32 : draw_dtype(random_));
     draw_input("a", DType::f32);
     trace_ = Trace(samples_[0]);
-    for (const TensorInfo& info : declared_)
-      pool_.items.push_back({trace_.input(info.name, {info.dtype, info.shape}), true});
+    // Declared in any order, though the newest in the pool is always the one of floats.
+    std::array<size_t, 3> order = {0, 1, 2};
+    for (int64_t n = below(6); n > 0; --n) std::ranges::next_permutation(order);
+    pool_.items.resize(order.size());
+    for (const size_t n : order) {
+      const TensorInfo& info = declared_[n];
+      pool_.items[n] = {trace_.input(info.name, {info.dtype, info.shape}), true};
+    }
   }
 
   void add_step(uint64_t seed) {
@@ -115,13 +120,20 @@ class Builder {
       Tensor& tensor = samples_[n][name] = draw_tensor(random_, dtype, shape);
       if (is_float(dtype) && tensor.size() > 0 && below(20) == 0)
         tensor.set(below(tensor.size()), NAN);
-      Ints offsets = {0, shape[0]};
-      for (int64_t cuts = std::array{0, 1, 2, 3, 5, kMaxCuts}[below(6)]; cuts > 0; --cuts)
-        offsets.push_back(below(shape[0] + 1));
-      std::ranges::sort(offsets);
-      tensor.set_offsets(offsets);
+      if (below(3) != 0) tensor.set_offsets(draw_offsets(shape[0]));
     }
-    pool_.largest.bind(name + ".sequences", 1 + kMaxCuts);
+  }
+
+  /// Mostly the same for the same number of rows, since others may not meet.
+  Ints draw_offsets(int64_t rows) {
+    Ints& offsets = offsets_[rows];
+    if (!offsets.empty() && below(8) != 0) return offsets;
+    offsets = {0, rows};
+    for (int64_t cuts = std::array<int64_t, 6>{0, 1, 2, 3, 5, kMostSequences - 1}[below(6)];
+         cuts > 0; --cuts)
+      offsets.push_back(below(rows + 1));
+    std::ranges::sort(offsets);
+    return offsets;
   }
 
   /// Counts an empty dim as 1, since it may be reduced away.
@@ -162,6 +174,7 @@ class Builder {
   std::vector<Sized> dims_;
   std::vector<TensorInfo> declared_;
   std::vector<Tensors> samples_;
+  std::map<int64_t, Ints> offsets_;
   Trace trace_;
   std::vector<Item> outputs_;
   std::vector<std::string> kinds_;

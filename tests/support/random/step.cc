@@ -132,6 +132,10 @@ int64_t Step::width(int64_t axis) {
 }
 
 int64_t Step::largest(const Index& size, int64_t limit) {
+  for (const Value& input : Trace::current().inputs()) {
+    if (as<Input>(input)->part == Input::Part::offsets)
+      pool.largest.bind(input.dim(0) - 1, kMostSequences);
+  }
   const auto most = pool.largest(lang::upper_bound(size)).constant();
   if (!most || *most > limit) throw ShapeError("the interpreter would take too long");
   return *most;

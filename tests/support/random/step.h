@@ -11,6 +11,8 @@
 
 namespace cinter::test {
 
+constexpr int64_t kMostSequences = 19;
+
 struct Item {
   Value value;
   /// Generated code must give the very numbers that the interpreter does.

@@ -1,0 +1,92 @@
+#include "hlir/passes/half_floats.h"
+
+#include "hlir/ops/elementwise.h"
+#include "hlir/ops/scan.h"
+#include "hlir/rewrite.h"
+
+namespace cinter::hlir {
+namespace {
+
+bool is_float16(const Value& x) { return x && x.dtype() == DType::f16; }
+
+bool touches_float16(const NodePtr& node) {
+  const auto* scan = std::get_if<Scan>(&node->op);
+  return is_float16(Value(node)) || std::ranges::any_of(node->operands, is_float16) ||
+         (scan != nullptr && std::ranges::any_of(scan->body->nodes(), touches_float16));
+}
+
+/// Makes each rounding explicit, and remembers what it rounded.
+class Widener {
+ public:
+  Values operator()(const NodePtr& node) {
+    const Value x(node);
+    if (is_implicit_rounding(x)) return {rounded(operand(x, 0))};
+    if (const auto* scan = as<Scan>(x)) return in_scan(*scan, node);
+    const auto has_source = [&](const Value& each) { return unrounded_.contains(each); };
+    if (std::ranges::none_of(node->operands, has_source)) return {};
+    const auto* map = as<Map>(x);
+    if (map != nullptr && (map->is_explicit || map->op == ScalarOp::bitcast)) return {};
+    if (is_map(x, ScalarOp::cast)) return {cast(unrounded_.at(operand(x, 0)), x.dtype())};
+    // A product reads a float16 weight as it is. Whatever else takes float16 only moves it.
+    const bool converts = as<Contraction>(x) != nullptr;
+    const Value wide = make(node->op, transformed(node->operands, [&](const Value& each) {
+                              if (has_source(each)) return unrounded_.at(each);
+                              return converts || !is_float16(each) ? each : widen(each);
+                            }));
+    if (!is_float16(x)) return {wide};
+    unrounded_.emplace(x, wide);
+    return {};
+  }
+
+ private:
+  Value rounded(const Value& wide) {
+    return unrounded_.emplace(explicit_cast(wide, DType::f16), wide).first->first;
+  }
+
+  /// Rows go in and come out unrounded, and so do the values from outside.
+  Values in_scan(const Scan& scan, const NodePtr& node) {
+    if (!touches_float16(node)) return {};
+    const auto carried = static_cast<ptrdiff_t>(scan.sequences + scan.states);
+    const Values& old_parameters = scan.body->inputs;
+    Values parameters(old_parameters.begin(), old_parameters.begin() + 1 + carried);
+    Values operands(node->operands.begin(), node->operands.begin() + carried);
+    std::unordered_map<Value, Value> given;
+    for (size_t n = 0; n + 1 < old_parameters.size(); ++n) {
+      if (n >= operands.size()) given[old_parameters[n + 1]] = node->operands[n];
+      if (n >= scan.sequences || !unrounded_.contains(operands[n])) continue;
+      operands[n] = unrounded_.at(operands[n]);
+      parameters[n + 1] = make(Input{"input", {DType::f32, parameters[n + 1].shape()}}, {});
+      given[old_parameters[n + 1]] = rounded(parameters[n + 1]);
+    }
+    Values inner = rewrite(scan.body->output_values(), [&](const NodePtr& each) {
+      const auto found = given.find(Value(each));
+      return found != given.end() ? Values{found->second} : (*this)(each);
+    });
+    for (Value& output : std::span(inner).subspan(scan.states)) {
+      if (unrounded_.contains(output)) output = unrounded_.at(output);
+    }
+    Values results =
+        close_scan(scan, parameters, inner, operands,
+                   {node->operands.begin() + std::ssize(old_parameters) - 1, node->operands.end()});
+    for (size_t n = 0; n < results.size(); ++n) {
+      if (results[n].dtype() != node->types[n].dtype) results[n] = rounded(results[n]);
+    }
+    return results;
+  }
+
+  std::unordered_map<Value, Value> unrounded_;
+};
+
+}  // namespace
+
+Graph keep_float32_between_ops(Graph graph) {
+  if (std::ranges::none_of(graph.nodes(), touches_float16)) return graph;
+  return rewrite(expand_named(std::move(graph), touches_float16), Widener());
+}
+
+bool is_implicit_rounding(const Value& x) {
+  return is_map(x, ScalarOp::cast) && !as<Map>(x)->is_explicit && is_float16(x) &&
+         operand(x, 0).dtype() == DType::f32;
+}
+
+}  // namespace cinter::hlir

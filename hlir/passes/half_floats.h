@@ -1,0 +1,16 @@
+#pragma once
+
+#include "hlir/graph.h"
+
+namespace cinter::hlir {
+
+/// Lets each op read the float32 result of the one before it, instead of that result rounded to
+/// float16, where a square could overflow. This is part of what a graph means, so the reference
+/// interpreter gets it too. Explicit casts, outputs and the states of scans are still rounded, and
+/// afterwards every rounding is explicit. Named ops that take or give float16 are expanded.
+Graph keep_float32_between_ops(Graph graph);
+
+/// Whether that pass may skip this rounding, so that it must not be folded before.
+bool is_implicit_rounding(const Value& x);
+
+}  // namespace cinter::hlir

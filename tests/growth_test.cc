@@ -56,9 +56,10 @@ Program tagger(int64_t width, const std::string& rows = "rows") {
 TEST_F(Memory, LevelsOffOverManyLengths) {
   for (const Gemm gemm : {Gemm::jit, Gemm::onednn}) {
     const Model model = compile(tagger(8), {.threads = 1, .gemm = gemm});
-    // 2,000 lengths, thrice. oneDNN keeps 1,024 primitives, and the heap settles after those.
+    // Each reading ends a round of 2,000 lengths. oneDNN keeps 1,024 primitives, and the heap
+    // takes some rounds to settle around them.
     expect_to_level_off(
-        6000, [&](int64_t n) { model.run({{"x", Tensor(f32, {1 + n * 997 % 2000, 8})}}); });
+        20000, [&](int64_t n) { model.run({{"x", Tensor(f32, {1 + n * 997 % 2000, 8})}}); });
     EXPECT_EQ(model.compilations(), 1);
   }
 }

@@ -10,10 +10,10 @@ namespace {
 /// Each product rounds, so floats take only a few.
 constexpr double kMaxFloatProducts = 4;
 
-Value ones_like(const Value& x) { return full(x.shape(), Scalar(1).cast(x.dtype())); }
+Value ones_like(const Value& x) { return full_like(x, Scalar(1).cast(x.dtype())); }
 
 Value repeated_product(const Value& x, int64_t count) {
-  if (count < 2) return count == 0 ? full_like(x, Scalar(1).cast(x.dtype())) : x;
+  if (count < 2) return count == 0 ? ones_like(x) : x;
   const Value half = repeated_product(x, count / 2);
   return count % 2 == 0 ? half * half : half * half * x;
 }

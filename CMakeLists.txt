@@ -29,7 +29,7 @@ include(cmake/dependencies.cmake)
 # One static library per layer, from every source file under its folder.
 function(cinter_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/frontend/(cli/main.cc|python/)|/runtime/exported.cc")
+  list(FILTER sources EXCLUDE REGEX "/frontend/(cli/main.cc|python/)|/runtime/call/exported.cc")
   add_library(cinter_${folder} STATIC ${sources})
   target_link_libraries(cinter_${folder} ${ARGN})
 endfunction()
@@ -55,13 +55,14 @@ target_compile_definitions(cinter_frontend PRIVATE CINTER_VERSION="${PROJECT_VER
 
 # What `cinter export` links into a library: every routine that generated code may call. C programs
 # link the result, so these sources may use only the C library and OpenMP.
-add_library(cinter_standalone STATIC runtime/exported.cc runtime/isa.cc runtime/linalg.cc
-                                     runtime/sequences.cc runtime/sort.cc runtime/threads.cc)
+add_library(cinter_standalone STATIC
+  runtime/call/exported.cc runtime/machine/isa.cc runtime/threads/threads.cc
+  runtime/routines/linalg.cc runtime/routines/sequences.cc runtime/routines/sort.cc)
 target_include_directories(cinter_standalone PRIVATE include ${PROJECT_SOURCE_DIR})
 target_compile_options(cinter_standalone PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_libraries(cinter_standalone PRIVATE OpenMP::OpenMP_CXX)
 set(standalone ${PROJECT_BINARY_DIR}/libcinter_standalone.a)
-set(exported_header ${PROJECT_SOURCE_DIR}/runtime/exported.h)
+set(exported_header ${PROJECT_SOURCE_DIR}/runtime/call/exported.h)
 set_source_files_properties(frontend/export/embedded.cc PROPERTIES
   OBJECT_DEPENDS "${standalone};${exported_header}"
   COMPILE_DEFINITIONS

@@ -1,7 +1,7 @@
 // Single operators, with oneDNN's own primitives beside those that it has.
 #include "benchmarks/harness.h"
 #include "examples/minimal_gated_unit.h"
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/math.h"
 #include "hlir/ops/normalization.h"

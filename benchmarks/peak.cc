@@ -5,7 +5,7 @@
 
 #include "benchmarks/harness.h"
 #include "cinter/lang.h"
-#include "runtime/cpu.h"
+#include "runtime/machine/cpu.h"
 
 namespace cinter::bench {
 namespace {
@@ -52,7 +52,7 @@ void add_thread_sweeps(int threads) {
   }
 }
 
-/// A run after a pause, for runtime/pacing.cc. With varying sizes, each run wakes the other
+/// A run after a pause, for runtime/threads/pacing.cc. With varying sizes, each run wakes the other
 /// threads.
 void add_paced(int threads, int pause_ms, bool varies) {
   const auto body = [=](benchmark::State& state) {

@@ -1,5 +1,5 @@
 // `Options::flush_denormals`, on every thread of a run and on no other.
-#include "runtime/denormals.h"
+#include "runtime/threads/denormals.h"
 
 #include <omp.h>
 

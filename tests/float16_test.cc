@@ -1,7 +1,7 @@
 // float16 is rounded where a model casts, and at its outputs, but not between its ops.
 #include <cmath>
 
-#include "frontend/check.h"
+#include "frontend/compile/check.h"
 #include "tests/support/onnx_writer.h"
 
 namespace cinter::test {

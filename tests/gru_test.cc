@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/reference.h"
 

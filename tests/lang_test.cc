@@ -1,10 +1,10 @@
 #include "cinter/lang.h"
 
-#include "frontend/pipeline.h"
-#include "hlir/lower/scan.h"
-#include "lang/definitions.h"
+#include "frontend/compile/pipeline.h"
+#include "hlir/lowering/scan.h"
+#include "lang/commands/definitions.h"
+#include "lang/index/tabulate.h"
 #include "lang/isl/dependences.h"
-#include "lang/tabulate.h"
 #include "tests/support/reference.h"
 
 namespace cinter::lang {

@@ -1,6 +1,6 @@
 // Files as exporters write them, and models that come as bytes.
 #include "cinter/c_api.h"
-#include "frontend/check.h"
+#include "frontend/compile/check.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/paddle_writer.h"
 #include "tests/support/pir_writer.h"

@@ -1,7 +1,7 @@
 #include <thread>
 
 #include "backends/onednn/gemm.h"
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 #include "tests/support/reference.h"
 
 namespace cinter::test {

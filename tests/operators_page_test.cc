@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "frontend/formats/files.h"
-#include "frontend/onnx/node.h"
-#include "frontend/paddle/node.h"
+#include "frontend/import/onnx/node.h"
+#include "frontend/import/paddle/node.h"
 #include "tests/support/support.h"
 
 namespace cinter::test {

@@ -2,9 +2,9 @@
 #include <cstring>
 
 #include "backends/llvm/codegen.h"
+#include "frontend/compile/pipeline.h"
 #include "frontend/formats/files.h"
 #include "frontend/formats/npy.h"
-#include "frontend/pipeline.h"
 #include "tests/support/reference.h"
 
 namespace cinter::test {

@@ -1,7 +1,7 @@
 // Generated code against the interpreter, on random graphs. docs/testing.md says how to run more.
 #include <cstdlib>
 
-#include "hlir/interpreter.h"
+#include "hlir/reference/interpreter.h"
 #include "tests/support/random/cases.h"
 #include "tests/support/random/graph.h"
 

@@ -1,6 +1,6 @@
 // Small cases of the faults that random graphs and random schedules have found.
 #include "cinter/lang.h"
-#include "frontend/source.h"
+#include "frontend/compile/source.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/scan.h"

@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/pacing.h"
 #include "runtime/support.h"
+#include "runtime/threads/pacing.h"
 #include "tests/support/reference.h"
 
 namespace {

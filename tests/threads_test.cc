@@ -8,7 +8,7 @@
 #include <latch>
 #include <thread>
 
-#include "runtime/quota.h"
+#include "runtime/machine/quota.h"
 #include "runtime/support.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/reference.h"

@@ -5,8 +5,8 @@
 #include <numbers>
 
 #include "cinter/lang.h"
-#include "lang/expr.h"
-#include "runtime/cpu.h"
+#include "lang/expr/expr.h"
+#include "runtime/machine/cpu.h"
 #include "runtime/support.h"
 #include "tests/support/reference.h"
 

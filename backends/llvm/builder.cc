@@ -4,8 +4,8 @@
 
 #include <deque>
 
-#include "runtime/half.h"
 #include "runtime/support.h"
+#include "runtime/tensor/half.h"
 
 namespace cinter::backends {
 

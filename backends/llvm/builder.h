@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cinter/dtype.h"
-#include "runtime/cpu.h"
+#include "runtime/machine/cpu.h"
 
 namespace cinter::backends {
 

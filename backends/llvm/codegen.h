@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "lang/module.h"
-#include "runtime/cpu.h"
+#include "lang/loops/module.h"
+#include "runtime/machine/cpu.h"
 
 namespace cinter::backends {
 

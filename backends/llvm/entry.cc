@@ -4,8 +4,8 @@
 
 #include "backends/llvm/evaluator.h"
 #include "backends/llvm/kernel.h"
-#include "runtime/abi.h"
-#include "runtime/memory.h"
+#include "runtime/call/abi.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::backends {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "backends/llvm/memory.h"
-#include "lang/loop_ir.h"
+#include "lang/loops/loop_ir.h"
 
 namespace cinter::backends {
 

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "runtime/executable.h"
+#include "runtime/call/executable.h"
 
 namespace cinter::backends {
 

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "backends/llvm/evaluator.h"
-#include "runtime/abi.h"
+#include "runtime/call/abi.h"
 
 namespace cinter::backends {
 namespace {

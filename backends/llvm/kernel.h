@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/llvm/builder.h"
-#include "lang/module.h"
+#include "lang/loops/module.h"
 
 namespace cinter::backends {
 

@@ -2,7 +2,7 @@
 
 #include <llvm/Analysis/VectorUtils.h>
 
-#include "lang/loop_ir.h"
+#include "lang/loops/loop_ir.h"
 
 namespace cinter::backends {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backends/llvm/builder.h"
-#include "lang/scalar_op.h"
+#include "lang/expr/scalar_op.h"
 
 namespace cinter::backends {
 

@@ -9,11 +9,11 @@
 #include <list>
 
 #include "backends/onednn/versions.h"
-#include "runtime/denormals.h"
-#include "runtime/fork.h"
-#include "runtime/memory.h"
-#include "runtime/shared_state.h"
+#include "runtime/call/shared_state.h"
 #include "runtime/support.h"
+#include "runtime/tensor/memory.h"
+#include "runtime/threads/denormals.h"
+#include "runtime/threads/fork.h"
 
 namespace cinter::backends {
 namespace {

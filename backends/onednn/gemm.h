@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "runtime/abi.h"
-#include "runtime/gemm_call.h"
+#include "runtime/call/abi.h"
+#include "runtime/routines/gemm_call.h"
 
 namespace cinter::backends {
 

@@ -1,6 +1,6 @@
 #include "frontend/builder/state.h"
-#include "hlir/gradients.h"
 #include "hlir/ops/elementwise.h"
+#include "hlir/ops/gradients.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 

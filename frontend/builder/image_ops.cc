@@ -1,6 +1,6 @@
 #include "frontend/builder/state.h"
-#include "hlir/gradients.h"
 #include "hlir/ops/convolution.h"
+#include "hlir/ops/gradients.h"
 #include "hlir/ops/normalization.h"
 #include "hlir/ops/pooling.h"
 #include "hlir/ops/reduction.h"

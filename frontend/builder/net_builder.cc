@@ -1,5 +1,5 @@
 #include "frontend/builder/state.h"
-#include "frontend/source.h"
+#include "frontend/compile/source.h"
 #include "hlir/ops/shape.h"
 
 namespace cinter {

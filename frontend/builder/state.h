@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cinter/net_builder.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter {
 

@@ -1,12 +1,12 @@
 #include <numeric>
 
 #include "frontend/builder/state.h"
-#include "hlir/known_values.h"
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
-#include "hlir/rewrite.h"
-#include "runtime/memory.h"
+#include "hlir/tracing/known_values.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter {
 namespace {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <tuple>
 
+#include "frontend/compile/pipeline.h"
 #include "frontend/formats/files.h"
-#include "frontend/pipeline.h"
 
 namespace cinter::cache {
 

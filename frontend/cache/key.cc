@@ -5,7 +5,7 @@
 #include "backends/llvm/digest.h"
 #include "backends/onednn/gemm.h"
 #include "frontend/cache/encoding.h"
-#include "hlir/rewrite.h"
+#include "hlir/graph/rewrite.h"
 
 namespace cinter::cache {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "frontend/source.h"
+#include "frontend/compile/source.h"
 
 namespace cinter::cache {
 

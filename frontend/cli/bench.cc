@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/cli/commands.h"
-#include "runtime/cpu.h"
+#include "runtime/machine/cpu.h"
 #include "runtime/support.h"
 
 namespace cinter::cli {

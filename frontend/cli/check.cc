@@ -1,4 +1,4 @@
-#include "frontend/check.h"
+#include "frontend/compile/check.h"
 
 #include "frontend/cli/commands.h"
 #include "runtime/support.h"

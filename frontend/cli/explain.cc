@@ -1,8 +1,8 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/cli/commands.h"
-#include "frontend/pipeline.h"
-#include "runtime/gemm_call.h"
+#include "frontend/compile/pipeline.h"
+#include "runtime/routines/gemm_call.h"
 
 namespace cinter::cli {
 namespace {

@@ -1,8 +1,8 @@
 #include "frontend/export/export.h"
 
 #include "frontend/cli/commands.h"
+#include "frontend/compile/progress.h"
 #include "frontend/formats/files.h"
-#include "frontend/progress.h"
 
 namespace cinter::cli {
 namespace {

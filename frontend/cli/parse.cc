@@ -3,7 +3,7 @@
 #include <iostream>
 
 #include "frontend/cli/commands.h"
-#include "frontend/settings.h"
+#include "frontend/compile/settings.h"
 #include "runtime/support.h"
 
 namespace cinter::cli {

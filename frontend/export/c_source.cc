@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "runtime/memory.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::exporting {
 namespace {

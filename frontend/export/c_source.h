@@ -2,7 +2,7 @@
 // escaped strings and comments, and as identifiers that have lost all but letters and digits.
 #pragma once
 
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 
 namespace cinter::exporting {
 

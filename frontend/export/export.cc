@@ -8,9 +8,9 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "frontend/compile/progress.h"
 #include "frontend/export/c_source.h"
 #include "frontend/formats/files.h"
-#include "frontend/progress.h"
 
 namespace cinter::exporting {
 namespace {

@@ -1,7 +1,7 @@
 // A compiled model as a C library that needs nothing of cinter.
 #pragma once
 
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 
 namespace cinter::exporting {
 
@@ -19,8 +19,8 @@ bool is_valid_name(std::string_view name);
 Library make_library(const frontend::Lowered& lowered, const Options& options,
                      const std::string& name);
 
-/// The files of cinter's build that a library is made from: runtime/exported.h, and an archive of
-/// the runtime's routines.
+/// The files of cinter's build that a library is made from: runtime/call/exported.h, and an archive
+/// of the runtime's routines.
 std::string_view embedded_header();
 std::string_view embedded_runtime();
 

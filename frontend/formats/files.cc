@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "frontend/formats/limits.h"
-#include "runtime/memory.h"
 #include "runtime/support.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::formats {
 

@@ -1,4 +1,4 @@
-// Limits on model files, far above real use. Those on tensors are in runtime/memory.h.
+// Limits on model files, far above real use. Those on tensors are in runtime/tensor/memory.h.
 #pragma once
 
 #include "runtime/support.h"

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "frontend/formats/files.h"
-#include "lang/tabulate.h"
+#include "lang/index/tabulate.h"
 
 namespace cinter::formats {
 namespace {

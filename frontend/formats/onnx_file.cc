@@ -7,8 +7,8 @@
 #include "frontend/formats/onnx_order.h"
 #include "frontend/formats/protobuf.h"
 #include "onnx.pb.h"
-#include "runtime/memory.h"
 #include "runtime/support.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::formats {
 namespace {

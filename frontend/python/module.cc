@@ -8,10 +8,10 @@
 #include "cinter/passes.h"
 #include "cinter/stream.h"
 #include "frontend/cli/commands.h"
+#include "frontend/compile/settings.h"
+#include "frontend/compile/source.h"
 #include "frontend/python/bindings.h"
-#include "frontend/settings.h"
-#include "frontend/source.h"
-#include "runtime/fork.h"
+#include "runtime/threads/fork.h"
 
 namespace cinter::python {
 namespace {

@@ -4,7 +4,7 @@
 #include <numbers>
 
 #include "hlir/ops/elementwise.h"
-#include "runtime/fork.h"
+#include "runtime/threads/fork.h"
 
 namespace cinter {
 namespace {

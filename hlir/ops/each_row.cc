@@ -2,9 +2,9 @@
 
 #include <unordered_set>
 
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/shape.h"
-#include "hlir/rewrite.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

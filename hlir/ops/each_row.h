@@ -1,7 +1,7 @@
 // Running a function that knows nothing of batches on a whole batch.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

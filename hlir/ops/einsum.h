@@ -1,6 +1,6 @@
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

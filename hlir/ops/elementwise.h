@@ -2,7 +2,7 @@
 // adopts. f16 and bf16 are computed in float32 and cast back after each operator.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

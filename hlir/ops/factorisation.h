@@ -1,7 +1,7 @@
 // Factoring and solving, on the last two dims of float tensors.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

@@ -4,10 +4,10 @@
 #include <cmath>
 #include <optional>
 
-#include "hlir/known_values.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/shape.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/known_values.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

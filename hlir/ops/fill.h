@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

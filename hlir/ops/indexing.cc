@@ -2,7 +2,7 @@
 
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/shape.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,7 +1,7 @@
 // Reading and writing at positions that data decides.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cinter/attributes.h"
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

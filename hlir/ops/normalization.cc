@@ -6,7 +6,7 @@
 #include "hlir/ops/math.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,7 +1,7 @@
 // Softmax and the normalisations. f16 and bf16 are computed in float32 and rounded once.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

@@ -2,7 +2,7 @@
 // in every run and at every thread count.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

@@ -1,7 +1,7 @@
 // Reductions and ordering. f16 and bf16 accumulate in float32.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

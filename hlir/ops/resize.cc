@@ -7,7 +7,7 @@
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,7 +1,7 @@
 // Resampling a tensor to other sizes, one axis after another. The names and formulas are ONNX's.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

@@ -3,13 +3,13 @@
 #include <unordered_set>
 #include <utility>
 
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/cumulative.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/shape.h"
-#include "hlir/rewrite.h"
-#include "hlir/trace.h"
-#include "runtime/sequences.h"
+#include "hlir/tracing/trace.h"
+#include "runtime/routines/sequences.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,7 +1,7 @@
 // Recurrences over batches of sequences.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "hlir/lineage.h"
-#include "hlir/trace.h"
-#include "runtime/memory.h"
+#include "hlir/graph/lineage.h"
+#include "hlir/tracing/trace.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,7 +1,7 @@
 #include "hlir/passes/closed_form.h"
 
-#include "hlir/interpreter.h"
-#include "lang/tabulate.h"
+#include "hlir/reference/interpreter.h"
+#include "lang/index/tabulate.h"
 
 namespace cinter::hlir {
 

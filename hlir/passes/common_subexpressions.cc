@@ -1,9 +1,9 @@
 #include <cstring>
 #include <map>
 
+#include "hlir/graph/rewrite.h"
 #include "hlir/passes/simplify.h"
-#include "hlir/rewrite.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

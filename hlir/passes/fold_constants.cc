@@ -1,8 +1,8 @@
-#include "hlir/interpreter.h"
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/shape.h"
 #include "hlir/passes/half_floats.h"
 #include "hlir/passes/simplify.h"
-#include "hlir/rewrite.h"
+#include "hlir/reference/interpreter.h"
 
 namespace cinter::hlir {
 namespace {

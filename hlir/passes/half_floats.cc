@@ -1,8 +1,8 @@
 #include "hlir/passes/half_floats.h"
 
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/scan.h"
-#include "hlir/rewrite.h"
 
 namespace cinter::hlir {
 namespace {

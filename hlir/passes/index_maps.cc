@@ -1,7 +1,7 @@
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/shape.h"
 #include "hlir/passes/closed_form.h"
 #include "hlir/passes/simplify.h"
-#include "hlir/rewrite.h"
 
 namespace cinter::hlir {
 namespace {

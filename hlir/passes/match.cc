@@ -1,8 +1,8 @@
 #include "hlir/passes/match.h"
 
-#include "hlir/known_values.h"
 #include "hlir/ops/linear.h"
 #include "hlir/ops/shape.h"
+#include "hlir/tracing/known_values.h"
 
 namespace cinter::hlir {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "hlir/rewrite.h"
+#include "hlir/graph/rewrite.h"
 
 namespace cinter::hlir {
 namespace {

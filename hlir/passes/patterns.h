@@ -7,7 +7,7 @@
 #include <variant>
 #include <vector>
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

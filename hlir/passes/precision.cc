@@ -1,9 +1,9 @@
 #include "hlir/passes/precision.h"
 
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/scan.h"
 #include "hlir/ops/shape.h"
-#include "hlir/rewrite.h"
 
 namespace cinter::hlir {
 namespace {

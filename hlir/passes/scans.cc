@@ -1,9 +1,9 @@
 #include <unordered_set>
 
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/scan.h"
 #include "hlir/ops/shape.h"
 #include "hlir/passes/simplify.h"
-#include "hlir/rewrite.h"
 
 namespace cinter::hlir {
 namespace {

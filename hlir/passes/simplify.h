@@ -1,7 +1,7 @@
 // Passes that hold for any graph. None changes a result: there is no algebra on floats here.
 #pragma once
 
-#include "hlir/graph.h"
+#include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
 

@@ -1,12 +1,12 @@
 #include <cmath>
 
-#include "hlir/interpreter.h"
+#include "hlir/graph/rewrite.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/shape.h"
 #include "hlir/passes/closed_form.h"
 #include "hlir/passes/simplify.h"
-#include "hlir/rewrite.h"
+#include "hlir/reference/interpreter.h"
 
 namespace cinter::hlir {
 namespace {

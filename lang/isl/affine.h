@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "lang/index.h"
+#include "lang/index/index.h"
 
 namespace cinter::lang {
 

@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "lang/stage.h"
+#include "lang/expr/stage.h"
 
 namespace cinter::lang {
 

@@ -4,8 +4,8 @@
 #include <isl/schedule_node.h>
 
 #include "lang/isl/affine.h"
-#include "lang/loop_ir.h"
-#include "lang/tile.h"
+#include "lang/loops/loop_ir.h"
+#include "lang/loops/tile.h"
 
 namespace cinter::lang {
 namespace {

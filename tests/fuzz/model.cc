@@ -1,8 +1,8 @@
 #include "tests/fuzz/model.h"
 
-#include "frontend/source.h"
-#include "hlir/interpreter.h"
-#include "runtime/memory.h"
+#include "frontend/compile/source.h"
+#include "hlir/reference/interpreter.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::fuzz {
 namespace {

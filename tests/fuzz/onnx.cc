@@ -1,4 +1,4 @@
-#include "frontend/onnx/node.h"
+#include "frontend/import/onnx/node.h"
 #include "tests/fuzz/model.h"
 #include "tests/fuzz/mutate.h"
 #include "tests/support/support.h"

@@ -1,4 +1,4 @@
-#include "frontend/paddle/node.h"
+#include "frontend/import/paddle/node.h"
 #include "tests/fuzz/model.h"
 #include "tests/fuzz/mutate.h"
 #include "tests/support/support.h"

@@ -3,7 +3,7 @@
 
 #include "frontend/formats/files.h"
 #include "frontend/formats/npy.h"
-#include "frontend/paddle/node.h"
+#include "frontend/import/paddle/node.h"
 #include "onnx.pb.h"
 #include "tests/fuzz/model.h"
 #include "tests/support/paddle_writer.h"

@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 #include "tests/support/op_table.h"
 #include "tests/support/paddle_writer.h"
 

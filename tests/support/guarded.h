@@ -1,7 +1,7 @@
 // Sanitizers cannot see into generated code, so it runs with its buffers against guard pages.
 #pragma once
 
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 
 namespace cinter::test {
 

@@ -5,7 +5,7 @@
 
 #include <sstream>
 
-#include "frontend/source.h"
+#include "frontend/compile/source.h"
 #include "hlir/passes/patterns.h"
 #include "hlir/passes/simplify.h"
 

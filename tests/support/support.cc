@@ -10,7 +10,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "runtime/cpu.h"
+#include "runtime/machine/cpu.h"
 #include "runtime/support.h"
 
 namespace cinter::test {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "frontend/source.h"
+#include "frontend/compile/source.h"
 #include "tests/support/support.h"
 
 namespace cinter::test {

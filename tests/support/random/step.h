@@ -6,7 +6,7 @@
 
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/shape.h"
-#include "hlir/trace.h"
+#include "hlir/tracing/trace.h"
 #include "tests/support/support.h"
 
 namespace cinter::test {

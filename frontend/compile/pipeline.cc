@@ -1,0 +1,137 @@
+#include "frontend/compile/pipeline.h"
+
+#include "backends/llvm/jit.h"
+#include "backends/onednn/gemm.h"
+#include "frontend/compile/progress.h"
+#include "hlir/graph/rewrite.h"
+#include "hlir/lowering/lower.h"
+#include "hlir/passes/half_floats.h"
+#include "hlir/passes/precision.h"
+#include "hlir/passes/simplify.h"
+#include "hlir/reference/interpreter.h"
+#include "hlir/tracing/splits.h"
+
+namespace cinter::frontend {
+namespace {
+
+using hlir::Graph;
+using hlir::Input;
+
+Graph to_primitives(Graph graph, const Options& options) {
+  const auto set_precision = [&](Graph f32) {
+    if (options.precision == Precision::f32) return f32;
+    return hlir::store_weights_in_bf16(std::move(f32), runtime::Target::of(options).bf16_pairs);
+  };
+  const std::vector<std::function<Graph(Graph)>> passes = {
+      [](Graph named) { return hlir::expand_named(std::move(named)); },
+      hlir::keep_float32_between_ops,
+      hlir::fold_constants,
+      hlir::hoist_from_scans,
+      hlir::inline_single_steps,
+      hlir::simplify_index_maps,
+      hlir::fold_products_into_tables,
+      set_precision,
+      hlir::fold_constants,
+      hlir::share_common_subexpressions,
+      hlir::skip_round_trips,
+  };
+  for (const auto& pass : passes) {
+    const Values before = graph.output_values();
+    graph = pass(std::move(graph));
+    if (graph.output_values() != before) verify(graph);
+  }
+  return graph;
+}
+
+void describe_interface(const hlir::Trace& trace, Lowered& lowered) {
+  runtime::Signature& signature = lowered.signature;
+  std::map<std::string, size_t> numbers;
+  const auto numbered = [&](const hlir::Split& split) {
+    return transformed(split, [&](const std::string& name) { return numbers.at(name); });
+  };
+  for (const Value& input : lowered.imported.inputs) {
+    const Input& op = *hlir::as<Input>(input);
+    if (numbers.emplace(op.name, numbers.size()).second) signature.inputs.push_back(op.name);
+    declare_parameter({numbers[op.name], op.part, input.dtype(), {}, numbered(op.split)},
+                      op.part == Input::Part::offsets ? Shape{input.dim(0) - 1} : input.shape(),
+                      lowered.module, signature);
+  }
+  hlir::SplitFinder splits(trace);
+  for (const auto& [name, x] : lowered.imported.outputs)
+    signature.results.push_back(
+        {name, x.dtype(), x.shape().size(), numbered(splits.split_of({x}))});
+  signature.meetings = transformed(splits.meetings(lowered.imported), numbered);
+}
+
+}  // namespace
+
+Traced trace(const Source& source, const Tensors& sample) {
+  Progress::enter("building the graph");
+  Traced traced{hlir::Trace(sample)};
+  const hlir::Trace::Scope scope(traced.trace);
+  traced.graph.outputs = source.trace();
+  traced.graph.inputs = traced.trace.inputs();
+  verify(traced.graph);
+  return traced;
+}
+
+Lowered lower(const Source& source, const Options& options, Traced traced) {
+  hlir::Trace& trace = traced.trace;
+  const hlir::Trace::Scope scope(trace);
+  Lowered lowered{.imported = std::move(traced.graph)};
+  Progress::enter("rewriting the graph");
+  lowered.fused = hlir::fold_constants(hlir::run_pattern_passes(
+      hlir::fold_constants(lowered.imported), options.passes, source.op_versions, lowered.events));
+  verify(lowered.fused);
+  lowered.primitives = to_primitives(lowered.fused, options);
+  Progress::enter("scheduling loops");
+  lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options),
+                               {options.gemm, backends::onednn_abilities});
+  lowered.module.guards = trace.guards();
+  lowered.pinned = trace.pinned();
+  describe_interface(trace, lowered);
+  return lowered;
+}
+
+void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::Module& module,
+                       runtime::Signature& signature) {
+  for (const Dim& dim : shape) {
+    if (!dim.constant() && !contains(module.sizes, dim)) {
+      module.sizes.push_back(dim);
+      signature.sizes.push_back(dim.str());
+    }
+    const int64_t number = std::ranges::find(module.sizes, dim) - module.sizes.begin();
+    parameter.shape.push_back({dim.constant().value_or(number), !dim.constant()});
+  }
+  signature.parameters.push_back(std::move(parameter));
+}
+
+backends::CodegenOptions codegen_options(const Options& options) {
+  return {.target = runtime::Target::of(options), .profile = options.profile};
+}
+
+Artifact generate(const Lowered& lowered, const backends::CodegenOptions& options) {
+  Progress::enter("generating code");
+  const lang::Module& module = lowered.module;
+  backends::ObjectCode object = backends::generate_object(module, options);
+  runtime::Signature signature = lowered.signature;
+  signature.checks = std::move(object.checks);
+  signature.guards =
+      transformed(module.guards, [](const lang::Guard& guard) { return guard.complaint; });
+  if (options.profile)
+    signature.steps = transformed(module.calls, [](const lang::Call& call) { return call.label; });
+  return {std::move(signature), module.constants, std::move(object.bytes), op_names(lowered.fused)};
+}
+
+std::shared_ptr<const runtime::Executable> link(const Artifact& artifact) {
+  return std::make_shared<runtime::Executable>(runtime::Executable{
+      artifact.signature, artifact.constants, backends::load_object(artifact.object)});
+}
+
+Tensors interpret(const Source& source, const Tensors& inputs) {
+  Traced traced = trace(source, inputs);
+  const hlir::Trace::Scope scope(traced.trace);
+  return hlir::interpret(hlir::keep_float32_between_ops(traced.graph), inputs);
+}
+
+}  // namespace cinter::frontend

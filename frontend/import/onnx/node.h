@@ -1,0 +1,93 @@
+// The table of ONNX operators, and what a row is given.
+#pragma once
+
+#include "frontend/formats/onnx_file.h"
+#include "frontend/import/importing.h"
+
+namespace cinter::onnx {
+
+class OpNode : public formats::Attributes {
+ public:
+  /// Traces a graph attribute over these inputs. It sees the values around the node too.
+  using GraphTracer = std::function<Values(const formats::OnnxGraph&, const Values&)>;
+
+  OpNode(Attributes attributes, Values inputs, size_t outputs, int64_t opset, GraphTracer tracer)
+      : Attributes(std::move(attributes)),
+        inputs(std::move(inputs)),
+        outputs(outputs),
+        opset(opset),
+        tracer_(std::move(tracer)) {}
+
+  /// Throws if it is absent.
+  const Value& input(size_t n) const;
+  Value optional_input(size_t n) const { return n < inputs.size() ? inputs[n] : Value(); }
+  /// The value of an input of one element, which the graph is specialised to.
+  Scalar known_scalar(size_t n) const;
+
+  /// For what is an attribute before opset `since` and an input from then on: whether this node has
+  /// the newer form. Throws if it uses the other one.
+  bool is_input(const std::string& attribute, size_t input, int64_t since) const;
+  /// Such a list, if it is given, as `hlir::known_indices` and `hlir::known_sizes` read it.
+  std::optional<hlir::Indices> indices(const std::string& attribute, size_t input,
+                                       int64_t since) const;
+  std::optional<hlir::Indices> sizes(const std::string& attribute, size_t input,
+                                     int64_t since) const;
+  std::optional<hlir::Ints> axes(const std::string& attribute, size_t input, int64_t since) const;
+
+  /// What the text of an attribute stands for. The first is the default.
+  template <class T>
+  T choice(const std::string& attribute,
+           const std::vector<std::pair<std::string, T>>& meanings) const {
+    const std::string given = text(attribute, meanings[0].first);
+    for (const auto& [word, meaning] : meanings) {
+      if (word == given) return meaning;
+    }
+    fail<UnsupportedError>("{} = \"{}\"", attribute, given);
+  }
+  DType dtype(const std::string& attribute, DType fallback) const {
+    return has(attribute) ? formats::onnx_dtype(integer(attribute)) : fallback;
+  }
+
+  Values trace(const std::string& attribute, const Values& arguments) const {
+    return tracer_(graph(attribute), arguments);
+  }
+
+  Values inputs;
+  /// How many results the node names.
+  size_t outputs;
+  int64_t opset;
+
+ private:
+  GraphTracer tracer_;
+};
+
+struct Row {
+  std::string_view op;
+  /// All that it knows, with spaces between. A node with any other is refused.
+  std::string_view attributes;
+  std::function<frontend::Results(const OpNode&)> import;
+};
+using Rows = std::vector<Row>;
+
+constexpr int64_t kOldestOpset = 7;
+constexpr int64_t kNewestOpset = 27;
+
+/// All rows, by op.
+const std::map<std::string_view, Row>& operators();
+
+// One file for each family.
+Rows attention_operators();
+Rows control_operators();
+Rows grid_operators();
+Rows indexing_operators();
+Rows linear_operators();
+Rows math_operators();
+Rows network_operators();
+Rows quantized_operators();
+Rows recurrent_operators();
+Rows reduction_operators();
+Rows sampling_operators();
+Rows signal_operators();
+Rows tensor_operators();
+
+}  // namespace cinter::onnx

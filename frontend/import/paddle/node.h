@@ -1,0 +1,105 @@
+// The table of Paddle operators, and what a row is given.
+#pragma once
+
+#include "frontend/formats/paddle_file.h"
+#include "frontend/import/importing.h"
+#include "hlir/ops/elementwise.h"
+
+namespace cinter::paddle {
+
+class OpNode;
+
+/// Each list has spaces between its names.
+struct Row {
+  std::string_view op;
+  /// The input slots that it knows. A node that fills any other is refused. "Slot:name" is one
+  /// whose tensors replace the attribute `name`, and of several the first that is filled wins.
+  std::string_view inputs;
+  /// The slots that the results go to, in order. Any other is scratch, and reading it is refused.
+  std::string_view outputs;
+  /// Those that it knows, beside the ones that only steer Paddle's runtime. Any other is refused.
+  std::string_view attributes;
+  std::function<frontend::Results(const OpNode&)> import;
+
+  bool reads(const std::string& slot) const;
+};
+using Rows = std::vector<Row>;
+
+/// Paddle lets tensors give most numeric attributes, so these getters look for a tensor first. All
+/// but `number` then may specialise the graph to its value.
+class OpNode {
+ public:
+  OpNode(const Row& row, const formats::Attributes& attributes,
+         std::map<std::string, Values> inputs, int64_t results);
+
+  /// The one value in a slot. Throws if there is none.
+  Value input(const std::string& slot) const;
+  Value optional_input(const std::string& slot) const {
+    return inputs(slot).empty() ? Value() : input(slot);
+  }
+  Values inputs(const std::string& slot) const {
+    return inputs_.contains(slot) ? inputs_.at(slot) : Values{};
+  }
+
+  bool has(const std::string& name) const { return is_tensor(name) || attributes_.has(name); }
+  /// Without a fallback, these throw if the attribute is missing.
+  int64_t integer(const std::string& name, std::optional<int64_t> fallback = {}) const;
+  double real(const std::string& name, std::optional<double> fallback = {}) const;
+  bool flag(const std::string& name, bool fallback = false) const {
+    return integer(name, fallback) != 0;
+  }
+  std::string text(const std::string& name, const std::string& fallback = "") const;
+  /// `fallback` also stands in for Paddle's -1.
+  DType dtype(const std::string& name, DType fallback) const;
+
+  /// A list that is missing is empty, and one number is a list of one.
+  std::vector<Scalar> numbers(const std::string& name) const;
+  hlir::Ints integers(const std::string& name) const;
+  /// Symbolic where they can be, as `hlir::known_indices` and `hlir::known_sizes` read them.
+  hlir::Indices indices(const std::string& name) const;
+  hlir::Indices sizes(const std::string& name) const;
+  Dim size(const std::string& name, int64_t fallback) const;
+  /// A plain number if it is a constant, and otherwise a scalar of `dtype`.
+  hlir::Operand number(const std::string& name, Scalar fallback, DType dtype) const;
+
+  /// How many variables the node writes.
+  const int64_t results;
+
+ private:
+  bool is_tensor(const std::string& name) const { return !inputs(name).empty(); }
+
+  const formats::Attributes& attributes_;
+  std::map<std::string, Values> inputs_;
+};
+
+/// A row that maps the slot X to the slot Out.
+inline Row unary(std::string_view op, std::string_view attributes,
+                 std::function<Value(const Value& x, const OpNode&)> function) {
+  return {op, "X", "Out", attributes,
+          [function = std::move(function)](const OpNode& n) { return function(n.input("X"), n); }};
+}
+
+/// Whether a layout attribute, such as "NHWC", puts the channels last.
+bool has_channels_last(const OpNode& n, const std::string& attribute);
+
+/// `function` of x as [batch, channels, spatial...], where the attribute gives the layout of both x
+/// and the result.
+Value with_channels_first(const Value& x, const OpNode& n, const std::string& attribute,
+                          const std::function<Value(const Value&)>& function);
+
+/// The constant that the attributes `shape` and `values` spell.
+Value listed_tensor(const OpNode& n, DType dtype);
+
+/// All rows, by op.
+const std::map<std::string_view, Row>& operators();
+
+// One file for each family.
+Rows activation_operators();
+Rows constant_operators();
+Rows image_operators();
+Rows layer_operators();
+Rows math_operators();
+Rows sequence_operators();
+Rows tensor_operators();
+
+}  // namespace cinter::paddle

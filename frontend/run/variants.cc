@@ -1,0 +1,153 @@
+#include "frontend/run/variants.h"
+
+#include "runtime/machine/cpu.h"
+#include "runtime/support.h"
+#include "runtime/threads/denormals.h"
+#include "runtime/threads/fork.h"
+
+namespace cinter::frontend {
+
+Variants::Variants(std::vector<TensorInfo> inputs, Tensors defaults,
+                   std::vector<std::string> outputs, const Options& options, Supplier supplier)
+    : inputs_(std::move(inputs)),
+      defaults_(std::move(defaults)),
+      outputs_(std::move(outputs)),
+      threads_(options.threads > 0 ? options.threads : runtime::available_cpus()),
+      flushes_denormals_(options.flush_denormals),
+      supplier_(std::move(supplier)) {
+  if (flushes_denormals_ && !runtime::kCanFlushDenormals)
+    throw UnsupportedError("denormals can be flushed only on x86-64");
+  if (options.threads < 0) fail<InputError>("cannot run on {} threads", options.threads);
+  if (!runtime::host_supports(options.isa)) {
+    fail<UnsupportedError>("this CPU lacks {}; the best that it has is {}",
+                           runtime::name_of(options.isa), runtime::name_of(runtime::host_isa()));
+  }
+}
+
+Variants::~Variants() = default;
+
+void Variants::add(Variant variant) {
+  const runtime::Lock lock(mutex_);
+  ++(variant.is_cached ? cache_hits_ : compilations_);
+  variants_.insert(variants_.begin(), std::make_shared<Variant>(std::move(variant)));
+  if (variants_.size() > kMaxVariants) variants_.pop_back();
+}
+
+std::vector<VariantPtr> Variants::all() const {
+  const runtime::Lock lock(mutex_);
+  return variants_;
+}
+
+int Variants::compilations() const {
+  const runtime::Lock lock(mutex_);
+  return compilations_;
+}
+
+int Variants::cache_hits() const {
+  const runtime::Lock lock(mutex_);
+  return cache_hits_;
+}
+
+VariantPtr Variants::find(const Tensors& sample, const Serves& serves) {
+  const auto search = [&]() -> VariantPtr {
+    const std::vector<VariantPtr> known = all();
+    const auto found = std::ranges::find_if(known, serves);
+    return found != known.end() ? *found : nullptr;
+  };
+  if (VariantPtr found = search(); found || !supplier_) return found;
+  const runtime::Lock lock(compiling_);
+  if (VariantPtr found = search()) return found;
+  add(supplier_(sample, serves));
+  return search();
+}
+
+Tensors Variants::run(const Tensors& inputs) {
+  std::unique_ptr<Runner> runner;
+  {
+    const runtime::Lock lock(mutex_);
+    if (idle_.empty()) idle_.push_back(std::make_unique<Runner>(*this));
+    runner = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  Tensors outputs;
+  runner->run(inputs, outputs);
+  const runtime::Lock lock(mutex_);
+  idle_.push_back(std::move(runner));
+  return outputs;
+}
+
+void Runner::run(const Tensors& inputs, Tensors& outputs) {
+  collect(inputs);
+  std::string problem;
+  if (!invocation_ || !binds(inputs, problem)) switch_variant(inputs, std::move(problem));
+  outputs_.clear();
+  for (const std::string& name : variants_.outputs()) outputs_.push_back(&outputs[name]);
+  const runtime::DenormalScope denormals(variants_.flushes_denormals() ? runtime::kFlushDenormals
+                                                                       : runtime::denormal_mode());
+  invocation_->run(outputs_);
+}
+
+void Runner::collect(const Tensors& inputs) {
+  const std::vector<TensorInfo>& declared = variants_.inputs();
+  const auto refuse = [&](const std::string& problem) {
+    const auto quoted = [](const TensorInfo& info) { return '"' + info.name + '"'; };
+    fail<InputError>("{}; the model's inputs are {}", problem, join(transformed(declared, quoted)));
+  };
+  const auto take = [&](const Tensors::value_type& input, DType dtype) {
+    if (input.second.dtype() != dtype)
+      fail<InputError>("input \"{}\" is {}, but the model takes {}", input.first, input.second,
+                       dtype);
+    inputs_.push_back(&input.second);
+  };
+  inputs_.clear();
+  const TensorInfo* missing = nullptr;
+  for (const TensorInfo& info : declared) {
+    if (const auto found = inputs.find(info.name); found != inputs.end()) {
+      take(*found, info.dtype);
+    } else if (missing == nullptr) {
+      missing = &info;
+    }
+  }
+  for (auto input = inputs.begin(); input != inputs.end() && inputs_.size() < inputs.size();
+       ++input) {
+    if (const auto own = variants_.defaults().find(input->first);
+        own != variants_.defaults().end()) {
+      take(*input, own->second.dtype());
+    } else if (std::ranges::count(declared, input->first, &TensorInfo::name) == 0) {
+      refuse(fmt::format("unknown input \"{}\"", input->first));
+    }
+  }
+  if (missing != nullptr) refuse(fmt::format("input \"{}\" is missing", missing->name));
+}
+
+bool Runner::binds(const Tensors& inputs, std::string& problem) {
+  // A default that the run does not replace is a constant of the variant.
+  const std::span names(variant_->executable->signature.inputs);
+  const auto is_given = [&](const std::string& name) { return inputs.contains(name); };
+  if (names.size() != inputs.size() ||
+      !std::ranges::all_of(names.subspan(variants_.inputs().size()), is_given)) {
+    return false;
+  }
+  auto refusal = invocation_->bind(inputs_, threads);
+  if (!refusal) return variant_->premises.hold_for(inputs);
+  // With other data, the guards may be about sizes that this run does not have.
+  if (variant_->premises.repeats_sample(inputs)) problem = std::move(*refusal);
+  return false;
+}
+
+void Runner::switch_variant(const Tensors& inputs, std::string problem) {
+  const auto serves = [&](const VariantPtr& candidate) {
+    variant_ = candidate;
+    invocation_ = std::make_unique<runtime::Invocation>(candidate->executable);
+    return binds(inputs, problem);
+  };
+  try {
+    if (variants_.find(inputs, serves)) return;
+  } catch (const ShapeError& error) {
+    // The model was traced with these inputs, and a node refused them.
+    fail<InputError>("{}{}{}", problem, problem.empty() ? "" : ": ", error.what());
+  }
+  throw InputError(problem);
+}
+
+}  // namespace cinter::frontend

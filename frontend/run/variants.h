@@ -1,0 +1,96 @@
+// The compiled forms of one model, and finding the one that serves a run.
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "cinter/model.h"
+#include "hlir/tracing/premises.h"
+#include "runtime/call/executable.h"
+
+namespace cinter::frontend {
+
+struct Variant {
+  std::shared_ptr<const runtime::Executable> executable;
+  /// It serves only runs for which they hold.
+  hlir::Premises premises;
+  std::vector<std::string> ops;
+  bool is_cached = false;
+};
+using VariantPtr = std::shared_ptr<const Variant>;
+
+/// The oldest goes first. A context that is running it keeps it alive.
+constexpr size_t kMaxVariants = 16;
+
+class Variants {
+ public:
+  using Serves = std::function<bool(const VariantPtr&)>;
+  /// Gives a variant for a sample of the inputs. Empty if there can be no other variant.
+  using Supplier = std::function<Variant(const Tensors& sample, const Serves& serves)>;
+
+  Variants(std::vector<TensorInfo> inputs, Tensors defaults, std::vector<std::string> outputs,
+           const Options& options, Supplier supplier);
+  ~Variants();
+
+  const std::vector<TensorInfo>& inputs() const { return inputs_; }
+  const Tensors& defaults() const { return defaults_; }
+  const std::vector<std::string>& outputs() const { return outputs_; }
+  int threads() const { return threads_; }
+  bool flushes_denormals() const { return flushes_denormals_; }
+
+  void add(Variant variant);
+  /// The newest first.
+  std::vector<VariantPtr> all() const;
+  int compilations() const;
+  int cache_hits() const;
+
+  /// Returns a variant that `serves` accepts, and compiles one if it can. Otherwise null.
+  VariantPtr find(const Tensors& sample, const Serves& serves);
+
+  /// Runs with a workspace that is kept for the next call.
+  Tensors run(const Tensors& inputs);
+
+ private:
+  std::vector<TensorInfo> inputs_;
+  Tensors defaults_;
+  std::vector<std::string> outputs_;
+  int threads_;
+  bool flushes_denormals_;
+  Supplier supplier_;
+
+  /// Held while compiling, so that two threads do not compile the same variant.
+  std::mutex compiling_;
+  mutable std::mutex mutex_;
+  std::vector<VariantPtr> variants_;
+  int compilations_ = 0;
+  int cache_hits_ = 0;
+  std::vector<std::unique_ptr<Runner>> idle_;
+};
+
+/// What stands behind a `Context`.
+class Runner {
+ public:
+  /// `owner` keeps `variants` alive, unless they own this runner.
+  explicit Runner(Variants& variants, std::shared_ptr<Variants> owner = nullptr)
+      : threads(variants.threads()), variants_(variants), owner_(std::move(owner)) {}
+
+  void run(const Tensors& inputs, Tensors& outputs);
+  /// Of the variant that ran last, or null.
+  const runtime::Invocation* invocation() const { return invocation_.get(); }
+
+  int threads;
+
+ private:
+  void collect(const Tensors& inputs);
+  bool binds(const Tensors& inputs, std::string& problem);
+  void switch_variant(const Tensors& inputs, std::string problem);
+
+  Variants& variants_;
+  std::shared_ptr<Variants> owner_;
+  VariantPtr variant_;
+  std::unique_ptr<runtime::Invocation> invocation_;
+  std::vector<const Tensor*> inputs_;
+  std::vector<Tensor*> outputs_;
+};
+
+}  // namespace cinter::frontend

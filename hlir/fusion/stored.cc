@@ -1,0 +1,183 @@
+#include "hlir/fusion/stored.h"
+
+#include <map>
+
+namespace cinter::hlir {
+namespace {
+
+/// Bounds on one fused expression, which keep compile time linear and accumulators in registers.
+constexpr int kMaxDepth = 48;
+constexpr size_t kMaxCopies = 8;
+constexpr int kMaxContractions = 6;
+constexpr int kMaxFreeOps = 8;
+
+/// A stage's wish for elements of a value.
+struct Demand {
+  /// The stage, or -1 for a reader that cannot compute elements itself.
+  int stage;
+  Indices at;
+  /// How many times it would be evaluated.
+  Index count;
+  int depth = 0;
+  /// Inside a reduction or at a position that data decides, where there is no register tile.
+  bool buried = false;
+};
+
+/// Whether a position holds a division that no split of a loop removes. It then has no strides, so
+/// weights could not be packed along it.
+bool divides_unevenly(const Indices& at) {
+  bool divides = false;
+  for (const Index& index : at) {
+    lang::for_each_atom(index, [&](const lang::Atom& atom) {
+      if (atom->kind != lang::AtomNode::Kind::quotient) return;
+      const Index count = lang::upper_bound(atom->a) + 1;
+      divides = divides || !atom->b.constant() || !count.constant() || count % atom->b != 0 ||
+                lang::offset_of(atom->a) % lang::offset_of(atom->b) != 0;
+    });
+  }
+  return divides;
+}
+
+class Planner {
+ public:
+  Planner(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored)
+      : stored_(std::move(stored)) {
+    for (const NodePtr& node : nodes) note_if_free(node);
+    for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) visit(*node);
+  }
+
+  std::unordered_set<Value> result() && { return std::move(stored_); }
+
+ private:
+  /// A few ops on positions and scalars cost less than a load.
+  void note_if_free(const NodePtr& node) {
+    const Value x(node);
+    if (as<Iota>(x) != nullptr || (as<Constant>(x) != nullptr && uniform_value(x)))
+      free_ops_[x] = 0;
+    if (as<Map>(x) == nullptr && as<Reindex>(x) == nullptr) return;
+    int ops = as<Map>(x) != nullptr ? 1 : 0;
+    for (const Value& each : node->operands) {
+      if (!free_ops_.contains(each)) return;
+      ops += free_ops_[each];
+    }
+    if (ops <= kMaxFreeOps) free_ops_[x] = ops;
+  }
+
+  void visit(const NodePtr& node) {
+    const Value x(node);
+    if (node->operands.empty() || free_ops_.contains(x)) return;
+    if (as<Scan>(x) || as<Sort>(x) || as<Range>(x) || as<Extern>(x)) {
+      for (const Value& result : results_of(node)) stored_.insert(result);
+      for (const Value& each : node->operands) demands_[each].push_back({.stage = -1});
+      return;
+    }
+    if (as<Concat>(x) || as<Scatter>(x)) {
+      // Each part is a stage that writes in place. A scatter's positions go with its updates.
+      stored_.insert(x);
+      for (size_t n = 0; n < node->operands.size(); ++n) {
+        if (as<Concat>(x) != nullptr || n < 2) ++stages_;
+        Demand part = whole(node->operands[n]);
+        part.buried = as<Scatter>(x) != nullptr && n > 0 && !as<Scatter>(x)->unique;
+        add(node->operands[n], std::move(part));
+      }
+      return;
+    }
+    std::vector<Demand> demands = std::move(demands_[x]);
+    if (stored_.contains(x) || !can_fuse(x, demands)) {
+      stored_.insert(x);
+      ++stages_;
+      demands = {whole(x)};
+    }
+    for (const Demand& demand : demands) pass_on(x, demand);
+  }
+
+  Demand whole(const Value& x) const { return {stages_, coordinates(x.shape()), element_count(x)}; }
+
+  bool can_fuse(const Value& x, const std::vector<Demand>& demands) {
+    const auto any = [&](auto test) { return std::ranges::any_of(demands, test); };
+    if (any([](const Demand& d) { return is_intricate(d.at) || d.depth > 2 * kMaxDepth; }))
+      return false;
+    if (as<Reindex>(x) != nullptr) return true;
+    if (as<Check>(x) != nullptr || demands.size() > kMaxCopies) return false;
+    if (any([](const Demand& d) { return d.stage < 0 || d.depth > kMaxDepth; })) return false;
+    const auto is_crowded = [&](const Demand& d) {
+      return d.buried || contractions_[d.stage] >= kMaxContractions || divides_unevenly(d.at);
+    };
+    if (as<Contraction>(x) != nullptr && any(is_crowded)) return false;
+    Index evaluations;
+    for (const Demand& demand : demands) evaluations = evaluations + demand.count;
+    return lang::provably_nonnegative(element_count(x) - evaluations);
+  }
+
+  void pass_on(const Value& x, const Demand& demand) {
+    const Values& operands = x.node()->operands;
+    if (demand.stage < 0) return add(operands[0], demand);
+    if (as<Contraction>(x) != nullptr) ++contractions_[demand.stage];
+    Indices unknown;
+    for (size_t n = 1; as<Gather>(x) != nullptr && n < operands.size(); ++n)
+      unknown.push_back(lang::variable("data"));
+    const auto [at, reduced] = operand_reads(*x.node(), demand.at, unknown);
+    Index count = demand.count;
+    for (const lang::Axis& axis : reduced) count = count * axis.extent();
+    const bool buried = demand.buried || !reduced.empty() || !unknown.empty();
+    for (size_t n = 0; n < operands.size(); ++n)
+      add(operands[n], {demand.stage, at[n], count, demand.depth + 1, buried});
+  }
+
+  void add(const Value& x, Demand demand) {
+    std::vector<Demand>& all = demands_[x];
+    const auto same = std::ranges::find_if(all, [&](const Demand& other) {
+      return other.stage == demand.stage && other.at == demand.at && other.count == demand.count;
+    });
+    if (same == all.end()) return all.push_back(std::move(demand));
+    same->depth = std::max(same->depth, demand.depth);
+    same->buried = same->buried || demand.buried;
+  }
+
+  std::unordered_set<Value> stored_;
+  std::unordered_map<Value, std::vector<Demand>> demands_;
+  std::unordered_map<Value, int> free_ops_;
+  std::map<int, int> contractions_;
+  int stages_ = 0;
+};
+
+}  // namespace
+
+OperandReads operand_reads(const Node& node, const Indices& at, const Indices& lookups) {
+  OperandReads reads{std::vector<Indices>(node.operands.size(), at), {}};
+  const auto over = [&](const Dim& extent) -> Index {
+    if (extent == 1) return 0;
+    const size_t n = reads.reduced.size();
+    return reads.reduced.emplace_back(n == 0 ? "k" : fmt::format("k{}", n), extent);
+  };
+  std::visit(Overloaded{[&](const Reindex& op) { reads.at[0] = op.map.apply(at); },
+                        [&](const Gather& op) { reads.at[0] = op.map.apply(at, lookups); },
+                        [&](const Reduce& op) {
+                          for (const int axis : op.axes) {
+                            reads.at[0].insert(reads.at[0].begin() + axis,
+                                               over(node.operands[0].dim(axis)));
+                          }
+                        },
+                        [&](const Contraction& op) {
+                          std::map<char, Index> bound;
+                          for (size_t d = 0; d < at.size(); ++d) bound[op.result[d]] = at[d];
+                          for (const size_t n : {0, 1}) {
+                            reads.at[n].clear();
+                            for (const char label : n == 0 ? op.left : op.right) {
+                              const Dim& extent = node.operands[n].shape()[reads.at[n].size()];
+                              if (!bound.contains(label)) bound[label] = over(extent);
+                              reads.at[n].push_back(bound[label]);
+                            }
+                          }
+                        },
+                        [](const auto&) {}},
+             node.op);
+  return reads;
+}
+
+std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes,
+                                        std::unordered_set<Value> stored) {
+  return Planner(nodes, std::move(stored)).result();
+}
+
+}  // namespace cinter::hlir

@@ -1,0 +1,210 @@
+// The operations that everything else is made of. Only these have a shape rule, a reference
+// implementation and a lowering.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "cinter/lang/function.h"
+#include "cinter/tensor.h"
+#include "cinter/value.h"
+#include "lang/expr/expr.h"
+#include "runtime/call/input_part.h"
+
+namespace cinter::hlir {
+
+using lang::Combine;
+using lang::Direction;
+using lang::ScalarOp;
+using Indices = std::vector<Index>;
+using Ints = std::vector<int64_t>;
+
+struct Graph;
+
+/// A flag for each of a trace's inputs, by position. Those past its end are unset.
+using InputSet = std::vector<bool>;
+
+/// The names of the inputs whose rows a value has. In a run it has the offsets of those that bring
+/// some, which must agree. If none does, it is one sequence.
+using Split = std::vector<std::string>;
+
+struct Type {
+  DType dtype;
+  Shape shape;
+  /// For each dim, or empty: the inputs whose rows run along it. See hlir/graph/lineage.h.
+  std::vector<InputSet> lineage = {};
+
+  std::string str() const { return fmt::format("{}[{}]", dtype, join(shape, ",")); }
+  /// Lineage does not count. It is read before the passes, which therefore need not keep it.
+  bool operator==(const Type& other) const { return dtype == other.dtype && shape == other.shape; }
+};
+
+/// The symbols for a position in a tensor of this shape. They are the same wherever the shape is,
+/// and 0 where a dim is 1.
+Indices coordinates(const Shape& shape);
+
+/// The row-major position of an element.
+Index flatten(const Shape& shape, const Indices& at);
+
+/// A function from the positions of `domain` to subscripts.
+struct IndexMap {
+  Shape domain;
+  /// Over `coordinates(domain)` and `lookup(n)`.
+  Indices indices;
+
+  IndexMap(Shape domain, const std::function<Indices(Indices)>& function);
+  Indices apply(const Indices& at, const Indices& lookups = {}) const;
+  bool operator==(const IndexMap&) const = default;
+};
+
+/// In the map of a gather or a scatter: index operand `n`'s element at the position.
+Index lookup(size_t n);
+
+/// A tensor that a run is given, or one that a scan gives its body.
+struct Input {
+  using Part = runtime::InputPart;
+  std::string name;
+  Type type;
+  Part part = Part::values;
+  /// For offsets. `name` is the first of them.
+  Split split = {};
+};
+
+struct Constant {
+  Tensor tensor;
+};
+
+/// The int64 tensor whose elements are the map's one index.
+struct Iota {
+  IndexMap map;
+};
+
+/// `op` on operands of one shape, element by element.
+struct Map {
+  ScalarOp op;
+  DType dtype;
+  /// A cast that the model asks for, and at which a float16 is rounded. See passes/half_floats.h.
+  bool is_explicit = false;
+};
+
+/// A view: `result[i] = x[map(i)]`. Reshape, transpose, slice and broadcast are all this.
+struct Reindex {
+  IndexMap map;
+};
+
+struct Concat {
+  int axis;
+};
+
+/// Operands: x, and index tensors of the result's shape, whose elements must be in range.
+/// `result[i] = x[map(i)]`.
+struct Gather {
+  IndexMap map;
+};
+
+/// Operands: x, updates, and index tensors of the updates' shape, whose elements must be in range.
+/// A copy of x in which `updates[i]` goes to `map(i)`, in row-major order.
+struct Scatter {
+  IndexMap map;
+  std::optional<Combine> combine;
+  /// No two updates go to the same place.
+  bool unique;
+};
+
+/// Drops the axes, which are sorted.
+struct Reduce {
+  Combine combine;
+  std::vector<int> axes;
+};
+
+/// The product of two operands, summed over the labels that the result lacks, as in einsum. A
+/// convolution is this over a view of sliding windows. Half floats give a float32 result.
+struct Contraction {
+  std::string left, right, result;
+};
+
+/// A recurrence over a batch of sequences, whose steps are rows of the operands.
+///
+/// Operands: the sequences, the initial states, values that no step changes and, if it is ragged,
+/// its `Layout`.
+/// The body takes the step's number and then those operands, with `running` rows each. It returns
+/// the next states and then the step's outputs. Results: the final states, and the outputs by row.
+///
+/// With several directions, dim 1 of every sequence, state and output says which one it belongs to.
+struct Scan {
+  /// The offsets, what `cinter_order_sequences` makes of them, and the range that defines `steps`.
+  enum Layout : uint8_t { kOffsets, kOrder, kSteps, kRange, kLayoutOperands };
+
+  std::shared_ptr<const Graph> body;
+  std::vector<Direction> directions;
+  size_t sequences, states;
+  /// The first dim of whatever, in the body, has a row for each sequence. Rows never mix.
+  Dim running;
+  /// If it is ragged, data decides `steps`, which counts those of all its blocks.
+  Dim batch, steps, rows;
+  /// Otherwise all sequences have `steps` rows, and row `t * batch + b` is step `t` of `b`.
+  bool ragged;
+
+  size_t invariants() const;
+};
+
+/// The int64 positions that sort the last axis, stably and with NaN as the largest.
+struct Sort {
+  bool descending;
+};
+
+/// The operand as int64. A run fails with `message` if an element lies outside [low, high].
+struct Check {
+  lang::Check bounds;
+};
+
+/// The numbers from 0 up to the operand, an int64 scalar. This defines `size`, a symbol with a
+/// limit, so everything of that size must be computed from the result.
+struct Range {
+  Dim size;
+};
+
+/// A call to one of `runtime::routines()`, with the operands and then the results as its buffers.
+struct Extern {
+  std::string symbol;
+  Indices integers;
+  std::vector<Type> results;
+};
+
+/// An operator that patterns know by name. It means what it expands to, and has no other rule.
+class NamedOp {
+ public:
+  virtual ~NamedOp() = default;
+  virtual std::string name() const = 0;
+  virtual Values expand(const Values& operands) const = 0;
+};
+
+/// Its operands may be absent.
+struct Named {
+  std::shared_ptr<const NamedOp> op;
+};
+
+using Op = std::variant<Input, Constant, Iota, Map, Reindex, Concat, Gather, Scatter, Reduce,
+                        Contraction, Scan, Sort, Check, Range, Extern, Named>;
+
+/// The types of the results. Throws if the operands do not fit.
+std::vector<Type> infer(const Op& op, const Values& operands);
+
+/// Whether the indices have so many divisions that composing them further would blow up.
+bool is_intricate(const Indices& indices);
+
+/// The sizes and subscripts among the attributes of a map or a check.
+Indices indices_in(const Op& op);
+
+/// `op` with other values for its sizes.
+Op substitute(Op op, lang::Substitution& sizes);
+
+/// The name and the attributes, such as "reduce sum over 1".
+std::string describe(const Op& op);
+
+}  // namespace cinter::hlir

@@ -1,0 +1,95 @@
+#include "hlir/graph/rewrite.h"
+
+#include <utility>
+
+#include "hlir/tracing/trace.h"
+
+namespace cinter::hlir {
+namespace {
+
+Graph with_outputs(Graph graph, const Values& values) {
+  for (size_t n = 0; n < values.size(); ++n) graph.outputs[n].value = values[n];
+  return graph;
+}
+
+/// Rewrites what lies between `roots` and the values in `done`.
+Values rewrite_down_to(std::unordered_map<Value, Value> done, const Values& roots, const Rule& rule,
+                       const Witness& witness) {
+  // Only changes are recorded, since most passes leave most of a graph alone.
+  const auto current = [&](const Value& value) {
+    const auto found = done.find(value);
+    return found == done.end() ? value : found->second;
+  };
+  for (const NodePtr& node :
+       nodes_behind(roots, [&](const Value& x) { return done.contains(x); })) {
+    const OriginScope origin(node->origin);
+    Values results = with_operands(node, transformed(node->operands, current));
+    if (Values replacement = rule(results[0].node()); !replacement.empty())
+      results = std::move(replacement);
+    for (size_t n = 0; n < results.size(); ++n) {
+      const Value before(node, n);
+      if (before != results[n] && done.emplace(before, results[n]).second && witness)
+        witness(before, results[n]);
+    }
+  }
+  return transformed(roots, current);
+}
+
+}  // namespace
+
+Values rewrite(const Values& roots, const Rule& rule, const Witness& witness) {
+  return rewrite_down_to({}, roots, rule, witness);
+}
+
+Graph rewrite(Graph graph, const Rule& rule, const Witness& witness) {
+  const Values values = rewrite(graph.output_values(), rule, witness);
+  return with_outputs(std::move(graph), values);
+}
+
+Values replace(const Values& roots, std::unordered_map<Value, Value> replacements) {
+  return rewrite_down_to(
+      std::move(replacements), roots, [](const NodePtr&) { return Values{}; }, nullptr);
+}
+
+Values with_operands(const NodePtr& node, Values operands) {
+  if (operands == node->operands) return results_of(node);
+  return results_of(
+      std::make_shared<Node>(node->op, std::move(operands), node->types, node->origin));
+}
+
+Values expand_named(const Values& roots, const std::function<bool(const NodePtr&)>& wanted) {
+  bool expanding = false;
+  const Rule expand = [&](const NodePtr& node) -> Values {
+    const auto* named = std::get_if<Named>(&node->op);
+    if (!wanted(node) || named == nullptr) return {};
+    // A fused op goes by its own name, and keeps that of the model's node.
+    const bool is_nested = std::exchange(expanding, true);
+    const OriginScope origin(
+        is_nested || !node->origin
+            ? node->origin
+            : std::make_shared<Origin>(Origin{named->op->name(), node->origin->name}));
+    std::unordered_map<Value, Value> operands;
+    for (const Value& each : node->operands) {
+      // A view of a view is composed, so an expansion may reach past its operand.
+      operands[each] = each;
+      for (Value view = each; as<Reindex>(view) != nullptr; operands[view] = view)
+        view = Value(operand(view, 0));
+    }
+    Values results =
+        rewrite_down_to(std::move(operands), named->op->expand(node->operands), expand, nullptr);
+    expanding = is_nested;
+    return results;
+  };
+  return rewrite(roots, expand);
+}
+
+Graph expand_named(Graph graph, const std::function<bool(const NodePtr&)>& wanted) {
+  const Values values = expand_named(graph.output_values(), wanted);
+  return with_outputs(std::move(graph), values);
+}
+
+Graph expand_named(Graph graph) {
+  return expand_named(std::move(graph), [](const NodePtr&) { return true; });
+}
+
+}  // namespace cinter::hlir

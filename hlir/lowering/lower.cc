@@ -1,0 +1,230 @@
+#include "hlir/lowering/lower.h"
+
+#include <numeric>
+
+#include "hlir/fusion/stored.h"
+#include "hlir/lowering/tasks.h"
+
+namespace cinter::hlir {
+namespace {
+
+using lang::Buffer;
+using lang::Place;
+using lang::Stage;
+
+bool calls_routine(const Value& x) { return as<Sort>(x) || as<Range>(x) || as<Extern>(x); }
+bool is_given(const Value& x) { return as<Input>(x) || as<Constant>(x); }
+
+/// The value whose memory can serve as that of `x`.
+const Value& behind_reshapes(const Value& x) {
+  return keeps_order(x) ? behind_reshapes(operand(x, 0)) : x;
+}
+
+class Lowering {
+ public:
+  Lowering(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm)
+      : graph_(graph),
+        gemm_(gemm),
+        module_(target.vector_bytes),
+        elements_(module_),
+        scheduler_(target, module_) {}
+
+  lang::Module run() && {
+    for (size_t n = 0; n < graph_.inputs.size(); ++n) {
+      const Value& x = graph_.inputs[n];
+      const Buffer buffer = lang::make_buffer(as<Input>(x)->name, x.dtype(), x.shape());
+      module_.place(buffer, Place{Place::Kind::input, n});
+      elements_.provide(x, buffer);
+    }
+    for (const Output& output : graph_.outputs) row_major_.insert(behind_reshapes(output.value));
+    for (const NodePtr& node : nodes_) {
+      for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{})
+        row_major_.insert(behind_reshapes(x));
+    }
+    for (const NodePtr& node : nodes_) note_rows_innermost(node);
+    const auto stored = choose_stored(nodes_, row_major_);
+    for (const NodePtr& node : nodes_) {
+      if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
+    }
+    place_outputs();
+    group_rows(tasks_, module_, scheduler_);
+    update_in_place(tasks_, module_);
+    for (size_t n = 0; n < tasks_.size(); ++n) emit(n);
+    lang::Module module = std::move(module_).finish();
+    for (const Output& output : graph_.outputs)
+      module.output_shapes.push_back(output.value.shape());
+    return module;
+  }
+
+ private:
+  Buffer new_buffer(const Value& x, std::vector<int> order = {}) const {
+    if (rows_innermost_.contains(x)) {
+      order.resize(x.rank());
+      std::iota(order.begin(), order.end() - 1, 1);
+      order.back() = 0;
+    }
+    return lang::make_buffer(buffer_name(x, tasks_.size()), x.dtype(), x.shape(), std::move(order));
+  }
+
+  void note_rows_innermost(const NodePtr& node) {
+    const auto* scan = std::get_if<Scan>(&node->op);
+    if (scan == nullptr || !runs_across_batch(*scan, scheduler_.lanes())) return;
+    Values all = results_of(node);
+    append(all, std::span(node->operands).first(scan->sequences));
+    for (const Value& x : all) {
+      const Value& source = behind_views(x);
+      const bool has_layout = row_major_.contains(source) || calls_routine(source);
+      if (source.rank() > 1 && source.dim(0) == x.dim(0) && !has_layout)
+        rows_innermost_.insert(source);
+    }
+  }
+
+  void add_task(const NodePtr& node) {
+    const Value x(node);
+    if (as<Scan>(x) != nullptr) return add_scan(node);
+    if (calls_routine(x)) return add_routine(node);
+    Buffer buffer = new_buffer(x);
+    std::vector<Stage> stages = elements_.stages(x, buffer);
+    if (!row_major_.contains(x) && x.rank() > 1) {
+      // The costliest part decides the layout, and the readers adapt.
+      buffer =
+          new_buffer(x, scheduler_.layout_for(*std::ranges::max_element(stages, {}, weight_of)));
+      for (Stage& stage : stages) stage.stores[0].buffer = buffer;
+    }
+    elements_.provide(x, buffer);
+    tasks_.push_back({std::move(stages), elements_.take_label()});
+  }
+
+  static double weight_of(const Stage& stage) {
+    double points = 1;
+    for (const lang::Loop& loop : stage.loops)
+      points *= lang::estimate(loop.axis.extent(), kTypicalSize);
+    double work = 0;
+    for (const lang::Read& read : reads_of(stage)) work += read.around.empty() ? 1 : kTypicalSize;
+    return points * work;
+  }
+
+  void add_scan(const NodePtr& node) {
+    std::vector<std::optional<Buffer>> results;
+    for (const Value& x : results_of(node)) {
+      results.push_back(uses_.contains(x) ? std::optional(new_buffer(x)) : std::nullopt);
+    }
+    ScanKernel kernel = lower_scan(node, results, elements_, module_, scheduler_);
+    for (size_t n = 0; n < results.size(); ++n) {
+      if (const auto& buffer = results[n]) elements_.provide(Value(node, n), *buffer);
+    }
+    elements_.note_origin(Value(node));
+    tasks_.push_back({std::move(kernel), "scan of " + elements_.take_label()});
+  }
+
+  void add_routine(const NodePtr& node) {
+    const Value x(node);
+    RoutineCall routine{{}, transformed(node->operands, [&](const Value& each) {
+                          return elements_.buffer_of(behind_reshapes(each));
+                        })};
+    if (const auto* range = as<Range>(x)) {
+      routine.call.what = lang::DefineSize{range->size};
+      elements_.provide(x, [](const Indices& at) { return lang::Expr(at[0]); });
+    } else {
+      for (const Value& result : results_of(node))
+        elements_.provide(result, routine.buffers.emplace_back(new_buffer(result)));
+    }
+    if (const auto* sort = as<Sort>(x)) {
+      routine.call.what = lang::CallRoutine{"cinter_argsort"};
+      routine.call.integers = {lang::product(std::span(x.shape()).first(x.rank() - 1)), x.dim(-1),
+                               static_cast<int>(operand(x, 0).dtype()), sort->descending,
+                               positions_read(x)};
+    } else if (const auto* call = as<Extern>(x)) {
+      routine.call.what = lang::CallRoutine{call->symbol};
+      routine.call.integers = call->integers;
+    }
+    elements_.note_origin(x);
+    tasks_.push_back(
+        {std::move(routine), fmt::format("{} for {}", describe(node->op), elements_.take_label())});
+    if (as<Range>(x) != nullptr && row_major_.contains(x)) add_copy(x);
+  }
+
+  /// How far into its rows a sort is read. The best few need no full sort.
+  Index positions_read(const Value& sorted) const {
+    if (row_major_.contains(sorted)) return sorted.dim(-1);
+    int64_t count = 0;
+    for (const NodePtr& node : nodes_) {
+      if (!contains(node->operands, sorted)) continue;
+      const auto* view = as<Reindex>(Value(node));
+      const auto last =
+          view != nullptr ? lang::upper_bound(view->map.indices.back()).constant() : std::nullopt;
+      if (!last) return sorted.dim(-1);
+      count = std::max(count, *last + 1);
+    }
+    return count;
+  }
+
+  /// Gives `x` a new row-major buffer.
+  void add_copy(const Value& x) {
+    const Buffer buffer = new_buffer(x);
+    tasks_.push_back({std::vector{elements_.copy(x, buffer)}, "copy"});
+    elements_.provide(x, buffer);
+  }
+
+  /// An output is computed in the caller's memory, unless it already has some.
+  void place_outputs() {
+    for (size_t n = 0; n < graph_.outputs.size(); ++n) {
+      const Value& x = behind_reshapes(graph_.outputs[n].value);
+      if (module_.is_placed(elements_.buffer_of(x))) add_copy(x);
+      module_.place(elements_.buffer_of(x), Place{Place::Kind::output, n});
+    }
+  }
+
+  lang::Call& add_kernel(const std::string& label, Work work) {
+    return module_.add_kernel(label, std::move(work.nest), threads_for(work.cycles));
+  }
+
+  void emit_parts(size_t number, const std::vector<Stage>& stages) {
+    const std::string& label = tasks_[number].label;
+    Offload choice;
+    Work work;
+    if (stages.size() == 1) choice = offload(stages[0], number, label, gemm_, module_, scheduler_);
+    if (!choice.jit_condition) return;
+    for (const Stage& stage : stages) work.add(scheduler_.schedule(stage));
+    lang::Call& call = add_kernel(label, std::move(work));
+    call.condition = *choice.jit_condition;
+    call.reason = choice.reason;
+  }
+
+  void emit(size_t number) {
+    Task& task = tasks_[number];
+    std::visit(Overloaded{[&](const std::vector<Stage>& stages) { emit_parts(number, stages); },
+                          [&](RowGroup& group) {
+                            add_kernel(task.label, scheduler_.schedule_by_rows(
+                                                       std::move(group.stages), group.row_dims));
+                          },
+                          [&](ScanKernel& scan) {
+                            module_.add_kernel(task.label, std::move(scan.nest), scan.threads);
+                          },
+                          [&](RoutineCall& routine) {
+                            routine.call.label = task.label;
+                            module_.add_call(std::move(routine.call), std::move(routine.buffers));
+                          }},
+               task.work);
+  }
+
+  const Graph& graph_;
+  const std::vector<NodePtr> nodes_ = graph_.nodes();
+  GemmPolicy gemm_;
+  const std::unordered_map<Value, int> uses_ = count_uses(graph_);
+  lang::ModuleBuilder module_;
+  Elements elements_;
+  Scheduler scheduler_;
+  /// What a caller or a routine reads.
+  std::unordered_set<Value> row_major_;
+  std::unordered_set<Value> rows_innermost_;
+  std::vector<Task> tasks_;
+};
+
+}  // namespace
+
+lang::Module lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm) {
+  return Lowering(graph, target, gemm).run();
+}
+
+}  // namespace cinter::hlir

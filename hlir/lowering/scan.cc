@@ -1,0 +1,295 @@
+#include "hlir/lowering/scan.h"
+
+#include <numeric>
+
+#include "hlir/fusion/stored.h"
+#include "hlir/scheduling/prefetch.h"
+#include "lang/commands/definitions.h"
+#include "runtime/routines/sequences.h"
+#include "runtime/tensor/memory.h"
+
+namespace cinter::hlir {
+namespace {
+
+using lang::Axis;
+using lang::Buffer;
+using lang::Expr;
+using lang::Stage;
+
+/// A tile with more reductions than this would have too few registers for each.
+constexpr int kMaxMergedReductions = 4;
+
+Indices prefixed(const Index& first, Indices rest) {
+  rest.insert(rest.begin(), first);
+  return rest;
+}
+
+/// Moves the stores of `next` into `stage`, if they run over the same points and need only the
+/// element that `stage` has just computed. One tile then does both, with no barrier between.
+bool merge_into(Stage& stage, Stage next) {
+  const auto extent = [](const lang::Loop& loop) { return loop.axis.extent(); };
+  const auto is_plain = [](const Stage& each) { return each.order.empty() && !each.combine; };
+  if (!is_plain(stage) || !is_plain(next) || stage.writes(next.stores[0].buffer) ||
+      !std::ranges::equal(stage.loops, next.loops, {}, extent, extent)) {
+    return false;
+  }
+  lang::Substitution same_point;
+  for (size_t d = 0; d < stage.loops.size(); ++d)
+    same_point.bind(next.loops[d].axis, stage.loops[d].axis);
+  next.substitute(same_point);
+  lang::Substitution zeros;
+  for (const lang::Loop& loop : stage.loops) {
+    if (loop.axis.extent() == 1) zeros.bind(loop.axis, 0);
+  }
+  bool possible = true;
+  lang::Substitution forward([&](const lang::Load& load) -> std::optional<Expr> {
+    for (const lang::Store& store : stage.stores) {
+      if (store.buffer != load.buffer) continue;
+      if (zeros(store.indices) == zeros(load.indices)) return store.value;
+      possible = possible && store.indices[0] != load.indices[0];  // A state's previous step.
+    }
+    return std::nullopt;
+  });
+  next.substitute(forward);
+  Stage merged = stage;
+  append(merged.stores, next.stores);
+  if (!possible ||
+      count_reductions(merged) > std::max(kMaxMergedReductions, count_reductions(stage)))
+    return false;
+  stage = std::move(merged);
+  return true;
+}
+
+class ScanLowering {
+ public:
+  ScanLowering(const NodePtr& node, Elements& outside, lang::ModuleBuilder& module, int lanes)
+      : scan_(std::get<Scan>(node->op)),
+        across_batch_(runs_across_batch(scan_, lanes)),
+        operands_(node->operands),
+        outside_(outside),
+        inside_(module),
+        time_("t", scan_.steps),
+        direction_("d", scan_.directions.size()) {
+    const Values& parameters = scan_.body->inputs;
+    inside_.provide(parameters[0], [this](const Indices&) { return Expr(position()); });
+    for (size_t n = 0; n + 1 < parameters.size(); ++n) {
+      if (n < scan_.sequences) {
+        inside_.provide(parameters[n + 1], [this, n](const Indices& at) {
+          return outside_.at(operands_[n], by_row(at));
+        });
+      } else if (n < scan_.sequences + scan_.states) {
+        const Buffer& state = states_.emplace_back(
+            step_storage(fmt::format("h{}", states_.size()), parameters[n + 1], scan_.batch, 2));
+        inside_.provide(parameters[n + 1], [this, state](const Indices& at) {
+          return state.at(prefixed(time_, by_slot(at)));
+        });
+      } else {
+        inside_.provide(parameters[n + 1],
+                        [this, n](const Indices& at) { return outside_.at(operands_[n], at); });
+      }
+    }
+  }
+
+  ScanKernel lower(const std::vector<std::optional<Buffer>>& results, const Scheduler& scheduler) {
+    Work work;
+    for (size_t n = 0; n < scan_.states; ++n)
+      work.add(scheduler.schedule(initial_state(n), 0, std::nullopt));
+    Work step;
+    for (Stage& stage : step_stages(results)) {
+      if (scan_.ragged) prefetch_ahead(stage, lead_, of_step(runtime::kLead, scan_.rows + 1));
+      step.add(scheduler.schedule(std::move(stage), is_multiple() ? 2 : 1, kStepCyclesPerThread));
+    }
+    const auto count = std::ssize(scan_.directions);
+    const Index cycles = step.cycles * count;
+    const int64_t barriers = std::max<int64_t>(std::ssize(step.nest.stages), 1);
+    const Index threads = min(threads_for(cycles * scan_.steps),
+                              max(count, threads_for(cycles, kStepCyclesPerThread * barriers)));
+    if (is_multiple() && !step.nest.stages.empty()) {
+      const Buffer any = step.nest.stages.back().stores[0].buffer;
+      lang::Schedule schedule({"scan", std::move(step.nest)});
+      schedule.reorder(any, {direction_, time_});
+      if (threads != 1) schedule.parallel(any, direction_);
+      step.nest = schedule.definitions().nest;
+    }
+    work.add(std::move(step));
+    for (size_t n = 0; n < scan_.states; ++n) {
+      if (results[n]) work.add(scheduler.schedule(final_state(n, *results[n]), 0, std::nullopt));
+    }
+    return {std::move(work.nest), threads};
+  }
+
+ private:
+  bool is_multiple() const { return scan_.directions.size() > 1; }
+
+  Index layout(Scan::Layout which, const Indices& at, const Index& limit) {
+    return as_index(outside_.at(operands_[operands_.size() - Scan::kLayoutOperands + which], at),
+                    limit);
+  }
+  Index offset(const Index& sequence) { return layout(Scan::kOffsets, {sequence}, scan_.rows + 1); }
+  /// The sequence in a row of the states, which are in the order of runtime/routines/sequences.h.
+  Index sequence_in(const Index& slot) {
+    return scan_.ragged ? layout(Scan::kOrder, {slot}, scan_.batch) : slot;
+  }
+  Index of_step(runtime::StepField field, const Index& limit) {
+    return layout(Scan::kSteps, {time_, static_cast<int>(field)}, limit);
+  }
+  Dim most_running() const {
+    return scan_.ragged ? min(scan_.batch, runtime::kSequencesPerBlock) : scan_.batch;
+  }
+  Index running() {
+    return scan_.ragged ? of_step(runtime::kRunning, most_running() + 1) : scan_.batch;
+  }
+  /// How many steps of the running sequences have passed.
+  Index position() { return scan_.ragged ? of_step(runtime::kPosition, scan_.rows) : time_; }
+  Index length_in(const Index& slot) {
+    return scan_.ragged ? offset(sequence_in(slot) + 1) - offset(sequence_in(slot)) : scan_.steps;
+  }
+
+  /// A position in this step's rows as one in the rows of the states.
+  Indices by_slot(Indices at) {
+    if (scan_.ragged) at[0] = of_step(runtime::kFirst, scan_.batch) + at[0];
+    return at;
+  }
+
+  /// A position in this step's rows as one in the rows of all steps.
+  Indices by_row(const Indices& in_step) {
+    Indices at = by_slot(in_step);
+    Index reverses;
+    for (int64_t d = 0; d < std::ssize(scan_.directions); ++d) {
+      if (scan_.directions[d] == Direction::forward) continue;
+      reverses = reverses + (is_multiple() ? max(1 - max(at[1] - d, d - at[1]), 0) : 1);
+    }
+    const Index step = position() + reverses * (length_in(at[0]) - 1 - 2 * position());
+    at[0] = scan_.ragged ? offset(sequence_in(at[0])) + step + lead_ : step * scan_.batch + at[0];
+    return at;
+  }
+
+  /// Each direction has cache lines of its own, because it may have a core of its own.
+  Buffer step_storage(std::string name, const Value& x, const Dim& rows, int64_t window) const {
+    lang::BufferNode node{std::move(name), x.dtype(), x.shape(), Indices(x.rank()), 1};
+    if (has_rows(x)) node.shape[0] = rows;
+    const int64_t line = runtime::kAlignment / size_of(x.dtype());
+    std::vector<int> inner_first(x.rank());
+    std::iota(inner_first.rbegin(), inner_first.rend(), 0);
+    if (across_batch_ && has_rows(x)) std::ranges::rotate(inner_first, inner_first.end() - 1);
+    for (const int d : inner_first) {
+      if (d == 1 && is_multiple()) continue;
+      node.strides[d] = node.elements;
+      node.elements = node.elements * node.shape[d];
+    }
+    node.elements = lang::ceil_div(node.elements, line) * line;
+    if (is_multiple()) {
+      node.strides.at(1) = node.elements;
+      node.elements = node.elements * node.shape[1];
+    }
+    return lang::step_buffer(node, scan_.steps + window - 1, window);
+  }
+
+  bool has_rows(const Value& x) const { return x.rank() > 0 && x.dim(0) == scan_.running; }
+
+  Stage initial_state(size_t n) {
+    const Value& initial = operands_[scan_.sequences + n];
+    const std::vector<Axis> axes = lang::axes_over(initial.shape());
+    Indices source = as_indices(axes);
+    source[0] = sequence_in(source[0]);
+    return {loops_over(axes),
+            {{states_[n], prefixed(0, as_indices(axes)), outside_.at(initial, source)}}};
+  }
+
+  /// A sequence that has ended is no longer written, so its last state is still there.
+  Stage final_state(size_t n, const Buffer& result) {
+    const std::vector<Axis> axes = lang::axes_over(result.shape());
+    Indices target = as_indices(axes);
+    target[0] = sequence_in(target[0]);
+    return {loops_over(axes),
+            {{result, target, states_[n].at(prefixed(length_in(axes[0]), as_indices(axes)))}}};
+  }
+
+  /// Puts a stage of the body inside the loops over time and direction.
+  Stage in_time_loop(Stage stage) {
+    lang::Substitution shared;
+    shared.bind(scan_.running, running());
+    if (is_multiple()) {
+      shared.bind(stage.loops.at(1).axis, direction_);
+      stage.loops.erase(stage.loops.begin() + 1);
+      stage.loops.insert(stage.loops.begin(), lang::Loop{direction_});
+    }
+    stage.loops.insert(stage.loops.begin(), {.axis = time_, .is_time = true});
+    stage.substitute(shared);
+    return stage;
+  }
+
+  std::vector<Stage> step_stages(const std::vector<std::optional<Buffer>>& results) {
+    Values wanted;
+    for (size_t n = 0; n < results.size(); ++n) {
+      if (n < scan_.states || results[n]) wanted.push_back(scan_.body->outputs[n].value);
+    }
+    const std::vector<NodePtr> nodes = nodes_behind(wanted);
+    std::unordered_set<Value> roots;
+    for (const Value& x : wanted) roots.insert(behind_views(x));
+    const std::unordered_set<Value> stored = choose_stored(nodes, std::move(roots));
+
+    std::vector<Stage> stages;
+    const auto add = [&](Stage stage) {
+      stage = in_time_loop(std::move(stage));
+      if (stages.empty() || !merge_into(stages.back(), stage)) stages.push_back(std::move(stage));
+    };
+    std::vector<Buffer> temporaries;
+    for (const NodePtr& node : nodes) {
+      const Value x(node);
+      if (!stored.contains(x) || as<Input>(x) != nullptr) continue;
+      const Buffer& buffer = temporaries.emplace_back(
+          step_storage(buffer_name(x, temporaries.size()), x, most_running(), 1));
+      for (Stage& stage : inside_.stages(x, buffer)) {
+        stage.stores[0].indices = prefixed(time_, stage.stores[0].indices);
+        add(std::move(stage));
+      }
+      inside_.provide(x, Buffer(buffer.node(), {time_}));
+    }
+    for (size_t n = 0; n < results.size(); ++n) {
+      if (n >= scan_.states && !results[n]) continue;
+      Stage stage = inside_.copy(scan_.body->outputs[n].value,
+                                 n < scan_.states ? states_[n] : results[n].value());
+      Indices& subscripts = stage.stores[0].indices;
+      subscripts = n < scan_.states ? prefixed(time_ + 1, by_slot(subscripts)) : by_row(subscripts);
+      add(std::move(stage));
+    }
+    for (const Buffer& buffer : temporaries) {
+      if (std::ranges::any_of(stages, [&](const Stage& stage) { return reads(stage, buffer); }))
+        continue;
+      for (Stage& stage : stages)
+        std::erase_if(stage.stores,
+                      [&](const lang::Store& store) { return store.buffer == buffer; });
+    }
+    std::erase_if(stages, [](const Stage& stage) { return stage.stores.empty(); });
+    return stages;
+  }
+
+  const Scan& scan_;
+  bool across_batch_;
+  const Values& operands_;
+  Elements& outside_;
+  Elements inside_;
+  Axis time_, direction_;
+  /// Marks the subscripts that pick a row of a ragged batch, until `prefetch_ahead` makes it 0.
+  Index lead_ = lang::variable("lead");
+  std::vector<Buffer> states_;
+};
+
+}  // namespace
+
+bool runs_across_batch(const Scan& scan, int lanes) {
+  const auto is_narrow = [&](const Output& state) {
+    const Dim width = lang::product(std::span(state.value.shape()).subspan(1));
+    return lang::provably_nonnegative(lanes / 2 * std::ssize(scan.directions) - width);
+  };
+  return !scan.ragged && scan.states > 0 && scan.batch.constant().value_or(0) >= lanes &&
+         std::ranges::all_of(std::span(scan.body->outputs).first(scan.states), is_narrow);
+}
+
+ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<Buffer>>& results,
+                      Elements& outside, lang::ModuleBuilder& module, const Scheduler& scheduler) {
+  return ScanLowering(node, outside, module, scheduler.lanes()).lower(results, scheduler);
+}
+
+}  // namespace cinter::hlir

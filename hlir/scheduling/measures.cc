@@ -1,0 +1,60 @@
+#include "hlir/scheduling/measures.h"
+
+namespace cinter::hlir {
+namespace {
+
+using lang::Axis;
+using lang::Expr;
+using lang::Stage;
+
+int count_nodes(const Stage& stage, bool (*test)(const Expr&)) {
+  int count = 0;
+  for_each_node(stage.expressions(),
+                [&](const Expr& expr, std::span<const Axis>) { count += test(expr) ? 1 : 0; });
+  return count;
+}
+
+}  // namespace
+
+double typical(const Index& size) {
+  const bool is_open = !lang::upper_bound(size).constant();
+  return std::max(lang::estimate(size, kTypicalSize), is_open ? kTypicalSize : 1);
+}
+
+int count_functions(const Stage& stage) { return count_nodes(stage, lang::is_function); }
+
+int count_reductions(const Stage& stage) {
+  return count_nodes(stage, [](const Expr& x) { return lang::as<lang::Reduction>(x) != nullptr; });
+}
+
+bool reads_in_reduction(const Stage& stage) {
+  return std::ranges::any_of(reads_of(stage),
+                             [](const lang::Read& read) { return !read.around.empty(); });
+}
+
+double reuse_of(const Stage& stage, const lang::Load& load) {
+  const Index address = load.address();
+  double reuse = 1;
+  for (const lang::Loop& loop : stage.loops) {
+    if (!loop.is_time && !mentions(address, loop.axis)) reuse *= typical(loop.axis.extent());
+  }
+  return reuse;
+}
+
+std::optional<size_t> transposed_loop(const Stage& stage, size_t fixed, const lang::Load& load,
+                                      const Axis& lanes) {
+  const auto is_long = [](const Axis& axis) {
+    return typical(axis.extent()) >= lang::kTransposedRows;
+  };
+  const Index address = load.address();
+  const auto stride = lang::stride_along(address, lanes);
+  if (!stride || stride == 0 || stride == 1 || !is_long(lanes) || !stage.order.empty())
+    return std::nullopt;
+  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
+    const Axis& axis = stage.loops[depth].axis;
+    if (is_long(axis) && lang::stride_along(address, axis) == 1) return depth;
+  }
+  return std::nullopt;
+}
+
+}  // namespace cinter::hlir

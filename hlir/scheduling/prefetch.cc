@@ -1,0 +1,67 @@
+#include "hlir/scheduling/prefetch.h"
+
+namespace cinter::hlir {
+namespace {
+
+using lang::Axis;
+using lang::Stage;
+
+std::vector<Axis> own_axes(const Stage& stage, size_t shared) {
+  std::vector<Axis> axes;
+  for (const lang::Loop& loop : std::span(stage.loops).subspan(shared)) {
+    if (loop.axis.extent() != 1) axes.push_back(loop.axis);
+  }
+  return axes;
+}
+
+}  // namespace
+
+void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host) {
+  const std::vector<Axis> target = own_axes(nest.stages[host], shared);
+  const Axis step = nest.stages[host].loops[shared - 1].axis;
+  std::vector<lang::Load> wanted;
+  for (const Stage& stage : nest.stages) {
+    const std::vector<Axis> axes = own_axes(stage, shared);
+    if (axes.empty() || !std::ranges::equal(axes, target, {}, &Axis::extent, &Axis::extent))
+      continue;
+    lang::Substitution ahead;
+    ahead.bind(step, step + 1);
+    auto counterpart = target.begin();
+    for (const lang::Loop& loop : std::span(stage.loops).subspan(shared))
+      ahead.bind(loop.axis, loop.axis.extent() == 1 ? Index(0) : Index(*counterpart++));
+    const auto add = [&](const lang::Load& element) {
+      // A position that data decides would have to be read, and the next one may not exist.
+      bool is_computed = true;
+      const Index address = element.address();
+      lang::for_each_atom(
+          address, [&](const lang::Atom& atom) { is_computed = is_computed && !atom->data; });
+      if (is_computed && !contains(nest.locals, element.buffer) && lang::mentions(address, step) &&
+          lang::stride_along(address, axes.back()) == 1 &&
+          std::ranges::find(wanted, element.buffer, &lang::Load::buffer) == wanted.end()) {
+        wanted.push_back({element.buffer, ahead(element.indices)});
+      }
+    };
+    for (const lang::Read& read : reads_of(stage)) {
+      if (read.around.empty()) add(read.load);
+    }
+    for (const lang::Store& store : stage.stores) add({store.buffer, store.indices});
+  }
+  nest.stages[host].prefetches = std::move(wanted);
+}
+
+void prefetch_ahead(Stage& stage, const Index& lead, const Index& distance) {
+  lang::Substitution ahead;
+  ahead.bind(lead, distance);
+  const auto add = [&](const lang::Load& element) {
+    // There is no stride if a position that data decides would have to be read that far ahead.
+    if (lang::stride_along(element.address(), lead).value_or(0) != 0)
+      stage.prefetches.push_back({element.buffer, ahead(element.indices)});
+  };
+  for (const lang::Read& read : reads_of(stage)) {
+    if (read.around.empty()) add(read.load);
+  }
+  for (const lang::Store& store : stage.stores) add({store.buffer, store.indices});
+  stage.substitute(lang::Substitution().bind(lead, 0));
+}
+
+}  // namespace cinter::hlir

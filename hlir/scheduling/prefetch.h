@@ -1,0 +1,15 @@
+#pragma once
+
+#include "lang/expr/stage.h"
+
+namespace cinter::hlir {
+
+/// For stages that share their first `shared` loops. Those that mostly move memory would take turns
+/// with the one that mostly computes, so `host` asks for what the next iteration reads and writes.
+void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host);
+
+/// For a stage whose reads and writes are too scattered for the hardware to foresee. `lead` is a
+/// symbol in their subscripts: the stage gets 0 for it, and asks for what lies at `distance`.
+void prefetch_ahead(lang::Stage& stage, const Index& lead, const Index& distance);
+
+}  // namespace cinter::hlir

@@ -1,0 +1,106 @@
+// The loop IR: what a schedule lowers to, and what a back end reads.
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "lang/expr/stage.h"
+
+namespace cinter::lang {
+
+struct Statement;
+using Block = std::vector<Statement>;
+
+struct For {
+  Index variable;
+  Index begin, end;
+  int64_t step = 1;
+  /// Serial, parallel or unrolled.
+  LoopKind kind = LoopKind::serial;
+  /// In a parallel loop, the symbol for the first thread of those that run this iteration.
+  Index worker;
+  Block body;
+};
+
+struct If {
+  Expr condition;
+  Block then, otherwise;
+};
+
+/// Stores that run on registers, for every combination of a few rows and vector lanes.
+struct Tile {
+  struct Rows {
+    Index variable;
+    Index first;
+    int64_t count;
+  };
+  struct Lanes {
+    Index variable;
+    Index first;
+    /// A constant may fill several vectors. An open count is less than one. The rest is masked.
+    Index count;
+  };
+
+  std::optional<Rows> rows;
+  std::optional<Lanes> lanes;
+  /// Lanes per vector.
+  int width;
+  bool vector_reductions;
+  std::vector<Store> stores;
+  std::vector<Load> prefetches;
+};
+
+/// How many of a tile's vectors a back end computes side by side, to hide their latencies.
+constexpr int interleaved_vectors(int vector_registers) { return vector_registers / 8; }
+
+/// Up to this stride, moving the whole stretch and shuffling beats a gather or a scatter.
+constexpr int64_t kMaxShuffledStride = 4;
+
+/// So many rows of a tile that lie side by side in memory are loaded together and transposed.
+constexpr int kTransposedRows = 4;
+
+struct Statement {
+  std::variant<For, If, Tile> what;
+};
+
+/// The open size that stands for the most threads that a run may use.
+Index thread_limit();
+
+/// What a kernel is given, in the order in which it first uses them.
+struct Parameters {
+  std::vector<Buffer> buffers;
+  std::vector<Index> sizes;
+};
+
+/// One generated function.
+struct LoopKernel {
+  std::string name;
+  Parameters parameters;
+  std::vector<Buffer> written;
+  Block body;
+
+  std::string str() const;
+};
+
+bool has_parallel_loop(const Statement& statement);
+bool has_parallel_loop(const Block& block);
+
+/// Gives each thread its own copy of the locals inside parallel loops, and drops the loops that run
+/// once. `generate_loops` and `fingerprint` take the result.
+struct PreparedNest {
+  explicit PreparedNest(Nest nest);
+
+  std::vector<Stage> stages;
+  Parameters parameters;
+};
+
+/// Two nests with the same fingerprint can run one kernel, each with its own parameters.
+std::string fingerprint(const PreparedNest& nest);
+
+LoopKernel generate_loops(std::string name, const PreparedNest& nest, int vector_bytes);
+
+/// For `generate_loops`: the symbol that the locals of a parallel loop are indexed by.
+Index worker_of(const Loop& loop);
+
+}  // namespace cinter::lang

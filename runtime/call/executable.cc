@@ -1,0 +1,227 @@
+#include "runtime/call/executable.h"
+
+#include <functional>
+
+#include "runtime/call/shared_state.h"
+#include "runtime/routines/linalg.h"
+#include "runtime/routines/sequences.h"
+#include "runtime/support.h"
+#include "runtime/tensor/memory.h"
+#include "runtime/threads/pacing.h"
+
+namespace cinter::runtime {
+namespace {
+
+constexpr int64_t kUnknown = -1;
+
+std::string describe(const Signature& signature, const Parameter& parameter) {
+  const auto dims = transformed(parameter.shape, [&](const Extent& extent) {
+    return extent.is_open ? signature.sizes[extent.value] : std::to_string(extent.value);
+  });
+  return fmt::format("{}[{}]", parameter.dtype, join(dims, ","));
+}
+
+bool overlap(const Tensor& a, const Tensor& b) {
+  const auto start = [](const Tensor& t) { return reinterpret_cast<intptr_t>(t.data()); };
+  return std::max(start(a), start(b)) < std::min(start(a) + a.bytes(), start(b) + b.bytes());
+}
+
+void run_paced(const Executable& executable, Frame& frame) {
+  if (frame.threads == 1) return executable.code.run(&frame);
+  thread_local Pacing pacing;  // Each caller has OpenMP threads of its own.
+  if (pacing.starts_alone(&executable, {frame.sizes, executable.signature.sizes.size()},
+                          Pacing::Clock::now())) {
+    frame.threads = 1;
+  }
+  executable.code.run(&frame);
+  pacing.finish(Pacing::Clock::now());
+}
+
+}  // namespace
+
+std::shared_ptr<SharedState> make_shared_state() { return std::make_shared<SharedState>(); }
+
+const std::map<std::string, Routine>& routines() {
+  static const std::map<std::string, Routine> kRoutines = {
+      {"cinter_argsort", cinter_argsort},
+      {"cinter_cholesky", cinter_cholesky},
+      {"cinter_order_sequences", cinter_order_sequences},
+      {"cinter_solve_lower", cinter_solve_lower}};
+  return kRoutines;
+}
+
+std::string fault_message(std::string message, int64_t value) {
+  const size_t at = message.rfind("{}");
+  return at == std::string::npos ? message : message.replace(at, 2, std::to_string(value));
+}
+
+Invocation::Invocation(std::shared_ptr<const Executable> executable)
+    : executable_(std::move(executable)) {
+  const Signature& signature = executable_->signature;
+  for (const Tensor& constant : executable_->constants) constant_data_.push_back(constant.data());
+  input_data_.resize(signature.parameters.size());
+  whole_offsets_.resize(2 * signature.parameters.size());
+  output_data_.resize(signature.results.size());
+  sizes_.resize(signature.sizes.size());
+  profile_.resize(signature.steps.size());
+  for (const Result& result : signature.results)
+    output_dims_.resize(output_dims_.size() + result.rank);
+}
+
+std::optional<std::string> Invocation::bind(std::span<const Tensor* const> inputs, int threads) {
+  const Signature& signature = executable_->signature;
+  inputs_.assign(inputs.begin(), inputs.end());
+  has_ragged_input_ =
+      std::ranges::any_of(inputs, [](const Tensor* input) { return !input->offsets().empty(); });
+  std::ranges::fill(sizes_, kUnknown);
+  for (size_t n = 0; n < signature.parameters.size(); ++n) {
+    if (auto problem = bind_parameter(n, *inputs[signature.parameters[n].input])) return problem;
+  }
+  frame_ = {.inputs = input_data_.data(),
+            .outputs = output_data_.data(),
+            .constants = constant_data_.data(),
+            .sizes = sizes_.data(),
+            .output_dims = output_dims_.data(),
+            .threads = std::clamp<int64_t>(threads, 1, kMaxThreads),
+            .profile = profile_.data(),
+            .shared = executable_->shared.get()};
+  needed_ = executable_->code.plan(&frame_);
+  if (needed_ >= 0) return std::nullopt;
+  return fmt::format("{}, where {}", signature.guards.at(-1 - needed_), describe_sizes());
+}
+
+std::optional<std::string> Invocation::bind_parameter(size_t number, const Tensor& tensor) {
+  const Signature& signature = executable_->signature;
+  const Parameter& parameter = signature.parameters[number];
+  const std::string& name = signature.inputs[parameter.input];
+  const auto mismatch = [&] {
+    return fmt::format("input \"{}\" is {}, but the model takes {}", name, tensor,
+                       describe(signature, parameter));
+  };
+  if (parameter.part == Parameter::Part::sizes) {
+    if (tensor.size() != std::ssize(parameter.shape)) return mismatch();
+    for (int64_t n = 0; n < std::ssize(parameter.shape); ++n) {
+      const int64_t value = tensor.at(n).integer();
+      if (value < -1 || value > kMaxBytes)
+        return fmt::format("input \"{}\" holds the size {}", name, value);
+      sizes_[parameter.shape[n].value] = value + 1;
+    }
+    return std::nullopt;
+  }
+  std::span<const int64_t> shape = tensor.shape();
+  int64_t offset_count = 2;
+  if (parameter.part == Parameter::Part::values) {
+    if (tensor.dtype() != parameter.dtype) throw InputError(mismatch());
+    if (shape.size() != parameter.shape.size()) return mismatch();
+    input_data_[number] = tensor.data();
+  } else if (const auto offsets = offsets_of(parameter.split); offsets.empty()) {
+    whole_offsets_[2 * number + 1] = shape[0];
+    input_data_[number] = &whole_offsets_[2 * number];
+    shape = {&offset_count, 1};
+  } else {
+    input_data_[number] = offsets.data();
+    offset_count = std::ssize(offsets);
+    shape = {&offset_count, 1};
+  }
+  // The open size of offsets is the number of sequences.
+  const int64_t excess = parameter.part == Parameter::Part::offsets ? 1 : 0;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    const auto [value, is_open] = parameter.shape[d];
+    if (!is_open) {
+      if (shape[d] != value) return mismatch();
+    } else if (sizes_[value] == kUnknown) {
+      sizes_[value] = shape[d] - excess;
+    } else if (sizes_[value] != shape[d] - excess) {
+      return fmt::format("{}, and {} is {} elsewhere", mismatch(), signature.sizes[value],
+                         sizes_[value]);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Invocation::describe_sizes() const {
+  std::vector<std::string> parts;
+  parts.reserve(sizes_.size());
+  for (size_t n = 0; n < sizes_.size(); ++n) {
+    parts.push_back(fmt::format("{} is {}", executable_->signature.sizes[n], sizes_[n]));
+  }
+  return join(parts);
+}
+
+std::span<const int64_t> Invocation::offsets_of(const Split& split) const {
+  if (!has_ragged_input_) return {};
+  for (const size_t input : split) {
+    if (!inputs_[input]->offsets().empty()) return inputs_[input]->offsets();
+  }
+  return {};
+}
+
+void Invocation::require_agreement(const Split& split) const {
+  std::optional<size_t> first;
+  for (const size_t input : split) {
+    if (inputs_[input]->offsets().empty()) continue;
+    if (!first) first = input;
+    const std::vector<int64_t>& a = inputs_[*first]->offsets();
+    const std::vector<int64_t>& b = inputs_[input]->offsets();
+    if (input == first || a == b) continue;
+    const auto [x, y] = std::ranges::mismatch(a, b);
+    const std::vector<std::string>& names = executable_->signature.inputs;
+    fail<InputError>(
+        "the rows of inputs \"{}\" and \"{}\" meet, but they are split differently: {}",
+        names[*first], names[input],
+        a.size() != b.size() ? fmt::format("into {} and {} sequences", a.size() - 1, b.size() - 1)
+                             : fmt::format("sequence {} has {} and {} rows", x - a.begin() - 1,
+                                           *x - x[-1], *y - y[-1]));
+  }
+}
+
+void Invocation::run(std::span<Tensor* const> outputs) {
+  const Signature& signature = executable_->signature;
+  if (has_ragged_input_) {
+    for (const Split& split : signature.meetings) require_agreement(split);
+  }
+  if (needed_ > capacity_) {
+    workspace_.reset();
+    capacity_ = 0;
+    workspace_ = allocate(needed_);
+    capacity_ = needed_;
+  }
+  frame_.workspace = workspace_.get();
+  shape_outputs(outputs);
+  require_disjoint(outputs);
+  run_paced(*executable_, frame_);
+  if (frame_.failure != nullptr) throw Error(frame_.failure);
+  if (frame_.fault != 0) {
+    throw InputError(fault_message(signature.checks.at(frame_.fault - 1), frame_.fault_value));
+  }
+  shape_outputs(outputs);
+  for (size_t n = 0; n < outputs.size() && has_ragged_input_; ++n)
+    outputs[n]->set_offsets(offsets_of(signature.results[n].split));
+}
+
+void Invocation::shape_outputs(std::span<Tensor* const> outputs) {
+  std::span<const int64_t> dims = output_dims_;
+  for (size_t n = 0; n < outputs.size(); ++n) {
+    const Result& result = executable_->signature.results[n];
+    try {
+      if (contains(inputs_, outputs[n])) throw InputError("it is also an input");
+      outputs[n]->resize(result.dtype, dims.first(result.rank));
+    } catch (const Error&) {
+      rethrow_in(fmt::format("output \"{}\"", result.name));
+    }
+    output_data_[n] = outputs[n]->data();
+    dims = dims.subspan(result.rank);
+  }
+}
+
+void Invocation::require_disjoint(std::span<Tensor* const> outputs) const {
+  for (size_t n = 0; n < outputs.size(); ++n) {
+    const auto touches = [&](const Tensor* other) { return overlap(*other, *outputs[n]); };
+    if (std::ranges::any_of(inputs_, touches) || std::ranges::any_of(outputs.first(n), touches)) {
+      fail<InputError>("the buffer of output \"{}\" overlaps another of the run's tensors",
+                       executable_->signature.results[n].name);
+    }
+  }
+}
+
+}  // namespace cinter::runtime

@@ -1,0 +1,119 @@
+// A compiled model as plain data and two function pointers, and the call into it.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cinter/tensor.h"
+#include "runtime/call/abi.h"
+#include "runtime/call/input_part.h"
+
+namespace cinter::runtime {
+
+struct Code {
+  PlanFunction plan = nullptr;
+  RunFunction run = nullptr;
+  std::shared_ptr<void> owner;
+};
+
+/// A constant, or the open size with this number.
+struct Extent {
+  int64_t value;
+  bool is_open;
+};
+
+/// The inputs whose rows a value has, by number. It has the offsets of those that bring some.
+using Split = std::vector<size_t>;
+
+/// One buffer of `Frame::inputs`.
+struct Parameter {
+  using Part = InputPart;
+
+  /// Which of the tensors that a run is given.
+  size_t input;
+  Part part;
+  DType dtype;
+  /// For `Part::sizes`, one entry for each element.
+  std::vector<Extent> shape;
+  /// For `Part::offsets`. `input` is the first of them.
+  Split split = {};
+};
+
+struct Result {
+  std::string name;
+  DType dtype;
+  size_t rank;
+  Split split = {};
+};
+
+struct Signature {
+  std::vector<std::string> inputs;
+  std::vector<Parameter> parameters;
+  std::vector<Result> results;
+  /// The inputs of each of these meet in some value, so their offsets must agree.
+  std::vector<Split> meetings;
+  std::vector<std::string> sizes;
+  /// What to say when a guard or a check fails, and what each step of a profile is.
+  std::vector<std::string> guards, checks, steps;
+};
+
+/// Empty at first. See runtime/call/shared_state.h.
+std::shared_ptr<SharedState> make_shared_state();
+
+struct Executable {
+  Signature signature;
+  std::vector<Tensor> constants;
+  Code code;
+  std::shared_ptr<SharedState> shared = make_shared_state();
+};
+
+/// The routines that generated code may call, by symbol.
+const std::map<std::string, Routine>& routines();
+
+/// A check's message, with the value that failed it in place of "{}".
+std::string fault_message(std::string message, int64_t value);
+
+/// The memory that runs of one executable reuse. It serves one thread at a time.
+class Invocation {
+ public:
+  explicit Invocation(std::shared_ptr<const Executable> executable);
+
+  const Executable& executable() const { return *executable_; }
+
+  /// Takes the inputs in the signature's order, and returns what is wrong if this code does not
+  /// serve their shapes. Throws `InputError` for a wrong dtype.
+  std::optional<std::string> bind(std::span<const Tensor* const> inputs, int threads);
+
+  /// Runs on the inputs that were last bound. Throws `InputError` if their values fail a check, or
+  /// different offsets meet.
+  /// Once the outputs and the workspace are large enough, it allocates nothing.
+  void run(std::span<Tensor* const> outputs);
+
+  /// Nanoseconds per step over all runs, if the code was compiled for profiling.
+  const std::vector<int64_t>& profile() const { return profile_; }
+  int64_t workspace_bytes() const { return capacity_; }
+
+ private:
+  std::optional<std::string> bind_parameter(size_t number, const Tensor& tensor);
+  std::string describe_sizes() const;
+  std::span<const int64_t> offsets_of(const Split& split) const;
+  void require_agreement(const Split& split) const;
+  void shape_outputs(std::span<Tensor* const> outputs);
+  void require_disjoint(std::span<Tensor* const> outputs) const;
+
+  std::shared_ptr<const Executable> executable_;
+  std::vector<const Tensor*> inputs_;
+  std::vector<const void*> input_data_, constant_data_;
+  std::vector<void*> output_data_;
+  std::vector<int64_t> sizes_, output_dims_, profile_, whole_offsets_;
+  std::shared_ptr<std::byte> workspace_;
+  bool has_ragged_input_ = false;
+  int64_t capacity_ = 0;
+  int64_t needed_ = 0;
+  Frame frame_{};
+};
+
+}  // namespace cinter::runtime

@@ -1,0 +1,44 @@
+#include "runtime/threads/fork.h"
+
+#include <omp.h>
+#include <pthread.h>
+
+#include <atomic>
+#include <thread>
+
+namespace cinter::runtime {
+namespace {
+
+/// A fork holds it, so that no thread starts to guard while it waits for the others.
+std::mutex entrance;
+std::atomic<int> guarding_threads = 0;
+thread_local int depth = 0;
+
+void before_fork() {
+  entrance.lock();
+  while (guarding_threads > (depth > 0 ? 1 : 0))
+    std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
+void after_fork() { entrance.unlock(); }
+
+[[maybe_unused]] const int kHandlers = [] {
+  // The newest handler runs first. LLVM's OpenMP adds one on first use, which takes a lock that a
+  // guarding thread may need, so it must be the older.
+  omp_set_dynamic(omp_get_dynamic());
+  return pthread_atfork(before_fork, after_fork, after_fork);
+}();
+
+}  // namespace
+
+ForkGuard::ForkGuard() {
+  if (depth++ > 0) return;
+  const std::lock_guard lock(entrance);
+  ++guarding_threads;
+}
+
+ForkGuard::~ForkGuard() {
+  if (--depth == 0) --guarding_threads;
+}
+
+}  // namespace cinter::runtime

@@ -1,0 +1,33 @@
+#include "runtime/threads/pacing.h"
+
+#include <algorithm>
+
+#include "runtime/support.h"
+
+namespace cinter::runtime {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// From the `paced` benchmarks. libgomp's threads spin for some milliseconds before they sleep, and
+/// waking them costs about what they would save a short run.
+constexpr auto kLongPause = 5ms;
+constexpr auto kShortRun = 200us;
+
+}  // namespace
+
+bool Pacing::starts_alone(const void* code, std::span<const int64_t> sizes, Clock::time_point now) {
+  auto work = reinterpret_cast<uint64_t>(code);
+  for (const int64_t size : sizes) work = hash_combine(work, static_cast<uint64_t>(size));
+  if (work != work_) shortest_ = Clock::duration::max();
+  work_ = work;
+  start_ = now;
+  return shortest_ < kShortRun && now - end_ > kLongPause;
+}
+
+void Pacing::finish(Clock::time_point now) {
+  shortest_ = std::min(shortest_, now - start_);
+  end_ = now;
+}
+
+}  // namespace cinter::runtime

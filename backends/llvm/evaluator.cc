@@ -26,7 +26,7 @@ Value* Evaluator::evaluate(const Expr& expr) {
 }
 
 Evaluator::Point Evaluator::distinct(const Expr& expr, Point point) const {
-  return {row_ && mentions(expr, *row_) ? point.row : 0,
+  return {tier_ && mentions(expr, *tier_) ? point.tier : 0,
           lane_ && mentions(expr, *lane_) ? point.vector : 0};
 }
 
@@ -72,17 +72,17 @@ Value* Evaluator::load_element(const Expr& expr, Point point) {
   const auto stride = lane_ ? lang::stride_along(position, *lane_) : std::nullopt;
   ActiveLanes lanes = lanes_at(point);
   if (element.buffer.node()->padded && stride == 1) lanes = {lanes.width, lanes.width};
-  constexpr int kRows = lang::kTransposedRows;
-  const bool transposes = row_ && stride && stride != 0 && stride != 1 && point.row % kRows == 0 &&
-                          point.row + kRows <= row_count_ && lanes.count && lanes.width >= kRows &&
-                          lang::stride_along(position, *row_) == 1 &&
-                          !lang::mentions(*stride, *row_);
+  constexpr int kTiers = lang::kTransposedTiers;
+  const bool transposes =
+      tier_ && stride && stride != 0 && stride != 1 && point.tier % kTiers == 0 &&
+      point.tier + kTiers <= tier_count_ && lanes.count && lanes.width >= kTiers &&
+      lang::stride_along(position, *tier_) == 1 && !lang::mentions(*stride, *tier_);
   const Address address = address_of(element.buffer, position, point);
   if (!transposes) return load(b_, address, lanes);
-  const IrValues rows = load_transposed(b_, address, lanes);
-  for (int n = 1; n < kRows; ++n)
-    scopes_.back()[{expr.node(), {point.row + n, point.vector}}] = rows[n];
-  return rows[0];
+  const IrValues tiers = load_transposed(b_, address, lanes);
+  for (int n = 1; n < kTiers; ++n)
+    scopes_.back()[{expr.node(), {point.tier + n, point.vector}}] = tiers[n];
+  return tiers[0];
 }
 
 Value* Evaluator::checked(const lang::Check& bounds, Value* value, Point point) {
@@ -115,7 +115,7 @@ Evaluator::Sum Evaluator::atom_of(const lang::Atom& atom, Point point, bool lane
     const auto found = symbols_.find(atom->id);
     if (found == symbols_.end()) fail<ShapeError>("no input decides the size {}", atom->name);
     Sum sum = found->second;
-    if (row_ && atom->id == lang::id_of(*row_)) sum.offset += point.row;
+    if (tier_ && atom->id == lang::id_of(*tier_)) sum.offset += point.tier;
     if (!lane_ || atom->id != lang::id_of(*lane_)) return sum;
     const int width = lanes_at(point).width;
     sum.offset += int64_t{point.vector} * width;

@@ -14,9 +14,9 @@ std::vector<lang::Expr> outermost_reductions(std::span<const lang::Expr> roots);
 
 /// Emits expressions at the insertion point of one function.
 ///
-/// A tile is a grid of points: rows by vectors. A node is emitted once for each point that it can
+/// A tile is a grid of points: tiers by vectors. A node is emitted once for each point that it can
 /// tell apart, and as a scalar if it does not depend on the lanes. So in a contraction, one load of
-/// weights serves every row and one broadcast serves every vector.
+/// weights serves every tier and one broadcast serves every vector.
 class Evaluator {
  public:
   /// `frame` is where failed checks are reported.
@@ -33,7 +33,7 @@ class Evaluator {
 
  private:
   struct Point {
-    int row = 0;
+    int tier = 0;
     int vector = 0;
     auto operator<=>(const Point&) const = default;
   };
@@ -78,8 +78,9 @@ class Evaluator {
   std::vector<Point> points() const;
   /// Computes and stores the values, once their reductions are known.
   void finish(const lang::Tile& tile);
-  void finish_in_loop(const lang::Tile& tile, std::span<const lang::Expr> reductions, int64_t rows);
-  int64_t rows_per_epilogue(std::span<const lang::Expr> values) const;
+  void finish_in_loop(const lang::Tile& tile, std::span<const lang::Expr> reductions,
+                      int64_t tiers);
+  int64_t tiers_per_epilogue(std::span<const lang::Expr> values) const;
 
   // In reductions.cc.
   /// Computes the outermost reductions in `roots` at `points`, for `value_of` to find.
@@ -96,15 +97,15 @@ class Evaluator {
 
   Builder& b_;
   llvm::Value* frame_;
-  std::unordered_map<int64_t, Sum> symbols_;
+  std::unordered_map<lang::SymbolId, Sum> symbols_;
   std::map<const lang::BufferNode*, llvm::Value*> buffers_;
   std::vector<lang::Buffer> shared_;
 
   /// The values that are valid at the insertion point.
   using Key = std::pair<std::shared_ptr<const lang::ExprNode>, Point>;
   std::vector<std::map<Key, llvm::Value*>> scopes_;
-  std::optional<Index> row_, lane_;
-  int64_t row_count_ = 1;
+  std::optional<Index> tier_, lane_;
+  int64_t tier_count_ = 1;
   /// The variable that was last given a value at run time.
   std::optional<Index> innermost_;
   std::vector<ActiveLanes> vectors_;

@@ -91,16 +91,16 @@ Value* load(Builder& b, const Address& from, const ActiveLanes& lanes) {
 }
 
 IrValues load_transposed(Builder& b, const Address& from, const ActiveLanes& lanes) {
-  constexpr int kRows = lang::kTransposedRows;
+  constexpr int kTiers = lang::kTransposedTiers;
   llvm::Type* element = b.memory_type(from.dtype);
   // Each vector takes every fourth lane, which leaves one 4 x 4 block in each group of four.
   IrValues vectors;
-  for (int first = 0; first < kRows; ++first) {
+  for (int first = 0; first < kTiers; ++first) {
     IrValues pieces;
-    for (int lane = first; lane < lanes.width; lane += kRows) {
+    for (int lane = first; lane < lanes.width; lane += kTiers) {
       Value* offset = b.CreateMul(from.stride, b.integer(lane < lanes.count ? lane : 0));
       pieces.push_back(load_contiguous(b, from.dtype, b.CreateGEP(element, from.pointer, offset),
-                                       {kRows, kRows}));
+                                       {kTiers, kTiers}));
     }
     vectors.push_back(pieces.size() > 1 ? llvm::concatenateVectors(b, pieces) : pieces[0]);
   }

@@ -31,7 +31,7 @@ struct Address {
 llvm::Value* load(Builder& b, const Address& from, const ActiveLanes& lanes);
 void store(Builder& b, llvm::Value* value, const Address& to, const ActiveLanes& lanes);
 
-/// What `load` gives at `from` and at each of the next `lang::kTransposedRows - 1` elements, from
+/// What `load` gives at `from` and at each of the next `lang::kTransposedTiers - 1` elements, from
 /// short loads and shuffles. The stride and the number of lanes must be known, the width at
 /// least 4.
 IrValues load_transposed(Builder& b, const Address& from, const ActiveLanes& lanes);

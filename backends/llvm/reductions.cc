@@ -110,7 +110,7 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
       values.push_back(b_.spread(b_.constant(identity), width));
     }
   }
-  if (!pass.in_lanes && points.back().row == 0) prefetch_shared(pass);
+  if (!pass.in_lanes && points.back().tier == 0) prefetch_shared(pass);
   values = reduce_from(pass, 0, std::move(values));
   for (size_t n = 0; n < count; ++n) {
     const auto& [reduction, point] = pass.accumulators[n];

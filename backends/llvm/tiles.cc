@@ -8,7 +8,7 @@ using llvm::Value;
 
 void Evaluator::run(const lang::Tile& tile) {
   const Scope scope(*this);
-  if (tile.rows) bind(tile.rows->variable, index_of(tile.rows->first, {}));
+  if (tile.tiers) bind(tile.tiers->variable, index_of(tile.tiers->first, {}));
   if (tile.lanes) bind(tile.lanes->variable, index_of(tile.lanes->first, {}));
   if (tile.lanes && tile.width > 1) {
     Value* count = index_of(tile.lanes->count, {});
@@ -18,24 +18,24 @@ void Evaluator::run(const lang::Tile& tile) {
     }
     lane_ = tile.lanes->variable;
   }
-  if (tile.rows) row_ = tile.rows->variable;
-  row_count_ = tile.rows ? tile.rows->count : 1;
+  if (tile.tiers) tier_ = tile.tiers->variable;
+  tier_count_ = tile.tiers ? tile.tiers->count : 1;
   reduction_width_ = tile.vector_reductions && !lane_ ? tile.width : 1;
 
   const auto values = transformed(tile.stores, [](const lang::Store& s) { return s.value; });
   reduce_within(values, points());
-  const int64_t rows = tile.stores.size() > 1 ? rows_per_epilogue(values) : row_count_;
-  rows < row_count_ ? finish_in_loop(tile, outermost_reductions(values), rows) : finish(tile);
-  row_ = lane_ = std::nullopt;
+  const int64_t tiers = tile.stores.size() > 1 ? tiers_per_epilogue(values) : tier_count_;
+  tiers < tier_count_ ? finish_in_loop(tile, outermost_reductions(values), tiers) : finish(tile);
+  tier_ = lane_ = std::nullopt;
   vectors_.clear();
   reduction_width_ = 1;
 }
 
 std::vector<Evaluator::Point> Evaluator::points() const {
   std::vector<Point> all;
-  for (int row = 0; row < row_count_; ++row) {
+  for (int tier = 0; tier < tier_count_; ++tier) {
     for (int v = 0; v < std::max<int>(1, static_cast<int>(vectors_.size())); ++v)
-      all.push_back({row, v});
+      all.push_back({tier, v});
   }
   return all;
 }
@@ -66,42 +66,42 @@ void Evaluator::finish(const lang::Tile& tile) {
 /// The activations of a recurrent cell, with its several stores, would be most of a model's code
 /// and compile time. So they are repeated only as far as they overlap, if that saves several
 /// copies.
-int64_t Evaluator::rows_per_epilogue(std::span<const Expr> values) const {
+int64_t Evaluator::tiers_per_epilogue(std::span<const Expr> values) const {
   bool is_long = false;
   for_each_node(values, [&](const Expr& expr, std::span<const lang::Axis> around) {
     is_long = is_long || (around.empty() && is_function(expr));
   });
-  if (!is_long || !lane_ || outermost_reductions(values).empty()) return row_count_;
-  int64_t rows = std::max<int64_t>(
+  if (!is_long || !lane_ || outermost_reductions(values).empty()) return tier_count_;
+  int64_t tiers = std::max<int64_t>(
       lang::interleaved_vectors(b_.target().vector_registers) / std::ssize(vectors_), 1);
-  while (row_count_ % rows != 0) --rows;
-  return row_count_ > 2 * rows ? rows : row_count_;
+  while (tier_count_ % tiers != 0) --tiers;
+  return tier_count_ > 2 * tiers ? tiers : tier_count_;
 }
 
 /// The accumulators wait on the stack.
 void Evaluator::finish_in_loop(const lang::Tile& tile, std::span<const Expr> reductions,
-                               int64_t rows) {
-  const int64_t all_rows = std::exchange(row_count_, rows);
+                               int64_t tiers) {
+  const int64_t all_tiers = std::exchange(tier_count_, tiers);
   std::map<Key, std::pair<llvm::Type*, Value*>> parked;
   for (const Expr& reduction : reductions) {
     for (const Point point : points()) {
       const Key key{reduction.node(), distinct(reduction, point)};
       if (parked.contains(key)) continue;
       llvm::Type* type = known(reduction, point)->getType();
-      Value* array = b_.stack_array(type, all_rows / rows);
+      Value* array = b_.stack_array(type, all_tiers / tiers);
       parked[key] = {type, array};
-      for (int64_t n = 0; n < all_rows / rows; ++n) {
-        const Point from{point.row + static_cast<int>(n * rows), point.vector};
+      for (int64_t n = 0; n < all_tiers / tiers; ++n) {
+        const Point from{point.tier + static_cast<int>(n * tiers), point.vector};
         b_.CreateStore(known(reduction, from), b_.CreateGEP(type, array, b_.integer(n)));
       }
     }
   }
-  const Index row = row_.value();
-  Value* first = index_of(row, {});
-  const auto outer = std::exchange(scopes_, {});  // They know rows by their old numbers.
-  b_.loop(b_.integer(0), b_.integer(all_rows / rows), 1, [&](Value* n) {
+  const Index tier = tier_.value();
+  Value* first = index_of(tier, {});
+  const auto outer = std::exchange(scopes_, {});  // They know tiers by their old numbers.
+  b_.loop(b_.integer(0), b_.integer(all_tiers / tiers), 1, [&](Value* n) {
     const Scope scope(*this);
-    bind(row, b_.CreateAdd(first, b_.CreateMul(n, b_.integer(rows))));
+    bind(tier, b_.CreateAdd(first, b_.CreateMul(n, b_.integer(tiers))));
     for (const Expr& reduction : reductions) {
       for (const Point point : points()) {
         const Key key{reduction.node(), distinct(reduction, point)};

@@ -10,7 +10,9 @@ void require_known_sizes(const hlir::Graph& graph) {
   Shape given;
   for (const Value& input : graph.inputs) append(given, input.shape());
   const auto require_known = [&](const lang::Atom& atom) {
-    if (atom->kind != lang::AtomNode::Kind::symbol || !lang::is_named_size(atom->id)) return;
+    if (atom->kind != lang::AtomNode::Kind::symbol ||
+        kind_of(atom->id) != lang::SymbolKind::named_size)
+      return;
     const auto has_it = [&](const Dim& dim) { return lang::mentions(dim, lang::index_of(atom)); };
     if (std::ranges::none_of(given, has_it))
       fail<ShapeError>("build: no input has a dim named \"{}\"", atom->name);

@@ -113,7 +113,7 @@ class GraphWriter {
 
   Encoder out_;
   std::unordered_map<Value, size_t> values_{{Value(), 0}};
-  std::unordered_map<int64_t, size_t> symbols_;
+  std::unordered_map<lang::SymbolId, size_t> symbols_;
 };
 
 std::string describe_graph(const frontend::Source& source) {

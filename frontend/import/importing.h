@@ -9,7 +9,7 @@
 
 namespace cinter::frontend {
 
-/// What an importer's row returns: one value, or several.
+/// What an importer's entry returns: one value, or several.
 struct Results : Values {
   Results(Value one) : Values{std::move(one)} {}
   Results(Values all) : Values(std::move(all)) {}

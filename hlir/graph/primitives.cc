@@ -126,7 +126,9 @@ Indices coordinates(const Shape& shape) {
   Indices symbols;
   for (const Dim& dim : shape) {
     const auto d = std::ssize(symbols);
-    symbols.push_back(dim == 1 ? 0 : lang::variable(-1 - d, fmt::format("i{}", d), dim));
+    symbols.push_back(
+        dim == 1 ? 0
+                 : symbol(symbol_id(lang::SymbolKind::coordinate, d), fmt::format("i{}", d), dim));
   }
   return symbols;
 }
@@ -138,9 +140,8 @@ Index flatten(const Shape& shape, const Indices& at) {
 }
 
 Index lookup(size_t n) {
-  constexpr int64_t kFirstId = -1000;  // Below every coordinate.
-  return lang::variable(kFirstId - static_cast<int64_t>(n), fmt::format("index{}", n),
-                        std::nullopt);
+  return symbol(symbol_id(lang::SymbolKind::lookup, static_cast<int64_t>(n)),
+                fmt::format("index{}", n));
 }
 
 IndexMap::IndexMap(Shape domain, const std::function<Indices(Indices)>& function)

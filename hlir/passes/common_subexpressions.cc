@@ -29,7 +29,7 @@ class Numbering {
   static std::string exact(const Index& index) {
     return lang::print(index, [](const lang::Atom& atom) -> std::optional<std::string> {
       if (atom->kind != lang::AtomNode::Kind::symbol) return std::nullopt;
-      return fmt::format("#{}", atom->id);
+      return fmt::format("#{}", static_cast<int64_t>(atom->id));
     });
   }
 

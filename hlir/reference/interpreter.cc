@@ -11,8 +11,7 @@
 namespace cinter::hlir {
 namespace {
 
-/// Coordinates and lookups have negative ids, and atoms that are no symbols have none.
-bool is_size(int64_t id) { return id > 0; }
+bool is_size(lang::SymbolId id) { return kind_of(id) >= lang::SymbolKind::variable; }
 
 Shape shape_of(const Tensor& tensor) { return {tensor.shape().begin(), tensor.shape().end()}; }
 
@@ -291,7 +290,8 @@ std::vector<Tensor> Interpreter::run(const NodePtr& node) {
   // Outside a run, the sizes that the op mentions come from the trace's sample.
   for (const Index& index : indices_in(node->op)) {
     lang::for_each_atom(sizes_(index), [&](const lang::Atom& atom) {
-      if (is_size(atom->id)) bind(lang::index_of(atom), resolve(lang::index_of(atom)));
+      if (atom->kind == lang::AtomNode::Kind::symbol && is_size(atom->id))
+        bind(lang::index_of(atom), resolve(lang::index_of(atom)));
     });
   }
   std::visit(Kernels{operands, results[0]}, substitute(node->op, sizes_));

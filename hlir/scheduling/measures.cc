@@ -44,7 +44,7 @@ double reuse_of(const Stage& stage, const lang::Load& load) {
 std::optional<size_t> transposed_loop(const Stage& stage, size_t fixed, const lang::Load& load,
                                       const Axis& lanes) {
   const auto is_long = [](const Axis& axis) {
-    return typical(axis.extent()) >= lang::kTransposedRows;
+    return typical(axis.extent()) >= lang::kTransposedTiers;
   };
   const Index address = load.address();
   const auto stride = lang::stride_along(address, lanes);

@@ -90,7 +90,7 @@ void schedule_copy(Schedule& schedule, const Buffer& copy, bool parallel) {
   std::vector<Axis> loops = schedule.loops(copy);
   const Axis column = loops.back();
   loops.pop_back();
-  const auto [strips, rows] = schedule.split(copy, loops.back(), lang::kTransposedRows);
+  const auto [strips, rows] = schedule.split(copy, loops.back(), lang::kTransposedTiers);
   schedule.tensorize(copy, rows, column);
   loops.back() = strips;
   if (parallel) run_in_parallel(schedule, copy, loops);

@@ -127,7 +127,7 @@ void shape_map_tile(const Stage& stage, size_t fixed, const runtime::Target& tar
     if (module.constant_in(read.load.buffer) != nullptr) continue;
     tiling.rows = transposed_loop(stage, fixed, read.load, lanes);
     if (!tiling.rows) continue;
-    tiling.row_count = lang::kTransposedRows;
+    tiling.row_count = lang::kTransposedTiers;
     return;
   }
   if (count_functions(stage) > 0 &&

@@ -16,7 +16,8 @@ thread_local std::shared_ptr<const Origin> current_origin;
 /// Guards are checked before a run, when only the inputs' sizes are known.
 void require_known_early(const Index& size) {
   lang::for_each_atom(size, [&](const lang::Atom& atom) {
-    if (atom->kind == lang::AtomNode::Kind::symbol && !lang::is_named_size(atom->id)) {
+    if (atom->kind == lang::AtomNode::Kind::symbol &&
+        kind_of(atom->id) != lang::SymbolKind::named_size) {
       fail<UnsupportedError>("this depends on the size {}, which data decides", atom->name);
     }
   });

@@ -66,7 +66,7 @@ void require_elements(Definitions& definitions, const Stage& stage, const Read& 
 
 /// Adds a stage that a user wrote, once it is known to mention only what it may.
 void add_stage(Definitions& definitions, Stage stage, size_t position) {
-  std::vector<int64_t> known;
+  std::vector<SymbolId> known;
   for (const Loop& loop : stage.loops) {
     if (std::ranges::count(stage.loops, loop.handle, &Loop::handle) > 1) {
       fail<ShapeError>("{}: the axis {} appears twice", stage.name(), loop.handle);

@@ -11,7 +11,7 @@ namespace {
 
 /// Limits that keep a schedule from asking LLVM for unbounded code.
 constexpr int64_t kMaxUnroll = 64;
-constexpr int64_t kMaxTileRows = 32;
+constexpr int64_t kMaxTileTiers = 32;
 
 /// One command's work on a copy of the definitions, so that a refusal changes nothing.
 class Edit {
@@ -275,15 +275,15 @@ void Schedule::vectorize(const Buffer& stage, const Axis& loop) {
   edit.commit();
 }
 
-void Schedule::tensorize(const Buffer& stage, const Axis& rows, const Axis& columns) {
+void Schedule::tensorize(const Buffer& stage, const Axis& tiers, const Axis& columns) {
   Edit edit(*definitions_, stage);
-  const size_t depth = edit.depth_of(rows);
+  const size_t depth = edit.depth_of(tiers);
   const Index extent = edit.stage().loops[depth].axis.extent();
-  if (extent.constant().value_or(kMaxTileRows + 1) > kMaxTileRows) {
-    refuse(stage, "a tile has a constant number of rows up to {}, not {}", kMaxTileRows, extent);
+  if (extent.constant().value_or(kMaxTileTiers + 1) > kMaxTileTiers) {
+    refuse(stage, "a tile has a constant number of tiers up to {}, not {}", kMaxTileTiers, extent);
   }
   edit.make_tile_side(edit.depth_of(columns), 0, LoopKind::vector);
-  edit.make_tile_side(depth, 1, LoopKind::jammed);
+  edit.make_tile_side(depth, 1, LoopKind::tiers);
   edit.commit();
 }
 

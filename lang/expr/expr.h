@@ -109,7 +109,7 @@ class Substitution {
   bool affects(const SymbolIds& symbols) const;
   Expr rebuild(const Expr& expr);
 
-  std::unordered_map<int64_t, Index> values_;
+  std::unordered_map<SymbolId, Index> values_;
   LoadRewrite rewrite_;
   std::unordered_map<std::shared_ptr<const ExprNode>, Expr> done_;
 };

@@ -13,8 +13,8 @@ enum class LoopKind {
   serial,
   parallel,
   unrolled,
-  /// The rows of a register tile: unrolled, with one pass over a reduction serving them all.
-  jammed,
+  /// The tiers of a register tile: unrolled, with one pass over a reduction serving them all.
+  tiers,
   vector,
 };
 
@@ -27,7 +27,7 @@ struct Loop {
   /// A scan's time loop, or a part of it. Its iterations reuse storage.
   bool is_time = false;
 
-  bool in_tile() const { return kind >= LoopKind::jammed; }
+  bool in_tile() const { return kind >= LoopKind::tiers; }
 };
 
 struct Store {

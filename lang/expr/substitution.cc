@@ -9,7 +9,8 @@ Substitution& Substitution::bind(const Index& symbol, Index value) {
 }
 
 bool Substitution::affects(const SymbolIds& symbols) const {
-  return rewrite_ || std::ranges::any_of(symbols, [&](int64_t id) { return values_.contains(id); });
+  return rewrite_ ||
+         std::ranges::any_of(symbols, [&](SymbolId id) { return values_.contains(id); });
 }
 
 Index Substitution::operator()(const Index& index) {

@@ -76,7 +76,10 @@ void require_small_product(const Index& a, const Index& b) {
     throw UnsupportedError("a product of open sizes that is too intricate");
 }
 
-bool has_id(const Atom& atom, int64_t id) { return std::ranges::binary_search(atom->symbols, id); }
+/// Each kind has a range of ids. Terms are sorted by them, so they also fix the order of a sum.
+constexpr int64_t kFirstLookup = -1000;
+constexpr int64_t kFirstWorker = int64_t{1} << 61;
+constexpr int64_t kFirstNamedSize = int64_t{1} << 62;
 
 }  // namespace
 
@@ -129,17 +132,30 @@ uint64_t hash_of(const Index& index) {
   return hash;
 }
 
-int64_t fresh_id() {
-  static std::atomic<int64_t> next = 1;
-  return next++;
+SymbolId symbol_id(SymbolKind kind, int64_t number) {
+  switch (kind) {
+    case SymbolKind::lookup: return SymbolId{kFirstLookup - number};
+    case SymbolKind::coordinate: return SymbolId{-1 - number};
+    case SymbolKind::worker: return SymbolId{kFirstWorker + number};
+    case SymbolKind::named_size: return SymbolId{kFirstNamedSize + number};
+    default: return SymbolId{number};
+  }
+}
+
+SymbolKind kind_of(SymbolId id) {
+  const auto at = static_cast<int64_t>(id);
+  if (at < 0) return at <= kFirstLookup ? SymbolKind::lookup : SymbolKind::coordinate;
+  if (at < kFirstWorker) return SymbolKind::variable;
+  return at < kFirstNamedSize ? SymbolKind::worker : SymbolKind::named_size;
 }
 
 Index variable(std::string name, std::optional<Index> limit) {
-  return variable(fresh_id(), std::move(name), std::move(limit));
+  static std::atomic<int64_t> next = 1;
+  return symbol(symbol_id(SymbolKind::variable, next++), std::move(name), std::move(limit));
 }
 
-Index variable(int64_t id, std::string name, std::optional<Index> limit) {
-  const uint64_t hash = hash_combine(id, limit ? hash_of(*limit) : 0);
+Index symbol(SymbolId id, std::string name, std::optional<Index> limit) {
+  const uint64_t hash = hash_combine(static_cast<uint64_t>(id), limit ? hash_of(*limit) : 0);
   return index_of(std::make_shared<AtomNode>(AtomNode{.kind = AtomNode::Kind::symbol,
                                                       .id = id,
                                                       .name = std::move(name),
@@ -148,7 +164,7 @@ Index variable(int64_t id, std::string name, std::optional<Index> limit) {
                                                       .hash = hash}));
 }
 
-int64_t id_of(const Index& symbol) {
+SymbolId id_of(const Index& symbol) {
   const Atom atom = atom_of(symbol);
   CINTER_ASSERT(atom && atom->kind == AtomNode::Kind::symbol);
   return atom->id;
@@ -163,9 +179,11 @@ SymbolIds symbols_in(const Index& index) {
 }
 
 bool mentions(const Index& index, const Index& symbol) {
-  const int64_t id = id_of(symbol);
+  const SymbolId id = id_of(symbol);
   return std::ranges::any_of(terms_of(index), [&](const Term& term) {
-    return std::ranges::any_of(term.factors, [&](const Atom& atom) { return has_id(atom, id); });
+    return std::ranges::any_of(term.factors, [&](const Atom& atom) {
+      return std::ranges::binary_search(atom->symbols, id);
+    });
   });
 }
 
@@ -282,10 +300,10 @@ using lang::offset_of;
 using lang::Term;
 using lang::terms_of;
 
-// A name's id is its hash, placed above every fresh id.
 Index::Index(const std::string& name)
-    : Index(lang::variable(static_cast<int64_t>(std::hash<std::string>{}(name) >> 2 | 1ULL << 62),
-                           name, std::nullopt)) {}
+    : Index(lang::symbol(symbol_id(lang::SymbolKind::named_size,
+                                   static_cast<int64_t>(std::hash<std::string>{}(name) >> 2)),
+                         name)) {}
 
 std::string Index::str() const {
   return lang::print(*this, [](const lang::Atom&) { return std::nullopt; });

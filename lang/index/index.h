@@ -18,8 +18,26 @@ namespace cinter::lang {
 
 struct ExprNode;
 
+/// Where a symbol comes from.
+enum class SymbolKind {
+  /// In an index map: an index operand's element, and a position. Both go by their number.
+  lookup,
+  coordinate,
+  /// A loop's variable or a size that data decides, which is like no other.
+  variable,
+  /// The thread that runs an iteration of a parallel loop. It goes by the loop's variable.
+  worker,
+  /// An open size, which goes by its name.
+  named_size,
+};
+
+/// A symbol's identity: its kind, and a number within that.
+enum class SymbolId : int64_t {};
+SymbolId symbol_id(SymbolKind kind, int64_t number);
+SymbolKind kind_of(SymbolId id);
+
 /// The sorted ids of the symbols that something depends on.
-using SymbolIds = std::vector<int64_t>;
+using SymbolIds = std::vector<SymbolId>;
 
 void merge_ids(SymbolIds& into, const SymbolIds& more);
 
@@ -28,8 +46,8 @@ struct AtomNode {
   enum class Kind { symbol, data, quotient, min, max };
 
   Kind kind;
-  /// A symbol's identity. Symbols are never negative.
-  int64_t id = 0;
+  /// Of a symbol. Symbols are never negative.
+  SymbolId id = {};
   std::string name;
   /// The operands of a quotient, a min or a max.
   Index a, b;
@@ -67,17 +85,10 @@ Atom atom_of(const Index& index);
 bool same_atom(const Atom& a, const Atom& b);
 uint64_t hash_of(const Index& index);
 
-/// A number that no other call returns.
-int64_t fresh_id();
-
 /// A new symbol in [0, limit).
 Index variable(std::string name, std::optional<Index> limit = std::nullopt);
-/// The symbol with this id. Negative ids are free for symbols that are known by their position.
-Index variable(int64_t id, std::string name, std::optional<Index> limit);
-/// Whether the symbol with this id is a size that was given by name.
-constexpr bool is_named_size(int64_t id) { return id >= int64_t{1} << 62; }
-/// The id of a symbol.
-int64_t id_of(const Index& symbol);
+Index symbol(SymbolId id, std::string name, std::optional<Index> limit = std::nullopt);
+SymbolId id_of(const Index& symbol);
 
 SymbolIds symbols_in(const Index& index);
 bool mentions(const Index& index, const Index& symbol);

@@ -26,7 +26,7 @@ class Grid {
 
   std::vector<Index> symbols_;
   std::vector<int64_t> extents_;
-  std::map<int64_t, std::vector<int64_t>> tables_;
+  std::map<SymbolId, std::vector<int64_t>> tables_;
 };
 
 /// Copies element `from[n]` of `source` to element `to[n]` of `target`. An empty list counts up.

@@ -24,7 +24,7 @@ void AffineWriter::declare(const Index& symbol, std::string name) {
 
 bool AffineWriter::varies(const Index& index) const {
   return std::ranges::any_of(symbols_in(index),
-                             [&](int64_t id) { return dimensions_.contains(id); });
+                             [&](SymbolId id) { return dimensions_.contains(id); });
 }
 
 std::optional<std::string> AffineWriter::write(const Index& index) {

@@ -37,7 +37,7 @@ class AffineWriter {
   bool varies(const Index& index) const;
   std::optional<std::string> write(const Term& term);
 
-  std::unordered_map<int64_t, std::string> dimensions_;
+  std::unordered_map<SymbolId, std::string> dimensions_;
   std::vector<Index> parameters_;
 };
 

@@ -28,9 +28,9 @@ struct If {
   Block then, otherwise;
 };
 
-/// Stores that run on registers, for every combination of a few rows and vector lanes.
+/// Stores that run on registers, for every combination of a few tiers and vector lanes.
 struct Tile {
-  struct Rows {
+  struct Tiers {
     Index variable;
     Index first;
     int64_t count;
@@ -42,7 +42,7 @@ struct Tile {
     Index count;
   };
 
-  std::optional<Rows> rows;
+  std::optional<Tiers> tiers;
   std::optional<Lanes> lanes;
   /// Lanes per vector.
   int width;
@@ -57,8 +57,8 @@ constexpr int interleaved_vectors(int vector_registers) { return vector_register
 /// Up to this stride, moving the whole stretch and shuffling beats a gather or a scatter.
 constexpr int64_t kMaxShuffledStride = 4;
 
-/// So many rows of a tile that lie side by side in memory are loaded together and transposed.
-constexpr int kTransposedRows = 4;
+/// So many tiers of a tile that lie side by side in memory are loaded together and transposed.
+constexpr int kTransposedTiers = 4;
 
 struct Statement {
   std::variant<For, If, Tile> what;

@@ -54,7 +54,7 @@ void privatise(std::vector<Stage>& stages, const Buffer& local, const Index& wor
 Parameters parameters_of(const std::vector<Stage>& stages) {
   Parameters found;
   for (const Stage& stage : stages) {
-    std::vector<int64_t> bound;
+    std::vector<SymbolId> bound;
     for (const Loop& loop : stage.loops) {
       append(bound, std::array{id_of(loop.axis), id_of(worker_of(loop))});
     }
@@ -87,8 +87,7 @@ Parameters parameters_of(const std::vector<Stage>& stages) {
 Index thread_limit() { return "<threads>"; }
 
 Index worker_of(const Loop& loop) {
-  constexpr int64_t kWorkerBit = int64_t{1} << 61;
-  return variable(id_of(loop.axis) | kWorkerBit, "worker", std::nullopt);
+  return symbol(symbol_id(SymbolKind::worker, static_cast<int64_t>(id_of(loop.axis))), "worker");
 }
 
 PreparedNest::PreparedNest(Nest nest) : stages(std::move(nest.stages)) {

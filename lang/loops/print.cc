@@ -23,7 +23,7 @@ std::string_view infix_of(ScalarOp op) {
 }
 
 std::string_view name_of(LoopKind kind) {
-  constexpr std::array kNames = {"for", "parallel for", "unrolled for", "rows", "lanes"};
+  constexpr std::array kNames = {"for", "parallel for", "unrolled for", "tiers", "lanes"};
   return kNames.at(static_cast<size_t>(kind));
 }
 
@@ -189,9 +189,9 @@ class Printer {
 
   void statement(const Tile& tile) {
     std::vector<std::string> parts;
-    if (tile.rows) {
-      parts.push_back(fmt::format("{} rows of {} from {}", tile.rows->count, tile.rows->variable,
-                                  tile.rows->first));
+    if (tile.tiers) {
+      parts.push_back(fmt::format("{} tiers of {} from {}", tile.tiers->count, tile.tiers->variable,
+                                  tile.tiers->first));
     }
     if (tile.lanes) {
       parts.push_back(fmt::format("{} lanes of {} from {}", tile.lanes->count, tile.lanes->variable,
@@ -207,7 +207,7 @@ class Printer {
   }
 
   const Parameters* anonymous_ = nullptr;
-  std::unordered_map<int64_t, size_t> symbols_;
+  std::unordered_map<SymbolId, size_t> symbols_;
   std::unordered_map<std::shared_ptr<const ExprNode>, std::string> named_;
   std::string text_;
   int depth_ = 0;

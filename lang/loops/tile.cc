@@ -7,7 +7,7 @@ namespace {
 
 /// A longer vector loop stays a loop, since its values would no longer fit the registers.
 constexpr int64_t kMaxUnrolledVectors = 8;
-constexpr int64_t kFewRows = 4;
+constexpr int64_t kFewTiers = 4;
 
 Block branch(const Expr& condition, Block then, Block otherwise = {}) {
   if (const auto* known = as<Scalar>(condition)) return known->integer() != 0 ? then : otherwise;
@@ -19,7 +19,7 @@ std::optional<int64_t> constant_remainder(const Index& available, const Index& e
   return extent.constant() && extent != 0 ? (available % extent).constant() : std::nullopt;
 }
 
-/// The rows and lanes of a tile pass over a reduction together, so they must agree on its length.
+/// The tiers and lanes of a tile pass over a reduction together, so they must agree on its length.
 bool decides_a_reduction_length(const Stage& stage, const Index& axis) {
   bool decides = false;
   for_each_node(stage.expressions(), [&](const Expr&, std::span<const Axis> around) {
@@ -111,34 +111,34 @@ Block TiledStage::instantiate(Substitution& at) const {
 Block TiledStage::cover(std::span<const Side> sides, const Tile& tile) const {
   if (sides.empty()) return {{tile}};
   return sides[0].loop.kind == LoopKind::vector ? cover_lanes(sides[0], tile)
-                                                : cover_rows(sides, tile);
+                                                : cover_tiers(sides, tile);
 }
 
-Block TiledStage::cover_rows(std::span<const Side> sides, const Tile& tile) const {
+Block TiledStage::cover_tiers(std::span<const Side> sides, const Tile& tile) const {
   const Side& side = sides[0];
-  const auto rows = [&](const Index& first, int64_t count) {
+  const auto tiers = [&](const Index& first, int64_t count) {
     Tile part = tile;
-    part.rows = {side.loop.axis, first, count};
+    part.tiers = {side.loop.axis, first, count};
     return count > 0 ? cover(sides.subspan(1), part) : Block{};
   };
-  if (const auto count = side.count.constant()) return rows(0, *count);
+  if (const auto count = side.count.constant()) return tiers(0, *count);
   const int64_t full = side.loop.axis.extent().constant().value();
   Block edge;
   if (side.tail) {
-    edge = rows(0, *side.tail);
+    edge = tiers(0, *side.tail);
   } else {
-    // One tile for each high bit of the count keeps the code small. The last few rows go together,
+    // One tile for each high bit of the count keeps the code small. The last few tiers go together,
     // because a second pass over the weights would cost them as much as the first.
-    for (auto bit = static_cast<int64_t>(std::bit_floor<uint64_t>(full - 1)); bit >= kFewRows;
+    for (auto bit = static_cast<int64_t>(std::bit_floor<uint64_t>(full - 1)); bit >= kFewTiers;
          bit /= 2) {
       const Expr is_set = Expr(side.count / bit % 2) > 0;
-      append(edge, branch(is_set, rows(side.count - side.count % (2 * bit), bit)));
+      append(edge, branch(is_set, tiers(side.count - side.count % (2 * bit), bit)));
     }
-    const Index rest = side.count % kFewRows;
-    for (int64_t count = 1; count < std::min(full, kFewRows); ++count)
-      append(edge, branch(equal(Expr(rest), count), rows(side.count - count, count)));
+    const Index rest = side.count % kFewTiers;
+    for (int64_t count = 1; count < std::min(full, kFewTiers); ++count)
+      append(edge, branch(equal(Expr(rest), count), tiers(side.count - count, count)));
   }
-  return branch(Expr(side.count) >= full, rows(0, full), edge);
+  return branch(Expr(side.count) >= full, tiers(0, full), edge);
 }
 
 Block TiledStage::cover_lanes(const Side& side, const Tile& tile) const {

@@ -30,7 +30,7 @@ class TiledStage {
   void take_tile_loops();
   void absorb_reduction_loops(size_t shared);
   Block cover(std::span<const Side> sides, const Tile& tile) const;
-  Block cover_rows(std::span<const Side> sides, const Tile& tile) const;
+  Block cover_tiers(std::span<const Side> sides, const Tile& tile) const;
   Block cover_lanes(const Side& side, const Tile& tile) const;
 
   Stage stage_;

@@ -85,7 +85,7 @@ Tensor operand_for(const std::string& slot, int rank) {
   return {DType::f32, Ints(rank, 2)};
 }
 
-PaddleWriter::Attributes attributes_for(const paddle::Row& row, int rank) {
+PaddleWriter::Attributes attributes_for(const paddle::Entry& entry, int rank) {
   const size_t spatial = std::max(rank - 2, 1);
   // clang-format off
   PaddleWriter::Attributes all = {
@@ -98,36 +98,37 @@ PaddleWriter::Attributes attributes_for(const paddle::Row& row, int rank) {
       {"equation", "...i,...i"}, {"data_format", "NCHW"}, {"pooltype", "MAX"}, {"Axis", 0},
       {"axis", rank % 2 - 1}};
   // clang-format on
-  if (row.op == "rnn") all["mode"] = "RNN_TANH";
-  std::erase_if(all, [&](auto& each) { return !frontend::has_word(row.attributes, each.first); });
-  for (const std::string& name : formats::words_of(row.attributes)) {
+  if (entry.op == "rnn") all["mode"] = "RNN_TANH";
+  std::erase_if(all, [&](auto& each) { return !frontend::has_word(entry.attributes, each.first); });
+  for (const std::string& name : formats::words_of(entry.attributes)) {
     if (frontend::has_word("adaptive ceil_mode exclusive keep_dim is_reverse is_bidirec", name))
       all.emplace(name, false);
   }
   return all;
 }
 
-/// One node of the row. Its first operand is fed, and has open sizes if its rank is odd.
-PaddleWriter paddle_seed(const paddle::Row& row, int rank) {
+/// One node of the entry. Its first operand is fed, and has open sizes if its rank is odd.
+PaddleWriter paddle_seed(const paddle::Entry& entry, int rank) {
   PaddleWriter writer;
   PaddleWriter::Slots inputs, outputs;
-  for (const std::string& slot : formats::words_of(row.inputs)) {
-    if (contains(slot, ':') || (slot == "Bias" && row.outputs == "Hidden")) continue;
+  for (const std::string& slot : formats::words_of(entry.inputs)) {
+    if (contains(slot, ':') || (slot == "Bias" && entry.outputs == "Hidden")) continue;
     Tensor operand = operand_for(slot, rank);
-    if (slot == "Input" && row.op == "gru") operand = operand_for("Weight", rank);
+    if (slot == "Input" && entry.op == "gru") operand = operand_for("Weight", rank);
     if (inputs.empty()) {
       writer.input(slot, operand.dtype(), rank % 2 ? Ints(operand.rank(), -1) : operand.shape());
     } else {
       writer.parameter(slot, operand);
     }
-    const bool is_list = frontend::has_word("concat einsum stack sum", row.op) ||
-                         (row.op == "multi_gru" && slot != "X");
+    const bool is_list = frontend::has_word("concat einsum stack sum", entry.op) ||
+                         (entry.op == "multi_gru" && slot != "X");
     inputs[slot].assign(is_list || slot == "WeightList" ? 2 : 1, slot);
   }
-  for (const std::string& slot : formats::words_of(row.outputs)) outputs[slot] = {slot + "0"};
-  const std::string first = formats::words_of(row.outputs)[0];
-  if (frontend::has_word("split unbind unstack", row.op)) outputs[first].push_back(first + "1");
-  writer.op(std::string(row.op), inputs, outputs, attributes_for(row, rank)).output(first + "0");
+  for (const std::string& slot : formats::words_of(entry.outputs)) outputs[slot] = {slot + "0"};
+  const std::string first = formats::words_of(entry.outputs)[0];
+  if (frontend::has_word("split unbind unstack", entry.op)) outputs[first].push_back(first + "1");
+  writer.op(std::string(entry.op), inputs, outputs, attributes_for(entry, rank))
+      .output(first + "0");
   return writer;
 }
 
@@ -138,9 +139,9 @@ Seeds paddle_seeds() {
   };
   PaddleWriter weight;
   weight.parameter("w", Tensor(DType::f32, {2, 2}));
-  for (const auto& [op, row] : paddle::operators()) {
+  for (const auto& [op, entry] : paddle::operators()) {
     for (int rank = 2; rank <= 5; ++rank) {
-      const PaddleWriter writer = paddle_seed(row, rank);
+      const PaddleWriter writer = paddle_seed(entry, rank);
       add(writer.program(), writer);
     }
   }

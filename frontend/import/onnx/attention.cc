@@ -173,7 +173,7 @@ Value import_rotary_embedding(const OpNode& n) {
 
 }  // namespace
 
-Rows attention_operators() {
+Entries attention_operators() {
   return {
       {"Attention",
        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "

@@ -104,7 +104,7 @@ Values import_scan(const OpNode& n) {
 
 }  // namespace
 
-Rows control_operators() {
+Entries control_operators() {
   return {
       {"If", "else_branch then_branch", import_if},
       {"Scan",

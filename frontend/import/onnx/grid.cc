@@ -153,7 +153,7 @@ Value import_col2im(const OpNode& n) {
 
 }  // namespace
 
-Rows grid_operators() {
+Entries grid_operators() {
   return {
       {"GridSample", "align_corners mode padding_mode", import_grid_sample},
       {"AffineGrid", "align_corners", import_affine_grid},

@@ -89,13 +89,13 @@ class GapFinder {
   }
 
   void check_operator(const OnnxNode& node) {
-    const auto row = operators().find(node.op);
-    if (!node.domain.empty() || row == operators().end()) {
+    const auto entry = operators().find(node.op);
+    if (!node.domain.empty() || entry == operators().end()) {
       const std::string prefix = node.domain.empty() ? "" : node.domain + ".";
       return gaps_.add(fmt::format("the op {}{}", prefix, node.op), node.name);
     }
     const auto check_name = [&](const std::string& name) {
-      if (!frontend::has_word(row->second.attributes, name))
+      if (!frontend::has_word(entry->second.attributes, name))
         gaps_.add(fmt::format("the attribute \"{}\" of {}", name, node.op), node.name);
     };
     for (const auto& [name, source] : node.references) check_name(name);

@@ -110,7 +110,7 @@ Values import_top_k(const OpNode& n) {
 
 }  // namespace
 
-Rows indexing_operators() {
+Entries indexing_operators() {
   return {
       {"Gather", "axis", import_gather},
       {"GatherElements", "axis", import_gather_elements},

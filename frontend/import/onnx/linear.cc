@@ -29,7 +29,7 @@ Value import_gemm(const OpNode& n) {
 
 }  // namespace
 
-Rows linear_operators() {
+Entries linear_operators() {
   return {
       {"MatMul", "", [](const OpNode& n) { return matmul(n.input(0), n.input(1)); }},
       {"Gemm", "alpha beta transA transB", import_gemm},

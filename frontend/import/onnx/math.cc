@@ -11,7 +11,7 @@ using namespace hlir;
 
 namespace {
 
-using Import = decltype(Row::import);
+using Import = decltype(Entry::import);
 
 Import unary(Value (*function)(const Value&)) {
   return [function](const OpNode& n) { return function(n.input(0)); };
@@ -124,7 +124,7 @@ Value thresholded_relu(const Value& x, const OpNode& n) {
 
 }  // namespace
 
-Rows math_operators() {
+Entries math_operators() {
   return {
       {"Add", "", binary(hlir::operator+)},
       {"Sub", "", binary(hlir::operator-)},

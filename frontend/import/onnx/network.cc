@@ -199,7 +199,7 @@ Value import_local_response_norm(const OpNode& n) {
 
 }  // namespace
 
-Rows network_operators() {
+Entries network_operators() {
   return {
       {"Conv", "auto_pad dilations group kernel_shape pads strides", import_conv},
       {"ConvTranspose",

@@ -46,15 +46,15 @@ std::optional<hlir::Ints> OpNode::axes(const std::string& attribute, size_t inpu
   return list ? std::optional(transformed(*list, hlir::specialise)) : std::nullopt;
 }
 
-const std::map<std::string_view, Row>& operators() {
+const std::map<std::string_view, Entry>& operators() {
   static const auto kTable = [] {
-    std::map<std::string_view, Row> table;
-    for (const Rows& family :
+    std::map<std::string_view, Entry> table;
+    for (const Entries& family :
          {attention_operators(), control_operators(), grid_operators(), indexing_operators(),
           linear_operators(), math_operators(), network_operators(), quantized_operators(),
           recurrent_operators(), reduction_operators(), sampling_operators(), signal_operators(),
           tensor_operators()}) {
-      for (const Row& row : family) table.emplace(row.op, row);
+      for (const Entry& entry : family) table.emplace(entry.op, entry);
     }
     return table;
   }();

@@ -1,4 +1,4 @@
-// The table of ONNX operators, and what a row is given.
+// The table of ONNX operators, and what an entry is given.
 #pragma once
 
 #include "frontend/formats/onnx_file.h"
@@ -61,33 +61,33 @@ class OpNode : public formats::Attributes {
   GraphTracer tracer_;
 };
 
-struct Row {
+struct Entry {
   std::string_view op;
   /// All that it knows, with spaces between. A node with any other is refused.
   std::string_view attributes;
   std::function<frontend::Results(const OpNode&)> import;
 };
-using Rows = std::vector<Row>;
+using Entries = std::vector<Entry>;
 
 constexpr int64_t kOldestOpset = 7;
 constexpr int64_t kNewestOpset = 27;
 
-/// All rows, by op.
-const std::map<std::string_view, Row>& operators();
+/// All entries, by op.
+const std::map<std::string_view, Entry>& operators();
 
 // One file for each family.
-Rows attention_operators();
-Rows control_operators();
-Rows grid_operators();
-Rows indexing_operators();
-Rows linear_operators();
-Rows math_operators();
-Rows network_operators();
-Rows quantized_operators();
-Rows recurrent_operators();
-Rows reduction_operators();
-Rows sampling_operators();
-Rows signal_operators();
-Rows tensor_operators();
+Entries attention_operators();
+Entries control_operators();
+Entries grid_operators();
+Entries indexing_operators();
+Entries linear_operators();
+Entries math_operators();
+Entries network_operators();
+Entries quantized_operators();
+Entries recurrent_operators();
+Entries reduction_operators();
+Entries sampling_operators();
+Entries signal_operators();
+Entries tensor_operators();
 
 }  // namespace cinter::onnx

@@ -113,7 +113,7 @@ Value import_qlinear_conv(const OpNode& n) {
 
 }  // namespace
 
-Rows quantized_operators() {
+Entries quantized_operators() {
   constexpr std::string_view kConv = "auto_pad dilations group kernel_shape pads strides";
   return {
       // `saturate` acts only on 8-bit floats, which are refused.

@@ -204,7 +204,7 @@ Values import_rnn(const OpNode& n) {
 
 }  // namespace
 
-Rows recurrent_operators() {
+Entries recurrent_operators() {
   return {
       {"GRU",
        "activation_alpha activation_beta activations clip direction hidden_size layout "

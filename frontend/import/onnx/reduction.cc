@@ -32,7 +32,7 @@ Value l2_norm(const Value& x, const Ints& axes) { return sqrt(sum_of_squares(rea
 Value log_sum(const Value& x, const Ints& axes) { return log(kSum(real(x), axes)); }
 Value real_log_sum_exp(const Value& x, const Ints& axes) { return log_sum_exp(real(x), axes); }
 
-Row reduction(std::string_view op, Reducer reducer, int64_t axes_are_input_since = 18) {
+Entry reduction(std::string_view op, Reducer reducer, int64_t axes_are_input_since = 18) {
   return {op, "axes keepdims noop_with_empty_axes", [=](const OpNode& n) {
             const Value& x = n.input(0);
             Ints axes = n.axes("axes", 1, axes_are_input_since).value_or(Ints{});
@@ -109,7 +109,7 @@ Values import_cross_entropy(const OpNode& n) {
 
 }  // namespace
 
-Rows reduction_operators() {
+Entries reduction_operators() {
   return {
       reduction("ReduceSum", kSum, 13),
       reduction("ReduceProd", combined<Combine::product>),

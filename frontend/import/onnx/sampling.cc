@@ -108,7 +108,7 @@ Value import_resize(const OpNode& n) {
 
 }  // namespace
 
-Rows sampling_operators() {
+Entries sampling_operators() {
   return {
       {"Upsample", "mode scales", import_upsample},
       {"Resize",

@@ -31,7 +31,7 @@ Dim positive_size(const Value& x) {
 }
 
 /// `a - b * cos(t) + c * cos(2 * t)`.
-Row cosine_window(std::string_view op, double a, double b, double c) {
+Entry cosine_window(std::string_view op, double a, double b, double c) {
   return {op, "output_datatype periodic", [=](const OpNode& n) {
             const Dim size = positive_size(n.input(0));
             const Value t = angle_of(iota({size}, [](const Indices& at) { return at[0]; }),
@@ -112,7 +112,7 @@ Value import_stft(const OpNode& n) {
 
 }  // namespace
 
-Rows signal_operators() {
+Entries signal_operators() {
   return {
       cosine_window("HannWindow", 0.5, 0.5, 0),
       cosine_window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),

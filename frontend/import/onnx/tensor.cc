@@ -185,7 +185,7 @@ Values import_dropout(const OpNode& n) {
 
 }  // namespace
 
-Rows tensor_operators() {
+Entries tensor_operators() {
   return {
       {"Constant", "value value_float value_floats value_int value_ints", import_constant},
       {"ConstantOfShape", "value", import_constant_of_shape},

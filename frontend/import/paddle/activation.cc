@@ -15,19 +15,19 @@ using namespace hlir;
 namespace {
 
 /// One that the pattern passes know.
-Row fusible(std::string_view op, std::string_view attributes,
-            const std::function<Activation(const OpNode&)>& read) {
+Entry fusible(std::string_view op, std::string_view attributes,
+              const std::function<Activation(const OpNode&)>& read) {
   return unary(op, attributes,
                [read](const Value& x, const OpNode& n) { return activate(x, read(n)); });
 }
 
-Row fusible(std::string_view op) {
+Entry fusible(std::string_view op) {
   return fusible(op, "", [op](const OpNode&) { return Activation::named(std::string(op)); });
 }
 
 /// One that is spelled out, for floats.
-Row formula(std::string_view op, std::string_view attributes,
-            const std::function<Value(const Value& x, const OpNode&)>& function) {
+Entry formula(std::string_view op, std::string_view attributes,
+              const std::function<Value(const Value& x, const OpNode&)>& function) {
   return unary(op, attributes, [op, function](const Value& x, const OpNode& n) {
     require_float(x, op);
     return in_full_precision(x, [&](const Value& wide) { return function(wide, n); });
@@ -89,7 +89,7 @@ Ints softmax_axes(const Value& x, const OpNode& n) {
 
 }  // namespace
 
-Rows activation_operators() {
+Entries activation_operators() {
   using X = const Value&;
   using N = const OpNode&;
   return {

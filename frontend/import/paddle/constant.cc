@@ -70,7 +70,7 @@ Value listed_tensor(const OpNode& n, DType dtype) {
   return reshape(list, resolve_reshape(list, n.sizes("shape"), false));
 }
 
-Rows constant_operators() {
+Entries constant_operators() {
   using N = const OpNode&;
   return {
       {"assign_value", "", "Out",

@@ -173,7 +173,7 @@ Value interpolate(const Value& x, const OpNode& n, bool scale_sets_grid) {
   return resize(x, axes, how);
 }
 
-Row interpolation(std::string_view op) {
+Entry interpolation(std::string_view op) {
   return {op, "X SizeTensor:size OutSize:size Scale:scale", "Out",
           "out_d out_h out_w scale interp_method align_corners align_mode data_layout",
           [op](const OpNode& n) {
@@ -209,7 +209,7 @@ Value channel_shuffle(const Value& image, const OpNode& n) {
 
 }  // namespace
 
-Rows image_operators() {
+Entries image_operators() {
   using X = const Value&;
   using N = const OpNode&;
   // The threshold belongs to `fuse_brelu`, which must be off.

@@ -41,11 +41,11 @@ bool is_off(const formats::Attribute& value) {
 }
 
 std::string name_of(const PaddleOp& op) {
-  const auto row = operators().find(op.type);
+  const auto entry = operators().find(op.type);
   std::string first;
   for (const auto& [slot, names] : op.outputs) {
     if (names.empty()) continue;
-    if (first.empty() || (row != operators().end() && row->second.outputs.starts_with(slot)))
+    if (first.empty() || (entry != operators().end() && entry->second.outputs.starts_with(slot)))
       first = names[0];
   }
   return first;
@@ -54,13 +54,13 @@ std::string name_of(const PaddleOp& op) {
 void find_gaps(const PaddleOp& op, Gaps& gaps) {
   const auto found = operators().find(op.type);
   if (found == operators().end()) return gaps.add("the op " + op.type, name_of(op));
-  const Row& row = found->second;
+  const Entry& entry = found->second;
   for (const auto& [slot, names] : op.inputs) {
-    if (!names.empty() && !row.reads(slot))
+    if (!names.empty() && !entry.reads(slot))
       gaps.add(fmt::format("the input {} of {}", slot, op.type), name_of(op));
   }
   for (const auto& [name, value] : op.attributes.all()) {
-    if (!has_word(row.attributes, name) && !has_word(kRuntimeAttributes, name) &&
+    if (!has_word(entry.attributes, name) && !has_word(kRuntimeAttributes, name) &&
         !(has_word(kFusionAttributes, name) && is_off(value))) {
       gaps.add(fmt::format("the attribute \"{}\" of {}", name, op.type), name_of(op));
     }
@@ -107,7 +107,7 @@ class Tracer {
   void add(const PaddleOp& op) {
     const hlir::Origin origin{op.type, name_of(op)};
     const hlir::OriginScope scope(origin);
-    const Row& row = operators().at(op.type);
+    const Entry& entry = operators().at(op.type);
     int64_t variables = 0;
     for (const auto& [slot, names] : op.outputs) variables += std::ssize(names);
     std::optional<Values> results;
@@ -117,7 +117,7 @@ class Tracer {
         inputs[slot] = transformed(names, [&](const std::string& name) { return find(name); });
       if (std::ranges::none_of(inputs,
                                [](const auto& slot) { return contains(slot.second, Value()); })) {
-        results = row.import(OpNode(row, op.attributes, std::move(inputs), variables));
+        results = entry.import(OpNode(entry, op.attributes, std::move(inputs), variables));
       }
     } catch (const UnsupportedError& error) {
       gaps_.add(fmt::format("{}: {}", op.type, error.what()), origin.name);
@@ -126,11 +126,11 @@ class Tracer {
     } catch (const Error&) {
       rethrow_in(origin.str());
     }
-    assign(op, row, results);
+    assign(op, entry, results);
   }
 
-  /// Each slot of the row takes a result for each of its variables, and at least one.
-  void assign(const PaddleOp& op, const Row& row, const std::optional<Values>& results) {
+  /// Each slot of the entry takes a result for each of its variables, and at least one.
+  void assign(const PaddleOp& op, const Entry& entry, const std::optional<Values>& results) {
     for (const auto& [slot, names] : op.outputs) {
       // Only training writes these, and a layer that is used twice reads them again.
       if (slot == "MeanOut" || slot == "VarianceOut") continue;
@@ -140,7 +140,7 @@ class Tracer {
       }
     }
     size_t next = 0;
-    for (const std::string& slot : formats::words_of(row.outputs)) {
+    for (const std::string& slot : formats::words_of(entry.outputs)) {
       const auto names =
           op.outputs.contains(slot) ? op.outputs.at(slot) : std::vector<std::string>{};
       for (size_t n = 0; n < names.size(); ++n) {

@@ -130,7 +130,7 @@ Value import_dropout(const OpNode& n) {
 
 }  // namespace
 
-Rows layer_operators() {
+Entries layer_operators() {
   constexpr std::string_view kNormInputs = "X Scale Bias Mean Variance MomentumTensor";
   constexpr std::string_view kNorm =
       "epsilon data_layout momentum use_global_stats trainable_statistics";

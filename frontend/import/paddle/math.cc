@@ -20,31 +20,31 @@ namespace {
 using X = const Value&;
 using N = const OpNode&;
 
-Row binary(std::string_view op, const std::function<Value(X, X)>& function) {
+Entry binary(std::string_view op, const std::function<Value(X, X)>& function) {
   return {op, "X Y", "Out", "axis", [function](N n) {
             const auto [x, y] = align_at_axis(n.input("X"), n.input("Y"), n.integer("axis", -1));
             return function(x, y);
           }};
 }
 
-Row binary(std::string_view op, ScalarOp scalar_op) {
+Entry binary(std::string_view op, ScalarOp scalar_op) {
   return binary(op, [scalar_op](X x, X y) { return map(scalar_op, {x, y}); });
 }
 
 Value truth(X x) { return cast(x, DType::boolean); }
 
-Row logical(std::string_view op, ScalarOp scalar_op) {
+Entry logical(std::string_view op, ScalarOp scalar_op) {
   return binary(op, [scalar_op](X x, X y) { return map(scalar_op, {truth(x), truth(y)}); });
 }
 
 /// A function of floats. Integers become float32.
-Row real_function(std::string_view op, ScalarOp scalar_op) {
+Entry real_function(std::string_view op, ScalarOp scalar_op) {
   return unary(op, "", [scalar_op](X x, N) {
     return map(scalar_op, {is_float(x.dtype()) ? x : cast(x, DType::f32)});
   });
 }
 
-Row rounding(std::string_view op, ScalarOp scalar_op) {
+Entry rounding(std::string_view op, ScalarOp scalar_op) {
   return unary(op, "decimals", [scalar_op](X x, N n) {
     if (n.integer("decimals", 0) != 0) throw UnsupportedError("rounding to decimals");
     return is_float(x.dtype()) ? map(scalar_op, {x}) : x;
@@ -73,7 +73,7 @@ Ints reduced_axes(X x, N n, const std::string& name) {
   return axes.empty() || x.rank() == 0 || n.flag("reduce_all") ? all_axes(x) : axes;
 }
 
-Row reduction(std::string_view op, const std::function<Value(X, const Ints&, bool)>& function) {
+Entry reduction(std::string_view op, const std::function<Value(X, const Ints&, bool)>& function) {
   return {op, "X AxisTensor:dim AxisTensorList:dim", "Out",
           "dim keep_dim reduce_all in_dtype out_dtype", [op, function](N n) {
             const Value x = n.input("X");
@@ -84,7 +84,7 @@ Row reduction(std::string_view op, const std::function<Value(X, const Ints&, boo
           }};
 }
 
-Row reduction(std::string_view op, Combine combine, bool of_truth = false) {
+Entry reduction(std::string_view op, Combine combine, bool of_truth = false) {
   return reduction(op, [=](X x, const Ints& axes, bool keep_dims) {
     return reduce(combine, of_truth ? truth(x) : x, axes, keep_dims);
   });
@@ -110,7 +110,7 @@ Value p_norm(X x, N n) {
 
 Value flat(X x) { return reshape(x, {element_count(x)}); }
 
-Row position_of(std::string_view op, Combine extreme) {
+Entry position_of(std::string_view op, Combine extreme) {
   return unary(op, "axis keepdims flatten dtype", [extreme](X x, N n) {
     const bool keeps = n.flag("keepdims");
     const Value position =
@@ -142,7 +142,7 @@ Values import_top_k(N n) {
 
 }  // namespace
 
-Rows math_operators() {
+Entries math_operators() {
   return {
       binary("elementwise_add", ScalarOp::add),
       binary("elementwise_sub", ScalarOp::sub),

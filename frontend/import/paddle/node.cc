@@ -19,7 +19,7 @@ std::vector<Scalar> scalars(const std::vector<T>& list) {
 
 }  // namespace
 
-bool Row::reads(const std::string& slot) const {
+bool Entry::reads(const std::string& slot) const {
   const auto names_it = [&](const std::string& word) {
     return word.substr(0, word.find(':')) == slot;
   };
@@ -27,10 +27,10 @@ bool Row::reads(const std::string& slot) const {
          frontend::has_word(attributes, slot);
 }
 
-OpNode::OpNode(const Row& row, const formats::Attributes& attributes,
+OpNode::OpNode(const Entry& entry, const formats::Attributes& attributes,
                std::map<std::string, Values> inputs, int64_t results)
     : results(results), attributes_(attributes), inputs_(std::move(inputs)) {
-  for (const std::string& word : formats::words_of(row.inputs)) {
+  for (const std::string& word : formats::words_of(entry.inputs)) {
     const size_t colon = word.find(':');
     if (colon != std::string::npos && !is_tensor(word.substr(colon + 1)))
       inputs_[word.substr(colon + 1)] = this->inputs(word.substr(0, colon));
@@ -124,13 +124,13 @@ Value with_channels_first(const Value& x, const OpNode& n, const std::string& at
   return hlir::move_axis(function(hlir::move_axis(x, -1, 1)), 1, -1);
 }
 
-const std::map<std::string_view, Row>& operators() {
+const std::map<std::string_view, Entry>& operators() {
   static const auto kTable = [] {
-    std::map<std::string_view, Row> table;
-    for (const Rows& family :
+    std::map<std::string_view, Entry> table;
+    for (const Entries& family :
          {activation_operators(), constant_operators(), image_operators(), layer_operators(),
           math_operators(), sequence_operators(), tensor_operators()}) {
-      for (const Row& row : family) table.emplace(row.op, row);
+      for (const Entry& entry : family) table.emplace(entry.op, entry);
     }
     return table;
   }();

@@ -1,4 +1,4 @@
-// The table of Paddle operators, and what a row is given.
+// The table of Paddle operators, and what an entry is given.
 #pragma once
 
 #include "frontend/formats/paddle_file.h"
@@ -10,7 +10,7 @@ namespace cinter::paddle {
 class OpNode;
 
 /// Each list has spaces between its names.
-struct Row {
+struct Entry {
   std::string_view op;
   /// The input slots that it knows. A node that fills any other is refused. "Slot:name" is one
   /// whose tensors replace the attribute `name`, and of several the first that is filled wins.
@@ -23,13 +23,13 @@ struct Row {
 
   bool reads(const std::string& slot) const;
 };
-using Rows = std::vector<Row>;
+using Entries = std::vector<Entry>;
 
 /// Paddle lets tensors give most numeric attributes, so these getters look for a tensor first. All
 /// but `number` then may specialise the graph to its value.
 class OpNode {
  public:
-  OpNode(const Row& row, const formats::Attributes& attributes,
+  OpNode(const Entry& entry, const formats::Attributes& attributes,
          std::map<std::string, Values> inputs, int64_t results);
 
   /// The one value in a slot. Throws if there is none.
@@ -72,9 +72,9 @@ class OpNode {
   std::map<std::string, Values> inputs_;
 };
 
-/// A row that maps the slot X to the slot Out.
-inline Row unary(std::string_view op, std::string_view attributes,
-                 std::function<Value(const Value& x, const OpNode&)> function) {
+/// An entry that maps the slot X to the slot Out.
+inline Entry unary(std::string_view op, std::string_view attributes,
+                   std::function<Value(const Value& x, const OpNode&)> function) {
   return {op, "X", "Out", attributes,
           [function = std::move(function)](const OpNode& n) { return function(n.input("X"), n); }};
 }
@@ -90,16 +90,16 @@ Value with_channels_first(const Value& x, const OpNode& n, const std::string& at
 /// The constant that the attributes `shape` and `values` spell.
 Value listed_tensor(const OpNode& n, DType dtype);
 
-/// All rows, by op.
-const std::map<std::string_view, Row>& operators();
+/// All entries, by op.
+const std::map<std::string_view, Entry>& operators();
 
 // One file for each family.
-Rows activation_operators();
-Rows constant_operators();
-Rows image_operators();
-Rows layer_operators();
-Rows math_operators();
-Rows sequence_operators();
-Rows tensor_operators();
+Entries activation_operators();
+Entries constant_operators();
+Entries image_operators();
+Entries layer_operators();
+Entries math_operators();
+Entries sequence_operators();
+Entries tensor_operators();
 
 }  // namespace cinter::paddle

@@ -87,7 +87,7 @@ Value import_sequence_mask(const OpNode& n) {
 
 }  // namespace
 
-Rows sequence_operators() {
+Entries sequence_operators() {
   return {
       {"crf_decoding", "Emission Transition Label Length", "ViterbiPath", "", import_crf_decoding},
       {"fusion_gru", "X WeightX WeightH Bias H0", "Hidden",

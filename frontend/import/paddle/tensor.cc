@@ -198,7 +198,7 @@ Value import_take_along(N n) {
 
 }  // namespace
 
-Rows tensor_operators() {
+Entries tensor_operators() {
   constexpr std::string_view kReshape = "X ShapeTensor:shape Shape:shape";
   constexpr std::string_view kUnsqueeze = "X AxesTensor:axes AxesTensorList:axes";
   constexpr std::string_view kSlice =

@@ -49,9 +49,9 @@ class Schedule {
   /// Runs the innermost loop, or the last axis of a reduction, in vector lanes with a masked tail.
   void vectorize(const Buffer& stage, const Axis& loop);
 
-  /// Makes the two innermost loops a register tile: `rows` by the vectors that hold `columns`. The
+  /// Makes the two innermost loops a register tile: `tiers` by the vectors that hold `columns`. The
   /// reductions right around or inside the tile keep their accumulators in registers.
-  void tensorize(const Buffer& stage, const Axis& rows, const Axis& columns);
+  void tensorize(const Buffer& stage, const Axis& tiers, const Axis& columns);
 
   /// Computes `producer` inside a loop of `consumer`, as much as each iteration reads. All its
   /// readers must be in that loop. Place a stage first, and schedule its own loops after.

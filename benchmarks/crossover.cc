@@ -1,4 +1,4 @@
-// Generated code against oneDNN, which `kOneDnnRows` and `kOneDnnOperandElements` rest on.
+// Generated code against oneDNN, for the thresholds in `hlir::CostTable`.
 #include "benchmarks/harness.h"
 
 namespace cinter::bench {

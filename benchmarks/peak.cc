@@ -5,7 +5,7 @@
 
 #include "benchmarks/harness.h"
 #include "cinter/lang.h"
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/target.h"
 
 namespace cinter::bench {
 namespace {
@@ -13,8 +13,8 @@ namespace {
 /// Multiply-adds on a register tile whose operands stay in L1.
 void add_peak(int threads) {
   constexpr int64_t kRows = 6, kInner = 64, kRepeats = 2000;
-  const runtime::Target target = runtime::Target::of(Isa::native);
-  const int64_t columns = target.vector_bytes / 4 * (target.vector_registers / 8);
+  const runtime::Target target = runtime::Target::of({});
+  const int64_t columns = target.vector_bytes() / 4 * (target.vector_registers() / 8);
   add("peak/fma/cinter", threads,
       2.0 * static_cast<double>(threads * kRows * columns * kInner * kRepeats), [=]() -> Call {
         using namespace lang;
@@ -33,8 +33,7 @@ void add_peak(int threads) {
       });
 }
 
-/// Sizes around the point where a second thread starts to pay, for `kCyclesPerThread` and
-/// `kStepCyclesPerThread`.
+/// Sizes around the point where a second thread starts to pay, for `hlir::CostTable`.
 void add_thread_sweeps(int threads) {
   for (const int64_t rows : {2, 4, 8, 16, 32, 64}) {
     const FcSize size{rows, 256, 256};

@@ -267,14 +267,13 @@ TEST(Schedule, TheBuiltInGrusTimeLoopCannotRunInParallel) {
   const hlir::NodePtr scan = *std::ranges::find_if(
       nodes, [](const auto& node) { return hlir::as<hlir::Scan>(Value(node)); });
 
-  const auto target = runtime::Target::of(Isa::native);
-  ModuleBuilder module(target.vector_bytes);
-  hlir::Elements elements(module);
+  hlir::Places places;
+  hlir::Elements elements(places);
   for (const Value& each : scan->operands)
     elements.provide(each, make_buffer("operand", each.dtype(), each.shape()));
   const Buffer y = make_buffer("y", DType::f32, scan->types[1].shape);
   Schedule schedule(
-      {"gru", lower_scan(scan, {std::nullopt, y}, elements, module, {target, module}).nest});
+      {"gru", lower_scan(scan, {std::nullopt, y}, elements, places, {{}, places}).work.nest});
   const Axis time = schedule.loops(y)[0];
   EXPECT_THAT([&] { schedule.parallel(y, time); },
               testing::AllOf(throws<ScheduleError>("cannot run loop t in parallel"),

@@ -31,7 +31,7 @@ std::vector<std::pair<Options, bool>> paths() {
   Options emulated = plain;
   emulated.emulate_bf16 = true;
   std::vector<std::pair<Options, bool>> all = {{emulated, true}};
-  if (runtime::Target::of(plain).bf16_pairs) {
+  if (runtime::Target::of(plain).has(runtime::kAvx512Bf16)) {
     all.emplace_back(plain, true);
     plain.isa = Isa::avx512;
   }
@@ -147,7 +147,7 @@ TEST(HalfConformance, CastsMatchTheSoftwareConversionAtEveryBoundary) {
 }
 
 TEST(Bf16, TheEmulationMatchesTheInstructionsBitForBit) {
-  if (runtime::host_isa() != Isa::avx512_bf16) GTEST_SKIP() << "this CPU lacks avx512_bf16";
+  if (!runtime::host_supports(Isa::avx512_bf16)) GTEST_SKIP() << "this CPU lacks avx512_bf16";
   Gru gru{37};
   Tensor x = gru.random.normal({23, gru.hidden}).set_offsets({0, 9, 12, 23});
   // Denormal operands, products that underflow, and rounding ties.

@@ -6,7 +6,7 @@
 
 #include "cinter/lang.h"
 #include "lang/expr/expr.h"
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/target.h"
 #include "runtime/support.h"
 #include "tests/support/reference.h"
 
@@ -179,7 +179,7 @@ TEST_P(VectorMath, StaysWithinItsErrorBound) {
     start = std::min(start + stride * inputs.size(), (start | 0x7fffffff) + 1);
   }
   for (const Meter& meter : meters) {
-    fmt::print("{} on {}: {:.2f} units at {}\n", function.name, runtime::name_of(meter.isa),
+    fmt::print("{} on {}: {:.2f} units at {}\n", function.name, runtime::named_set(meter.isa).name,
                meter.worst.units, meter.worst.input);
     EXPECT_LE(meter.worst.units, function.bound);
   }

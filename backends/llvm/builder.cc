@@ -75,8 +75,8 @@ llvm::Function* Builder::begin_function(const std::string& name, Type* result,
       llvm::FunctionType::get(result, parameters, false),
       exported ? llvm::Function::ExternalLinkage : llvm::Function::InternalLinkage, name, module_);
   function->addFnAttr(llvm::Attribute::NoUnwind);
-  function->addFnAttr("min-legal-vector-width", std::to_string(8 * target_.vector_bytes));
-  function->addFnAttr("prefer-vector-width", std::to_string(8 * target_.vector_bytes));
+  function->addFnAttr("min-legal-vector-width", std::to_string(8 * target_.vector_bytes()));
+  function->addFnAttr("prefer-vector-width", std::to_string(8 * target_.vector_bytes()));
   SetInsertPoint(BasicBlock::Create(getContext(), "entry", function));
   return function;
 }
@@ -86,6 +86,20 @@ llvm::CallInst* Builder::call_external(const std::string& name, Type* result,
   const auto types = transformed(arguments, [](Value* argument) { return argument->getType(); });
   return CreateCall(
       module_.getOrInsertFunction(name, llvm::FunctionType::get(result, types, false)), arguments);
+}
+
+Value* Builder::call_helper(const std::string& name, llvm::Type* result, const IrValues& arguments,
+                            const std::function<Value*(const IrValues&)>& define) {
+  llvm::Function* function = module_.getFunction(name);
+  if (function == nullptr) {
+    const InsertPointGuard caller(*this);
+    function = begin_function(name, result,
+                              transformed(arguments, [](Value* x) { return x->getType(); }), false);
+    IrValues parameters;
+    for (llvm::Argument& parameter : function->args()) parameters.push_back(&parameter);
+    CreateRet(define(parameters));
+  }
+  return CreateCall(function, arguments);
 }
 
 Value* Builder::stack_array(Type* element, size_t count) {

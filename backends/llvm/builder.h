@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "cinter/dtype.h"
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/target.h"
 
 namespace cinter::backends {
 
@@ -50,6 +50,9 @@ class Builder : public llvm::IRBuilder<> {
   /// Calls a function that the linker will find.
   llvm::CallInst* call_external(const std::string& name, llvm::Type* result,
                                 const IrValues& arguments);
+  /// Calls a function of the module, which `define` emits the first time.
+  llvm::Value* call_helper(const std::string& name, llvm::Type* result, const IrValues& arguments,
+                           const std::function<llvm::Value*(const IrValues&)>& define);
   /// Memory in the current function's frame.
   llvm::Value* stack_array(llvm::Type* element, size_t count);
   llvm::Value* at_byte(llvm::Value* pointer, size_t offset);

@@ -20,13 +20,12 @@ namespace {
 constexpr const char* kPasses =
     "function(early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,instsimplify,adce)";
 
-/// Features are spelled out, because a CPU's name implies some that a virtual machine may hide.
-std::string features_of(Isa isa) {
-  std::string features;
-  if (isa >= Isa::avx2) features += "+avx2,+fma,+bmi2";
-  if (isa >= Isa::avx512) features += ",+avx512f,+avx512bw,+avx512dq,+avx512vl,+evex512";
-  if (isa >= Isa::avx512_bf16) features += ",+avx512bf16";
-  return features;
+std::string features_of(const runtime::Target& target) {
+  std::vector<std::string_view> names;
+  for (const runtime::KnownFeature& each : runtime::kKnownFeatures) {
+    if (target.has(each.feature)) names.push_back(each.for_llvm);
+  }
+  return join(names, ",");
 }
 
 /// These took half of code generation, and our kernels, whose addresses and order are already as
@@ -41,7 +40,7 @@ void skip_slow_passes() {
   }
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine(Isa isa) {
+std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& features) {
   static std::once_flag initialised;
   std::call_once(initialised, [] {
     llvm::InitializeNativeTarget();
@@ -49,21 +48,20 @@ std::unique_ptr<llvm::TargetMachine> make_machine(Isa isa) {
     skip_slow_passes();
   });
   const llvm::Triple triple(llvm::sys::getProcessTriple());
-  if (isa != Isa::portable && !triple.isX86()) {
-    fail<UnsupportedError>("this build cannot generate {} code", runtime::name_of(isa));
-  }
+  if (!features.empty() && !triple.isX86())
+    throw UnsupportedError("this build cannot generate x86 code");
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple.str(), error);
   if (target == nullptr) fail<UnsupportedError>("LLVM has no target for this machine: {}", error);
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
-      triple.str(), triple.isX86() ? "x86-64" : "generic", features_of(isa), {}, llvm::Reloc::PIC_,
+      triple.str(), triple.isX86() ? "x86-64" : "generic", features, {}, llvm::Reloc::PIC_,
       llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
 class Compilation {
  public:
   Compilation(const lang::Module& source, const CodegenOptions& options)
-      : machine_(make_machine(options.target.isa)), module_(options.prefix, context_) {
+      : machine_(make_machine(features_of(options.target))), module_(options.prefix, context_) {
     module_.setTargetTriple(machine_->getTargetTriple().str());
     module_.setDataLayout(machine_->createDataLayout());
     Builder builder(module_, options.target);

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "lang/loops/module.h"
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/target.h"
 
 namespace cinter::backends {
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "backends/llvm/memory.h"
+#include "lang/expr/dot_instructions.h"
 #include "lang/loops/loop_ir.h"
 
 namespace cinter::backends {
@@ -52,8 +53,8 @@ class Evaluator {
     /// Copies of the accumulators that take turns, to hide the latency of an addition.
     int chains;
     bool in_lanes;
-    /// The last axis is a pair of bf16, which one instruction sums.
-    bool paired;
+    /// One dot instruction sums the whole of the last axis.
+    bool in_groups;
     /// The innermost axis that is a loop.
     size_t inner;
   };
@@ -92,8 +93,8 @@ class Evaluator {
                   std::span<llvm::Value*> values);
 
   void prefetch_shared(const Pass& pass);
-  bool sums_pairs(const lang::Expr& reduction) const;
-  llvm::Value* pair_of(const lang::Expr& factor, Point point);
+  const lang::DotInstruction* dot_for(const lang::Expr& reduction) const;
+  llvm::Value* group_of(const lang::Expr& factor, Point point);
 
   Builder& b_;
   llvm::Value* frame_;

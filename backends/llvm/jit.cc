@@ -13,7 +13,7 @@
 #include <fstream>
 
 #include "backends/onednn/gemm.h"
-#include "runtime/support.h"
+#include "lang/expr/dot_instructions.h"
 
 namespace cinter::backends {
 namespace {
@@ -92,7 +92,7 @@ class Session {
 
   void link(std::string_view bytes) {
     orc::SymbolMap host;
-    const auto offer = [&](const char* name, auto* function) {
+    const auto offer = [&](const std::string& name, auto* function) {
       host[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(function),
                                      llvm::JITSymbolFlags::Exported};
     };
@@ -101,7 +101,8 @@ class Session {
     offer("cinter_fault", runtime::cinter_fault);
     offer(runtime::kGemmSymbol, onednn_gemm);
     offer("cinter_tick", runtime::cinter_tick);
-    for (const auto& [name, routine] : runtime::routines()) offer(name.c_str(), routine);
+    for (const auto& [name, routine] : runtime::routines()) offer(name, routine);
+    for (const auto& dot : lang::dot_instructions()) offer(dot.symbol(), dot.definition);
     require_success(library_.define(orc::absoluteSymbols(std::move(host))));
     // By name, because a Python module's libraries are not among the process's global symbols.
     library_.addGenerator(take(orc::EPCDynamicLibrarySearchGenerator::Load(session_, "libm.so.6")));

@@ -26,7 +26,7 @@ Value* pointers(Builder& b, const Address& address, int width) {
 }
 
 Value* load_contiguous(Builder& b, DType dtype, Value* pointer, const ActiveLanes& lanes) {
-  const llvm::Align align(1);  // A word of two bf16 is aligned only as they are.
+  const llvm::Align align(1);  // The word of a dot instruction is aligned only as its terms.
   auto* type = llvm::FixedVectorType::get(b.memory_type(dtype), lanes.width);
   if (lanes.mask == nullptr) return b.CreateAlignedLoad(type, pointer, align);
   return b.CreateMaskedLoad(type, pointer, align, lanes.mask, llvm::Constant::getNullValue(type));
@@ -125,7 +125,7 @@ void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes
   if (const int64_t stride = constant_stride(to).value_or(0); lanes.width > 1 && stride != 1) {
     // Before AVX-512, masked stores are slower than a scatter on many CPUs.
     if (stride != 0 && std::abs(stride) <= lang::kMaxShuffledStride && lanes.count &&
-        b.target().isa >= Isa::avx512) {
+        b.target().has(runtime::kAvx512)) {
       return store_shuffled(b, value, to, static_cast<int>(stride), *lanes.count);
     }
     b.CreateMaskedScatter(value, pointers(b, to, lanes.width), align, lanes.mask);

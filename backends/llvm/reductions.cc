@@ -4,7 +4,7 @@
 #include <numeric>
 #include <set>
 
-#include "backends/llvm/bf16.h"
+#include "backends/llvm/dots.h"
 #include "backends/llvm/evaluator.h"
 #include "backends/llvm/ops.h"
 
@@ -15,8 +15,6 @@ using lang::Expr;
 using lang::Reduction;
 using llvm::Value;
 
-/// Two units with a latency of four cycles need this many independent additions.
-constexpr int kAccumulatorsInFlight = 8;
 constexpr int kMaxChains = 4;
 
 const Reduction& reduction_in(const Expr& expr) { return *lang::as<Reduction>(expr); }
@@ -93,13 +91,15 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
   const size_t count = pass.accumulators.size();
   const bool innermost = nesting_in(reductions[0]) == 0;
   pass.in_lanes = innermost && reduction_width_ > 1 && !lane_;
-  pass.paired = std::ranges::all_of(reductions, [&](const Expr& each) { return sums_pairs(each); });
-  pass.inner = reduction_in(reductions[0]).axes.size() - (pass.paired ? 2 : 1);
+  pass.in_groups =
+      std::ranges::all_of(reductions, [&](const Expr& each) { return dot_for(each) != nullptr; });
+  pass.inner = reduction_in(reductions[0]).axes.size() - (pass.in_groups ? 2 : 1);
   const int step = pass.in_lanes ? reduction_width_ : 1;
   const int64_t length = indices_in(reductions[0])[pass.inner].constant().value_or(INT32_MAX);
-  const auto wanted =
-      std::min<int64_t>({ceil_div(kAccumulatorsInFlight, static_cast<int64_t>(count)), kMaxChains,
-                         length / step / 2});
+  // So many independent additions keep the ports busy.
+  const int in_flight = b_.target().multiply_add_ports * b_.target().multiply_add_latency;
+  const auto wanted = std::min<int64_t>(
+      {ceil_div(in_flight, static_cast<int64_t>(count)), kMaxChains, length / step / 2});
   pass.chains = innermost && wanted > 1 ? static_cast<int>(std::bit_floor<uint64_t>(wanted)) : 1;
 
   IrValues values;
@@ -196,33 +196,34 @@ IrValues Evaluator::reduce_last_axis(const Pass& pass, Value* extent, IrValues v
   return b_.choose(b_.CreateICmpSLT(done, extent), masked_tail, [&] { return values; });
 }
 
-/// Whether it is a sum of products of bf16 that lie in adjacent pairs along its last axis.
-bool Evaluator::sums_pairs(const Expr& reduction) const {
-  const auto& [combine, axes] = reduction_in(reduction);
+/// The instruction that sums the last axis, if the terms along it share a word in both operands.
+const lang::DotInstruction* Evaluator::dot_for(const Expr& reduction) const {
+  const std::vector<lang::Axis>& axes = reduction_in(reduction).axes;
   const Expr& body = body_of(reduction);
-  if (!b_.target().bf16_pairs || !lane_ || vectors_[0].width < kMinPairLanes ||
-      !mentions(body, *lane_) || combine != lang::Combine::sum || axes.size() < 2 ||
-      axes.back().extent() != 2 || !is_op(body, lang::ScalarOp::mul) ||
-      body.dtype() != DType::f32) {
-    return false;
+  if (!lane_ || !mentions(body, *lane_) || reduction_in(reduction).combine != lang::Combine::sum ||
+      axes.size() < 2) {
+    return nullptr;
   }
-  return std::ranges::all_of(operands_of(body), [&, half = axes.back()](const Expr& factor) {
-    const auto* load = is_op(factor, lang::ScalarOp::cast)
-                           ? lang::as<lang::Load>(operands_of(factor)[0])
-                           : nullptr;
-    if (load == nullptr || load->buffer.dtype() != DType::bf16) return false;
-    const auto across = lang::stride_along(load->address(), *lane_);
-    return lang::stride_along(load->address(), half) == 1 && (across == 0 || across == 2);
+  return lang::find_dot(b_.target(), [&](const lang::DotInstruction& dot) {
+    const auto lies_in_words = [&](const Expr& factor) {
+      const Index address = lang::widened_load(factor)->address();
+      const auto across = lang::stride_along(address, *lane_);
+      return lang::stride_along(address, axes.back()) == 1 && (across == 0 || across == dot.group);
+    };
+    return dot.takes(body) && axes.back().extent() == dot.group &&
+           vectors_[0].width >= dot.fewest_lanes &&
+           std::ranges::all_of(operands_of(body), lies_in_words);
   });
 }
 
-/// Both halves of a factor's pair, as one word.
-Value* Evaluator::pair_of(const Expr& factor, Point point) {
+/// A factor's whole group, as one word.
+Value* Evaluator::group_of(const Expr& factor, Point point) {
   if (Value* word = known(factor, point)) return word;
-  const lang::Load& element = *lang::as<lang::Load>(operands_of(factor)[0]);
+  const lang::Load& element = *lang::widened_load(factor);
   Address words = address_of(element.buffer, element.address(), point);
+  words.stride =
+      b_.CreateUDiv(words.stride, b_.integer(size_of(DType::u32) / size_of(words.dtype)));
   words.dtype = DType::u32;
-  words.stride = b_.CreateLShr(words.stride, 1);
   ActiveLanes lanes = lanes_at(point);
   if (element.buffer.node()->padded) lanes = {lanes.width, lanes.width};
   return scopes_.back()[{factor.node(), distinct(factor, point)}] = load(b_, words, lanes);
@@ -233,7 +234,7 @@ void Evaluator::accumulate(const Pass& pass, Sum position, Value* count, std::sp
   std::vector<Expr> bodies;
   std::vector<Point> points;
   for (const auto& [reduction, point] : pass.accumulators) {
-    if (pass.paired) bind(reduction_in(reduction).axes.back(), nullptr);
+    if (pass.in_groups) bind(reduction_in(reduction).axes.back(), nullptr);
     bind(reduction_in(reduction).axes[pass.inner], position.value, position.offset);
     bodies.push_back(body_of(reduction));
     if (!contains(points, point)) points.push_back(point);
@@ -247,9 +248,13 @@ void Evaluator::accumulate(const Pass& pass, Sum position, Value* count, std::sp
     }
     const Expr& body = bodies[n];
     Value* next = nullptr;
-    if (pass.paired) {
-      Value* left = pair_of(operands_of(body)[0], point);
-      next = dot_pairs(b_, values[n], left, pair_of(operands_of(body)[1], point));
+    if (pass.in_groups) {
+      const lang::DotInstruction& dot = *dot_for(reduction);
+      auto words =
+          transformed(operands_of(body), [&](const Expr& x) { return group_of(x, point); });
+      if (lang::widened_load(operands_of(body)[0])->buffer.dtype() != dot.left)
+        std::swap(words[0], words[1]);
+      next = emit_dot(b_, dot, values[n], words[0], words[1]);
     } else if (reduction_in(reduction).combine == lang::Combine::sum && is_float(body.dtype()) &&
                is_op(body, lang::ScalarOp::mul)) {
       Value* left = value_of(operands_of(body)[0], point);

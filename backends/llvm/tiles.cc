@@ -43,7 +43,7 @@ std::vector<Evaluator::Point> Evaluator::points() const {
 void Evaluator::finish(const lang::Tile& tile) {
   const auto positions = transformed(tile.stores, [](const lang::Store& s) { return s.address(); });
   const std::vector<Point> all = points();
-  const size_t together = lang::interleaved_vectors(b_.target().vector_registers);
+  const size_t together = lang::interleaved_vectors(b_.target().vector_registers());
   for (size_t first = 0; first < all.size(); first += together) {
     const auto group = std::span(all).subspan(first, std::min(together, all.size() - first));
     b_.interleave(group.size(), [&](size_t n) {
@@ -73,7 +73,7 @@ int64_t Evaluator::tiers_per_epilogue(std::span<const Expr> values) const {
   });
   if (!is_long || !lane_ || outermost_reductions(values).empty()) return tier_count_;
   int64_t tiers = std::max<int64_t>(
-      lang::interleaved_vectors(b_.target().vector_registers) / std::ssize(vectors_), 1);
+      lang::interleaved_vectors(b_.target().vector_registers()) / std::ssize(vectors_), 1);
   while (tier_count_ % tiers != 0) --tiers;
   return tier_count_ > 2 * tiers ? tiers : tier_count_;
 }

@@ -49,7 +49,7 @@ struct Exponential {
 /// x * 2^n for any n, through the denormals to 0 and up to infinity.
 Real scale(const Real& x, const Rounded& n) {
   Builder& b = x.builder();
-  if (b.target().isa >= Isa::avx512 && Builder::lanes_in(x.value()) == 16) {
+  if (b.target().has(runtime::kAvx512) && Builder::lanes_in(x.value()) == 16) {
     constexpr int kCurrentRounding = 4;
     return x.with(b.CreateIntrinsic(
         llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},

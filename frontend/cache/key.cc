@@ -135,14 +135,13 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
   // The bindings stop compiling when either gains a member, which may belong in the key.
   const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache, progress,
                flush_denormals] = options;
-  const auto [isa, vector_bytes, registers, l1_bytes, l2_bytes, bf16_pairs, emulates] =
+  const auto [features, emulated, l1_bytes, l2_bytes, ports, latency] =
       runtime::Target::of(options);
   return backends::digest(
       Encoder()
           .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
           .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
-          .add(isa, runtime::host_isa(), vector_bytes, registers, l1_bytes, l2_bytes, bf16_pairs,
-               emulates)
+          .add(features, emulated, l1_bytes, l2_bytes, ports, latency, runtime::host_features())
           .take());
 }
 

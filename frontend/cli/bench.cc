@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/cli/commands.h"
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/target.h"
 #include "runtime/support.h"
 
 namespace cinter::cli {
@@ -56,16 +56,15 @@ void bench(const Arguments& arguments) {
   const std::vector<double> times = time_runs(run, arguments.seconds);
 
   const auto steps = per_run(context.profile(), 1 + warm_up + times.size());
-  nlohmann::ordered_json report = {
-      {"median_us", times[times.size() / 2]},
-      {"min_us", times.front()},
-      {"p99_us", times[times.size() * 99 / 100]},
-      {"runs", times.size()},
-      {"compile_ms", compile_seconds * 1e3},
-      {"cached", model.compilations() == 0},
-      {"threads", context.threads()},
-      {"isa", runtime::name_of(runtime::Target::of(arguments.options.isa).isa)},
-      {"workspace_bytes", context.workspace_bytes()}};
+  nlohmann::ordered_json report = {{"median_us", times[times.size() / 2]},
+                                   {"min_us", times.front()},
+                                   {"p99_us", times[times.size() * 99 / 100]},
+                                   {"runs", times.size()},
+                                   {"compile_ms", compile_seconds * 1e3},
+                                   {"cached", model.compilations() == 0},
+                                   {"threads", context.threads()},
+                                   {"isa", runtime::named_set(arguments.options.isa).name},
+                                   {"workspace_bytes", context.workspace_bytes()}};
   if (arguments.json) {
     for (const StepTime& step : steps)
       report["profile"].push_back({{"kernel", step.kernel}, {"us", step.seconds * 1e6}});

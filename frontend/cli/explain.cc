@@ -2,6 +2,7 @@
 
 #include "frontend/cli/commands.h"
 #include "frontend/compile/pipeline.h"
+#include "hlir/scheduling/candidates.h"
 #include "runtime/routines/gemm_call.h"
 
 namespace cinter::cli {
@@ -13,6 +14,8 @@ using lang::Module;
 
 struct Step {
   std::string name, backend, label;
+
+  std::string str() const { return fmt::format("{} [{}]: {}", name, backend, label); }
 };
 
 Step describe(const Module& module, const Call& call) {
@@ -39,8 +42,7 @@ void print_summary(const Lowered& lowered) {
   const Module& module = lowered.module;
   fmt::print("kernels: {}, in {} steps\n", module.kernels.size(), module.calls.size());
   for (const Call& call : module.calls) {
-    const Step step = describe(module, call);
-    fmt::print("  {} [{}]: {}\n", step.name, step.backend, step.label);
+    fmt::print("  {}\n", describe(module, call));
     if (!call.reason.empty()) fmt::print("    because {}\n", call.reason);
   }
   for (const lang::Guard& guard : module.guards) fmt::print("guard: {}\n", guard.complaint);
@@ -107,10 +109,23 @@ void print_dot(const Lowered& lowered) {
   fmt::print("}}\n");
 }
 
+std::string plans_text(const Lowered& lowered, const runtime::Target& target) {
+  std::string text;
+  for (size_t n = 0; n < lowered.module.calls.size(); ++n) {
+    const Call& call = lowered.module.calls[n];
+    text += describe(lowered.module, call).str() + "\n";
+    if (const auto* what = std::get_if<lang::CallKernel>(&call.what))
+      text += fmt::format("  threads: up to {}\n", what->threads);
+    for (const hlir::Decision& decision : lowered.decisions[n]) text += explain(decision, target);
+  }
+  return text;
+}
+
 std::string stage_text(const Lowered& lowered, const Arguments& arguments) {
   if (arguments.stage == "graph") return lowered.imported.str();
   if (arguments.stage == "fused") return lowered.fused.str();
   if (arguments.stage == "primitives") return lowered.primitives.str();
+  if (arguments.stage == "plan") return plans_text(lowered, runtime::Target::of(arguments.options));
   if (arguments.stage == "loops") return join(lowered.module.kernels, "\n");
   const auto generate =
       arguments.stage == "llvm" ? backends::generate_ir : backends::generate_assembly;

@@ -85,7 +85,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       add_command(app, "explain", "Show the fusions and the kernels", arguments, explain);
   auto* stage =
       explaining.add_option("--stage", arguments.stage, "Print the model in this form")
-          ->check(CLI::IsMember({"graph", "fused", "primitives", "loops", "llvm", "asm"}));
+          ->check(CLI::IsMember({"graph", "fused", "primitives", "plan", "loops", "llvm", "asm"}));
   auto* dot =
       explaining.add_flag("--dot", arguments.dot, "Draw the kernels for Graphviz")->excludes(stage);
   explaining.add_flag("--json", arguments.json, "Print one JSON object")->excludes(stage, dot);

@@ -20,7 +20,7 @@ using hlir::Input;
 Graph to_primitives(Graph graph, const Options& options) {
   const auto set_precision = [&](Graph f32) {
     if (options.precision == Precision::f32) return f32;
-    return hlir::store_weights_in_bf16(std::move(f32), runtime::Target::of(options).bf16_pairs);
+    return hlir::store_weights_in_bf16(std::move(f32), runtime::Target::of(options));
   };
   const std::vector<std::function<Graph(Graph)>> passes = {
       [](Graph named) { return hlir::expand_named(std::move(named)); },
@@ -85,8 +85,10 @@ Lowered lower(const Source& source, const Options& options, Traced traced) {
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused, options);
   Progress::enter("scheduling loops");
-  lowered.module = hlir::lower(lowered.primitives, runtime::Target::of(options),
-                               {options.gemm, backends::onednn_abilities});
+  auto [module, decisions] = hlir::lower(lowered.primitives, runtime::Target::of(options),
+                                         {options.gemm, backends::onednn_abilities});
+  lowered.module = std::move(module);
+  lowered.decisions = std::move(decisions);
   lowered.module.guards = trace.guards();
   lowered.pinned = trace.pinned();
   describe_interface(trace, lowered);

@@ -5,6 +5,7 @@
 #include "cinter/lang/schedule.h"
 #include "frontend/compile/source.h"
 #include "hlir/passes/patterns.h"
+#include "hlir/scheduling/plan.h"
 #include "runtime/call/executable.h"
 
 namespace cinter::frontend {
@@ -28,6 +29,8 @@ struct Lowered {
   /// The sample's inputs that its premises read.
   Tensors pinned;
   lang::Module module;
+  /// For each of its calls.
+  std::vector<std::vector<hlir::Decision>> decisions;
   /// All of it but the checks, which code generation numbers.
   runtime::Signature signature;
 };

@@ -1,6 +1,7 @@
 #include "cinter/lang.h"
 #include "frontend/compile/pipeline.h"
 #include "frontend/run/variants.h"
+#include "hlir/lowering/module_builder.h"
 #include "lang/commands/definitions.h"
 #include "runtime/threads/fork.h"
 
@@ -11,12 +12,13 @@ frontend::Lowered frontend::lower(const lang::Schedule& schedule, const Options&
   const Definitions& definitions = schedule.definitions();
   const std::vector<Buffer>& inputs = definitions.inputs;
   const std::vector<Buffer>& outputs = definitions.outputs;
-  ModuleBuilder builder(runtime::Target::of(options.isa).vector_bytes);
-  for (size_t n = 0; n < inputs.size(); ++n) builder.place(inputs[n], Place{Place::Kind::input, n});
+  hlir::ModuleBuilder builder(runtime::Target::of(options));
+  for (size_t n = 0; n < inputs.size(); ++n)
+    builder.places.place(inputs[n], Place{Place::Kind::input, n});
   for (size_t n = 0; n < outputs.size(); ++n)
-    builder.place(outputs[n], Place{Place::Kind::output, n});
-  builder.add_kernel(definitions.name, definitions.nest, thread_limit());
-  Module module = std::move(builder).finish();
+    builder.places.place(outputs[n], Place{Place::Kind::output, n});
+  builder.add_kernel(definitions.name, {definitions.nest}, thread_limit());
+  Module module = std::move(builder).finish().module;
 
   runtime::Signature signature;
   for (const Buffer& input : inputs) {

@@ -64,7 +64,7 @@ void {code}_plan(void);
 void {code}_run(void);
 
 static const cinter_exported_model cinter_model = {{
-    {isa_number}, "{name} was compiled for {isa}, which this CPU lacks", {flushes:d},
+    {features}, "{name} was compiled for {isa}, which this CPU lacks", {flushes:d},
     {code}_plan, {code}_run, (const void* const[]){constants},
     {parameter_count}, {result_count}, {size_count},
     (const cinter_exported_parameter[]){parameters},
@@ -144,14 +144,14 @@ class Writer {
   }
 
   CSource finish(const Options& options) && {
-    const Isa isa = runtime::Target::of(options).isa;
+    const runtime::NamedSet& isa = runtime::named_set(options.isa);
     if (options.flush_denormals) note("Denormal floats count as zero during a run.");
     const auto fill = [&](std::string_view text) {
       return fmt::format(
-          fmt::runtime(text), "name"_a = name_, "version"_a = CINTER_VERSION,
-          "isa"_a = runtime::name_of(isa), "isa_number"_a = static_cast<int>(isa),
-          "flushes"_a = options.flush_denormals, "openmp"_a = CINTER_OPENMP_LIBRARY,
-          "code"_a = kCodePrefix, "alignment"_a = runtime::kAlignment, "notes"_a = notes_,
+          fmt::runtime(text), "name"_a = name_, "version"_a = CINTER_VERSION, "isa"_a = isa.name,
+          "features"_a = isa.features, "flushes"_a = options.flush_denormals,
+          "openmp"_a = CINTER_OPENMP_LIBRARY, "code"_a = kCodePrefix,
+          "alignment"_a = runtime::kAlignment, "notes"_a = notes_,
           "run_arguments"_a = join(run_arguments_, ",\n    "),
           "plan_arguments"_a = join(plan_arguments_, ",\n    "), "constants"_a = braced(constants_),
           "parameter_count"_a = parameters_.size(), "parameters"_a = braced(parameters_),

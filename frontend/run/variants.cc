@@ -1,6 +1,7 @@
 #include "frontend/run/variants.h"
 
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/features.h"
+#include "runtime/machine/quota.h"
 #include "runtime/support.h"
 #include "runtime/threads/denormals.h"
 #include "runtime/threads/fork.h"
@@ -20,7 +21,8 @@ Variants::Variants(std::vector<TensorInfo> inputs, Tensors defaults,
   if (options.threads < 0) fail<InputError>("cannot run on {} threads", options.threads);
   if (!runtime::host_supports(options.isa)) {
     fail<UnsupportedError>("this CPU lacks {}; the best that it has is {}",
-                           runtime::name_of(options.isa), runtime::name_of(runtime::host_isa()));
+                           runtime::named_set(options.isa).name,
+                           runtime::named_set(Isa::native).name);
   }
 }
 

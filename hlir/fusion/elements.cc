@@ -22,7 +22,7 @@ const Buffer& Elements::buffer_of(const Value& x) {
   if (const auto found = buffers_.find(x); found != buffers_.end()) return found->second;
   const Buffer buffer =
       lang::make_buffer(fmt::format("w{}", buffers_.size()), x.dtype(), x.shape());
-  module_.place(buffer, as<Constant>(x)->tensor);
+  places_.place(buffer, as<Constant>(x)->tensor);
   return buffers_.emplace(x, buffer).first->second;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "hlir/graph/graph.h"
-#include "lang/loops/module.h"
+#include "hlir/memory/places.h"
 
 namespace cinter::hlir {
 
@@ -10,7 +10,7 @@ class Elements {
  public:
   using Reader = std::function<lang::Expr(const Indices&)>;
 
-  explicit Elements(lang::ModuleBuilder& module) : module_(module) {}
+  explicit Elements(Places& places) : places_(places) {}
 
   /// From now on, `x` is read and no longer computed.
   void provide(const Value& x, Reader reader);
@@ -35,7 +35,7 @@ class Elements {
   lang::Stage write(const Value& source, const lang::Buffer& target,
                     const std::function<Indices(const Indices&)>& position);
 
-  lang::ModuleBuilder& module_;
+  Places& places_;
   std::unordered_map<Value, Reader> readers_;
   std::unordered_map<Value, lang::Buffer> buffers_;
   std::unordered_map<Value, std::vector<std::pair<Indices, lang::Expr>>> computed_;

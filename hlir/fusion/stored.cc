@@ -38,9 +38,9 @@ bool divides_unevenly(const Indices& at) {
   return divides;
 }
 
-class Planner {
+class Fuser {
  public:
-  Planner(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored)
+  Fuser(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored)
       : stored_(std::move(stored)) {
     for (const NodePtr& node : nodes) note_if_free(node);
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) visit(*node);
@@ -177,7 +177,7 @@ OperandReads operand_reads(const Node& node, const Indices& at, const Indices& l
 
 std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes,
                                         std::unordered_set<Value> stored) {
-  return Planner(nodes, std::move(stored)).result();
+  return Fuser(nodes, std::move(stored)).result();
 }
 
 }  // namespace cinter::hlir

@@ -2,8 +2,10 @@
 
 #include <numeric>
 
+#include "hlir/fusion/groups.h"
 #include "hlir/fusion/stored.h"
-#include "hlir/lowering/tasks.h"
+#include "hlir/lowering/scan.h"
+#include "hlir/memory/in_place.h"
 
 namespace cinter::hlir {
 namespace {
@@ -25,15 +27,15 @@ class Lowering {
   Lowering(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm)
       : graph_(graph),
         gemm_(gemm),
-        module_(target.vector_bytes),
-        elements_(module_),
-        scheduler_(target, module_) {}
+        module_(target),
+        elements_(places_),
+        scheduler_(target, places_) {}
 
-  lang::Module run() && {
+  PlannedModule run() && {
     for (size_t n = 0; n < graph_.inputs.size(); ++n) {
       const Value& x = graph_.inputs[n];
       const Buffer buffer = lang::make_buffer(as<Input>(x)->name, x.dtype(), x.shape());
-      module_.place(buffer, Place{Place::Kind::input, n});
+      places_.place(buffer, Place{Place::Kind::input, n});
       elements_.provide(x, buffer);
     }
     for (const Output& output : graph_.outputs) row_major_.insert(behind_reshapes(output.value));
@@ -47,13 +49,13 @@ class Lowering {
       if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
     }
     place_outputs();
-    group_rows(tasks_, module_, scheduler_);
-    update_in_place(tasks_, module_);
+    group_fibres(tasks_, places_, scheduler_);
+    update_in_place(tasks_, places_);
     for (size_t n = 0; n < tasks_.size(); ++n) emit(n);
-    lang::Module module = std::move(module_).finish();
+    PlannedModule result = std::move(module_).finish();
     for (const Output& output : graph_.outputs)
-      module.output_shapes.push_back(output.value.shape());
-    return module;
+      result.module.output_shapes.push_back(output.value.shape());
+    return result;
   }
 
  private:
@@ -98,9 +100,10 @@ class Lowering {
   static double weight_of(const Stage& stage) {
     double points = 1;
     for (const lang::Loop& loop : stage.loops)
-      points *= lang::estimate(loop.axis.extent(), kTypicalSize);
+      points *= lang::estimate(loop.axis.extent(), lang::kTypicalSize);
     double work = 0;
-    for (const lang::Read& read : reads_of(stage)) work += read.around.empty() ? 1 : kTypicalSize;
+    for (const lang::Read& read : reads_of(stage))
+      work += read.around.empty() ? 1 : lang::kTypicalSize;
     return points * work;
   }
 
@@ -109,7 +112,7 @@ class Lowering {
     for (const Value& x : results_of(node)) {
       results.push_back(uses_.contains(x) ? std::optional(new_buffer(x)) : std::nullopt);
     }
-    ScanKernel kernel = lower_scan(node, results, elements_, module_, scheduler_);
+    ScanKernel kernel = lower_scan(node, results, elements_, places_, scheduler_);
     for (size_t n = 0; n < results.size(); ++n) {
       if (const auto& buffer = results[n]) elements_.provide(Value(node, n), *buffer);
     }
@@ -170,13 +173,9 @@ class Lowering {
   void place_outputs() {
     for (size_t n = 0; n < graph_.outputs.size(); ++n) {
       const Value& x = behind_reshapes(graph_.outputs[n].value);
-      if (module_.is_placed(elements_.buffer_of(x))) add_copy(x);
-      module_.place(elements_.buffer_of(x), Place{Place::Kind::output, n});
+      if (places_.is_placed(elements_.buffer_of(x))) add_copy(x);
+      places_.place(elements_.buffer_of(x), Place{Place::Kind::output, n});
     }
-  }
-
-  lang::Call& add_kernel(const std::string& label, Work work) {
-    return module_.add_kernel(label, std::move(work.nest), threads_for(work.cycles));
   }
 
   void emit_parts(size_t number, const std::vector<Stage>& stages) {
@@ -186,7 +185,7 @@ class Lowering {
     if (stages.size() == 1) choice = offload(stages[0], number, label, gemm_, module_, scheduler_);
     if (!choice.jit_condition) return;
     for (const Stage& stage : stages) work.add(scheduler_.schedule(stage));
-    lang::Call& call = add_kernel(label, std::move(work));
+    lang::Call& call = module_.add_kernel(label, std::move(work));
     call.condition = *choice.jit_condition;
     call.reason = choice.reason;
   }
@@ -194,12 +193,13 @@ class Lowering {
   void emit(size_t number) {
     Task& task = tasks_[number];
     std::visit(Overloaded{[&](const std::vector<Stage>& stages) { emit_parts(number, stages); },
-                          [&](RowGroup& group) {
-                            add_kernel(task.label, scheduler_.schedule_by_rows(
-                                                       std::move(group.stages), group.row_dims));
+                          [&](FibreGroup& group) {
+                            module_.add_kernel(
+                                task.label, scheduler_.schedule_by_fibres(std::move(group.stages),
+                                                                          group.outer_dims));
                           },
                           [&](ScanKernel& scan) {
-                            module_.add_kernel(task.label, std::move(scan.nest), scan.threads);
+                            module_.add_kernel(task.label, std::move(scan.work), scan.threads);
                           },
                           [&](RoutineCall& routine) {
                             routine.call.label = task.label;
@@ -212,7 +212,8 @@ class Lowering {
   const std::vector<NodePtr> nodes_ = graph_.nodes();
   GemmPolicy gemm_;
   const std::unordered_map<Value, int> uses_ = count_uses(graph_);
-  lang::ModuleBuilder module_;
+  ModuleBuilder module_;
+  Places& places_ = module_.places;
   Elements elements_;
   Scheduler scheduler_;
   /// What a caller or a routine reads.
@@ -223,7 +224,7 @@ class Lowering {
 
 }  // namespace
 
-lang::Module lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm) {
+PlannedModule lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm) {
   return Lowering(graph, target, gemm).run();
 }
 

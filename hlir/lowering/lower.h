@@ -2,13 +2,11 @@
 
 #include "hlir/graph/graph.h"
 #include "hlir/lowering/offload.h"
-#include "lang/loops/module.h"
-#include "runtime/machine/cpu.h"
 
 namespace cinter::hlir {
 
 /// The kernels and calls for a graph of primitives. The module's inputs and outputs are numbered as
 /// the graph's. Its sizes and guards are left to the caller.
-lang::Module lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm);
+PlannedModule lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm);
 
 }  // namespace cinter::hlir

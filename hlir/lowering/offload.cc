@@ -1,6 +1,7 @@
 #include "hlir/lowering/offload.h"
 
 #include "hlir/scheduling/iteration.h"
+#include "hlir/scheduling/measures.h"
 #include "lang/commands/definitions.h"
 #include "lang/index/tabulate.h"
 
@@ -47,7 +48,7 @@ struct Product {
   Axes batch, m, n, k;
 };
 
-std::optional<Product> find_product(const Stage& stage, const lang::ModuleBuilder& module) {
+std::optional<Product> find_product(const Stage& stage, const Places& places) {
   std::vector<Expr> sums;
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
     if (lang::as<lang::Reduction>(expr) != nullptr) sums.push_back(expr);
@@ -58,7 +59,7 @@ std::optional<Product> find_product(const Stage& stage, const lang::ModuleBuilde
   }
   const auto is_weight = [&](const Expr& factor) {
     const auto* load = lang::as<lang::Load>(factor);
-    if (load == nullptr || module.constant_in(load->buffer) == nullptr) return false;
+    if (load == nullptr || places.constant_in(load->buffer) == nullptr) return false;
     bool only_axes = true;
     lang::for_each_atom(load->address(), [&](const lang::Atom& atom) {
       only_axes =
@@ -87,7 +88,7 @@ std::optional<Product> find_product(const Stage& stage, const lang::ModuleBuilde
 /// Builds the calls for one product.
 class Offloader {
  public:
-  Offloader(const std::string& label, Index condition, lang::ModuleBuilder& module,
+  Offloader(const std::string& label, Index condition, ModuleBuilder& module,
             const Scheduler& scheduler)
       : label_(label), condition_(std::move(condition)), module_(module), scheduler_(scheduler) {}
 
@@ -124,7 +125,7 @@ class Offloader {
                                  product.b_is_constant,
                                  bias.has_value(),
                                  static_cast<int>(activation),
-                                 threads_for(work, kMultiplyAddsPerThread)};
+                                 threads_for(work, kCosts.onednn_multiply_adds_per_thread)};
     module_.add_call({lang::CallRoutine{runtime::kGemmSymbol},
                       {},
                       {number, batch, m, n, k, type, constant, has_bias, function, threads},
@@ -142,15 +143,9 @@ class Offloader {
   }
 
  private:
-  /// oneDNN's own overhead makes a second thread pay later than in generated code.
-  static constexpr int64_t kMultiplyAddsPerThread = 48 * kCyclesPerThread;
-
   void add_kernel(Stage stage, const char* what) {
-    Work work = scheduler_.schedule(std::move(stage));
-    module_
-        .add_kernel(fmt::format("{} of {}", what, label_), std::move(work.nest),
-                    threads_for(work.cycles))
-        .condition = condition_;
+    const std::string label = fmt::format("{} of {}", what, label_);
+    module_.add_kernel(label, scheduler_.schedule(std::move(stage))).condition = condition_;
   }
 
   Buffer matrix(const Expr& element, const Axes& axes) {
@@ -166,10 +161,10 @@ class Offloader {
     lang::Grid grid;
     for (const Axis& axis : axes) grid.add_axis(axis, lang::offset_of(axis.extent()));
     Tensor plain(element.buffer.dtype(), {lang::offset_of(size_of(axes))});
-    lang::move_elements(*module_.constant_in(element.buffer), grid.tabulate(element.address()),
-                        plain, {});
+    lang::move_elements(*module_.places.constant_in(element.buffer),
+                        grid.tabulate(element.address()), plain, {});
     Buffer buffer = lang::make_buffer("weights", dtype, extents_of(axes));
-    module_.place(buffer, plain.cast(dtype));
+    module_.places.place(buffer, plain.cast(dtype));
     return buffer;
   }
 
@@ -214,17 +209,17 @@ class Offloader {
 
   const std::string& label_;
   Index condition_;
-  lang::ModuleBuilder& module_;
+  ModuleBuilder& module_;
   const Scheduler& scheduler_;
 };
 
 }  // namespace
 
 Offload offload(Stage stage, size_t number, const std::string& label, const GemmPolicy& policy,
-                lang::ModuleBuilder& module, const Scheduler& scheduler) {
+                ModuleBuilder& module, const Scheduler& scheduler) {
   if (policy.choice == Gemm::jit || !has_contraction(stage)) return {};
   simplify_iteration(stage, 0);
-  const auto product = find_product(stage, module);
+  const auto product = find_product(stage, module.places);
   if (!product) return {0, "it is no single float32 matrix product"};
   Offload result{std::nullopt, "oneDNN was asked for"};
   Index margin = 0;
@@ -234,11 +229,11 @@ Offload offload(Stage stage, size_t number, const std::string& label, const Gemm
     if (product->k.size() > 1) return {0, "oneDNN would need a copy of every window"};
     const Index rows = size_of(product->m);
     const Index elements = size_of(product->k) * size_of(product->n);
-    margin = min(rows - kOneDnnRows, elements - kOneDnnOperandElements);
+    margin = min(rows - kCosts.onednn_rows, elements - kCosts.onednn_operand_elements);
     result.reason = fmt::format(
         "oneDNN is as fast or faster from {} rows and {} elements of the right operand on, and "
         "there are {} and {}",
-        kOneDnnRows, kOneDnnOperandElements, rows, elements);
+        kCosts.onednn_rows, kCosts.onednn_operand_elements, rows, elements);
     if (!lang::provably_nonnegative(margin)) result.jit_condition = -1 - margin;
     if (lang::provably_less(margin, 0)) return result;
   }

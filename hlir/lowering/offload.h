@@ -1,7 +1,7 @@
 // Handing a stage's contraction to oneDNN as a matrix product.
 #pragma once
 
-#include "hlir/scheduling/scheduler.h"
+#include "hlir/lowering/module_builder.h"
 #include "runtime/routines/gemm_call.h"
 
 namespace cinter::hlir {
@@ -24,6 +24,6 @@ struct Offload {
 /// that. Operands that are no plain matrices are copied first, and generated code runs whatever
 /// part of the epilogue oneDNN lacks. `number` tells the stages of a module apart.
 Offload offload(lang::Stage stage, size_t number, const std::string& label,
-                const GemmPolicy& policy, lang::ModuleBuilder& module, const Scheduler& scheduler);
+                const GemmPolicy& policy, ModuleBuilder& module, const Scheduler& scheduler);
 
 }  // namespace cinter::hlir

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "hlir/fusion/groups.h"
 #include "hlir/fusion/stored.h"
 #include "hlir/scheduling/prefetch.h"
 #include "lang/commands/definitions.h"
@@ -16,58 +17,19 @@ using lang::Buffer;
 using lang::Expr;
 using lang::Stage;
 
-/// A tile with more reductions than this would have too few registers for each.
-constexpr int kMaxMergedReductions = 4;
-
 Indices prefixed(const Index& first, Indices rest) {
   rest.insert(rest.begin(), first);
   return rest;
 }
 
-/// Moves the stores of `next` into `stage`, if they run over the same points and need only the
-/// element that `stage` has just computed. One tile then does both, with no barrier between.
-bool merge_into(Stage& stage, Stage next) {
-  const auto extent = [](const lang::Loop& loop) { return loop.axis.extent(); };
-  const auto is_plain = [](const Stage& each) { return each.order.empty() && !each.combine; };
-  if (!is_plain(stage) || !is_plain(next) || stage.writes(next.stores[0].buffer) ||
-      !std::ranges::equal(stage.loops, next.loops, {}, extent, extent)) {
-    return false;
-  }
-  lang::Substitution same_point;
-  for (size_t d = 0; d < stage.loops.size(); ++d)
-    same_point.bind(next.loops[d].axis, stage.loops[d].axis);
-  next.substitute(same_point);
-  lang::Substitution zeros;
-  for (const lang::Loop& loop : stage.loops) {
-    if (loop.axis.extent() == 1) zeros.bind(loop.axis, 0);
-  }
-  bool possible = true;
-  lang::Substitution forward([&](const lang::Load& load) -> std::optional<Expr> {
-    for (const lang::Store& store : stage.stores) {
-      if (store.buffer != load.buffer) continue;
-      if (zeros(store.indices) == zeros(load.indices)) return store.value;
-      possible = possible && store.indices[0] != load.indices[0];  // A state's previous step.
-    }
-    return std::nullopt;
-  });
-  next.substitute(forward);
-  Stage merged = stage;
-  append(merged.stores, next.stores);
-  if (!possible ||
-      count_reductions(merged) > std::max(kMaxMergedReductions, count_reductions(stage)))
-    return false;
-  stage = std::move(merged);
-  return true;
-}
-
 class ScanLowering {
  public:
-  ScanLowering(const NodePtr& node, Elements& outside, lang::ModuleBuilder& module, int lanes)
+  ScanLowering(const NodePtr& node, Elements& outside, Places& places, int lanes)
       : scan_(std::get<Scan>(node->op)),
         across_batch_(runs_across_batch(scan_, lanes)),
         operands_(node->operands),
         outside_(outside),
-        inside_(module),
+        inside_(places),
         time_("t", scan_.steps),
         direction_("d", scan_.directions.size()) {
     const Values& parameters = scan_.body->inputs;
@@ -97,13 +59,15 @@ class ScanLowering {
     Work step;
     for (Stage& stage : step_stages(results)) {
       if (scan_.ragged) prefetch_ahead(stage, lead_, of_step(runtime::kLead, scan_.rows + 1));
-      step.add(scheduler.schedule(std::move(stage), is_multiple() ? 2 : 1, kStepCyclesPerThread));
+      step.add(scheduler.schedule(std::move(stage), is_multiple() ? 2 : 1,
+                                  kCosts.step_cycles_per_thread));
     }
     const auto count = std::ssize(scan_.directions);
     const Index cycles = step.cycles * count;
     const int64_t barriers = std::max<int64_t>(std::ssize(step.nest.stages), 1);
-    const Index threads = min(threads_for(cycles * scan_.steps),
-                              max(count, threads_for(cycles, kStepCyclesPerThread * barriers)));
+    const Index threads =
+        min(threads_for(cycles * scan_.steps),
+            max(count, threads_for(cycles, kCosts.step_cycles_per_thread * barriers)));
     if (is_multiple() && !step.nest.stages.empty()) {
       const Buffer any = step.nest.stages.back().stores[0].buffer;
       lang::Schedule schedule({"scan", std::move(step.nest)});
@@ -111,11 +75,11 @@ class ScanLowering {
       if (threads != 1) schedule.parallel(any, direction_);
       step.nest = schedule.definitions().nest;
     }
-    work.add(std::move(step));
+    work.add(step);
     for (size_t n = 0; n < scan_.states; ++n) {
       if (results[n]) work.add(scheduler.schedule(final_state(n, *results[n]), 0, std::nullopt));
     }
-    return {std::move(work.nest), threads};
+    return {std::move(work), threads};
   }
 
  private:
@@ -288,8 +252,8 @@ bool runs_across_batch(const Scan& scan, int lanes) {
 }
 
 ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<Buffer>>& results,
-                      Elements& outside, lang::ModuleBuilder& module, const Scheduler& scheduler) {
-  return ScanLowering(node, outside, module, scheduler.lanes()).lower(results, scheduler);
+                      Elements& outside, Places& places, const Scheduler& scheduler) {
+  return ScanLowering(node, outside, places, scheduler.lanes()).lower(results, scheduler);
 }
 
 }  // namespace cinter::hlir

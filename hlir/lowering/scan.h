@@ -1,14 +1,9 @@
 #pragma once
 
 #include "hlir/fusion/elements.h"
-#include "hlir/scheduling/scheduler.h"
+#include "hlir/fusion/tasks.h"
 
 namespace cinter::hlir {
-
-struct ScanKernel {
-  lang::Nest nest;
-  Index threads;
-};
 
 /// Whether a scan's states are so narrow, and its batch so large, that the vector lanes should hold
 /// sequences. Its inputs and outputs are then best stored with the rows innermost.
@@ -17,6 +12,6 @@ bool runs_across_batch(const Scan& scan, int lanes);
 /// One kernel for a whole scan: it sets the states, runs the body's stages in a time loop, and
 /// copies out the final states. `results` has a buffer for each result that is wanted.
 ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<lang::Buffer>>& results,
-                      Elements& outside, lang::ModuleBuilder& module, const Scheduler& scheduler);
+                      Elements& outside, Places& places, const Scheduler& scheduler);
 
 }  // namespace cinter::hlir

@@ -4,6 +4,7 @@
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/scan.h"
 #include "hlir/ops/shape.h"
+#include "lang/expr/dot_instructions.h"
 
 namespace cinter::hlir {
 namespace {
@@ -14,7 +15,10 @@ bool is_weight(const Value& x) {
 
 class Narrower {
  public:
-  explicit Narrower(bool in_pairs) : in_pairs_(in_pairs) {}
+  explicit Narrower(const runtime::Target& target)
+      : dot_(lang::find_dot(target, [](const lang::DotInstruction& dot) {
+          return dot.left == DType::bf16 && dot.right == DType::bf16;
+        })) {}
 
   Values operator()(const NodePtr& node) {
     const Value x(node);
@@ -56,11 +60,12 @@ class Narrower {
       return {};
     for (size_t n = 0; n < 2; ++n) {
       Value& x = operands[n];
-      x = is_weight(x) ? narrowed(x) : in_pairs_ && x.dtype() == DType::f32 ? rounded(x) : x;
+      x = is_weight(x) ? narrowed(x) : dot_ != nullptr && x.dtype() == DType::f32 ? rounded(x) : x;
       const auto axis = static_cast<int64_t>((n == 0 ? op.left : op.right).find(summed[0]));
-      if (!in_pairs_ || x.dim(axis) % 2 != 1) continue;
+      const int64_t rest = dot_ != nullptr ? (x.dim(axis) % dot_->group).constant().value_or(0) : 0;
+      if (rest == 0) continue;
       Shape extra = x.shape();
-      extra[axis] = 1;
+      extra[axis] = dot_->group - rest;
       x = concat({x, zeros(extra, DType::bf16)}, axis);
     }
     return {make(op, operands)};
@@ -82,14 +87,14 @@ class Narrower {
                       {operands.begin() + std::ssize(parameters) - 1, operands.end()});
   }
 
-  bool in_pairs_;
+  const lang::DotInstruction* dot_;
   std::unordered_map<Value, Value> copies_;
 };
 
 }  // namespace
 
-Graph store_weights_in_bf16(Graph graph, bool in_pairs) {
-  return rewrite(std::move(graph), Narrower(in_pairs));
+Graph store_weights_in_bf16(Graph graph, const runtime::Target& target) {
+  return rewrite(std::move(graph), Narrower(target));
 }
 
 }  // namespace cinter::hlir

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "hlir/scheduling/cost.h"
+#include "hlir/scheduling/measures.h"
 
 namespace cinter::hlir {
 namespace {
@@ -133,26 +133,6 @@ Expr simplify_reduction(const lang::Reduction& reduction, Expr body, bool contra
   return body;
 }
 
-std::optional<Expr> in_pairs(const lang::Reduction& reduction, const Expr& body,
-                             const Axis& lanes) {
-  const Axis& k = reduction.axes.back();
-  int broadcasts = 0;
-  for (const Expr& factor : operands_of(body)) {
-    const auto* load = is_op(factor, lang::ScalarOp::cast)
-                           ? lang::as<lang::Load>(operands_of(factor)[0])
-                           : nullptr;
-    if (load == nullptr || load->buffer.dtype() != DType::bf16) return std::nullopt;
-    broadcasts += !mentions(factor, lanes) && lang::stride_along(load->address(), k) == 1 ? 1 : 0;
-  }
-  if (broadcasts != 1 || k.extent() % 2 != 0) return std::nullopt;
-  const Axis pair(k.str(), k.extent() / 2);
-  const Axis half("half", 2);
-  std::vector<Axis> axes = reduction.axes;
-  axes.back() = pair;
-  axes.push_back(half);
-  return sum(axes, Substitution().bind(k, 2 * pair + half)(body));
-}
-
 void reshape_loops(Stage& stage, size_t fixed, const std::function<void(Space&)>& reshape) {
   const auto indices = [&] {
     Indices all = flat_indices(
@@ -201,13 +181,6 @@ void simplify_reductions(Stage& stage) {
                  });
 }
 
-void pair_products(Stage& stage, const Axis& lanes) {
-  rebuild_values(stage, [&](const Expr& expr, std::span<const Expr> operands) {
-    return is_contraction(expr) ? in_pairs(*lang::as<lang::Reduction>(expr), operands[0], lanes)
-                                : std::nullopt;
-  });
-}
-
 void rebuild_values(Stage& stage, const NodeRewrite& replace) {
   std::map<std::shared_ptr<const lang::ExprNode>, Expr> done;
   const std::function<Expr(const Expr&)> rebuild = [&](const Expr& expr) {
@@ -220,22 +193,6 @@ void rebuild_values(Stage& stage, const NodeRewrite& replace) {
     return done.emplace(expr.node(), result.value_or(expr)).first->second;
   };
   for (lang::Store& store : stage.stores) store.value = rebuild(store.value);
-}
-
-bool is_contraction(const Expr& expr) {
-  const auto* reduction = lang::as<lang::Reduction>(expr);
-  if (reduction == nullptr || reduction->combine != lang::Combine::sum) return false;
-  const Expr& body = operands_of(expr)[0];
-  if (!is_op(body, lang::ScalarOp::mul)) return false;
-  return operands_of(body)[0].node()->symbols != operands_of(body)[1].node()->symbols;
-}
-
-bool has_contraction(const Stage& stage) {
-  bool found = false;
-  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
-    found = found || is_contraction(expr);
-  });
-  return found;
 }
 
 }  // namespace cinter::hlir

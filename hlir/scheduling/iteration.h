@@ -22,12 +22,4 @@ using NodeRewrite =
     std::function<std::optional<lang::Expr>(const lang::Expr&, std::span<const lang::Expr>)>;
 void rebuild_values(lang::Stage& stage, const NodeRewrite& replace);
 
-/// Splits each sum of bf16 products, of which `lanes` picks one factor, into a sum over adjacent
-/// pairs. That is the form in which the back end recognises VDPBF16PS.
-void pair_products(lang::Stage& stage, const lang::Axis& lanes);
-
-/// Whether `expr` is a sum of products in which each factor has an axis of its own.
-bool is_contraction(const lang::Expr& expr);
-bool has_contraction(const lang::Stage& stage);
-
 }  // namespace cinter::hlir

@@ -32,6 +32,21 @@ bool reads_in_reduction(const Stage& stage) {
                              [](const lang::Read& read) { return !read.around.empty(); });
 }
 
+bool is_contraction(const Expr& expr) {
+  const auto* reduction = lang::as<lang::Reduction>(expr);
+  if (reduction == nullptr || reduction->combine != lang::Combine::sum) return false;
+  const Expr& body = operands_of(expr)[0];
+  return is_op(body, lang::ScalarOp::mul) &&
+         operands_of(body)[0].node()->symbols != operands_of(body)[1].node()->symbols;
+}
+
+bool has_contraction(const Stage& stage) { return count_nodes(stage, is_contraction) > 0; }
+
+bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop) {
+  const Index address = read.load.address();
+  return !read.around.empty() && mentions(address, lanes) && !mentions(address, loop);
+}
+
 double reuse_of(const Stage& stage, const lang::Load& load) {
   const Index address = load.address();
   double reuse = 1;

@@ -3,6 +3,9 @@
 #include <bit>
 #include <numeric>
 
+#include "hlir/scheduling/cost_table.h"
+#include "hlir/scheduling/iteration.h"
+#include "hlir/scheduling/measures.h"
 #include "lang/commands/definitions.h"
 #include "lang/index/tabulate.h"
 #include "runtime/tensor/memory.h"
@@ -16,23 +19,70 @@ using lang::Expr;
 using lang::Read;
 using lang::Stage;
 
-/// One operand as [loops..., panel, reductions..., column in the panel]. The halves of a pair of
-/// bf16 lie next to each other, inside the column.
+/// Replaces the last axis by one over its groups, and one inside a group.
+lang::Substitution split_last(std::vector<Axis>& axes, int group) {
+  const Axis whole = axes.back();
+  axes.back() = Axis(whole.str(), whole.extent() / group);
+  const Axis& term = axes.emplace_back("term", group);
+  return lang::Substitution().bind(whole, axes[axes.size() - 2] * group + term);
+}
+
+/// If `dot` can sum `expr`, the factor that is a vector of `lanes`. It is laid out in groups by
+/// packing, and the other one, which is broadcast, must be so already.
+const lang::Load* vector_factor(const lang::DotInstruction& dot, const Expr& expr,
+                                const Axis& lanes) {
+  if (!is_contraction(expr) || !dot.takes(operands_of(expr)[0])) return nullptr;
+  const Axis& k = lang::as<lang::Reduction>(expr)->axes.back();
+  std::vector<Expr> factors = operands_of(operands_of(expr)[0]);
+  if (mentions(factors[1], lanes)) std::swap(factors[0], factors[1]);
+  const bool fits = k.extent() % dot.group == 0 && mentions(factors[0], k) &&
+                    !mentions(factors[1], lanes) &&
+                    lang::stride_along(lang::widened_load(factors[1])->address(), k) == 1;
+  return fits ? lang::widened_load(factors[0]) : nullptr;
+}
+
+/// Splits the sums that `dot` takes into the form in which the back end knows them.
+void group_terms(Stage& stage, const lang::DotInstruction& dot, const Axis& lanes) {
+  rebuild_values(stage, [&](const Expr& expr, std::span<const Expr> body) -> std::optional<Expr> {
+    if (vector_factor(dot, expr, lanes) == nullptr) return std::nullopt;
+    std::vector<Axis> axes = lang::as<lang::Reduction>(expr)->axes;
+    const Expr grouped = split_last(axes, dot.group)(body[0]);
+    return sum(axes, grouped);
+  });
+}
+
+/// One operand as [loops..., panel, reductions..., column in the panel]. The terms of a group lie
+/// next to each other, inside the column.
 class Panels {
  public:
-  Panels(const Stage& stage, const Read& read, const Axis& lanes, int64_t columns)
-      : source_(read.load), lanes_(lanes), columns_(columns) {
+  Panels(const Site& site, const Tiling& tiling, const Read& read, int group = 1)
+      : source_(read.load),
+        lanes_(tiling.lanes ? site.axis(tiling.lanes) : read.around.back()),
+        columns_(tiling.lanes && !read.around.empty() ? tiling.columns() : INT64_MAX),
+        is_grouped_(group > 1) {
+    // One panel for a whole extent has full vectors, or the narrow one that holds it.
+    if (const auto extent = lanes_.extent().constant()) {
+      const auto narrow = static_cast<int64_t>(std::bit_ceil<uint64_t>(*extent));
+      columns_ =
+          std::min(columns_, *extent < tiling.width ? narrow : round_up(*extent, tiling.width));
+    }
     const Index address = source_.address();
-    for (const lang::Loop& loop : stage.loops) {
-      if (loop.axis != lanes && mentions(address, loop.axis)) axes_.push_back(loop.axis);
+    for (const lang::Loop& loop : site.stage.loops) {
+      if (loop.axis != lanes_ && mentions(address, loop.axis)) axes_.push_back(loop.axis);
     }
     outer_ = std::ssize(axes_);
     for (const Axis& axis : read.around) {
-      if (axis != lanes && mentions(address, axis)) axes_.push_back(axis);
+      if (axis != lanes_ && mentions(address, axis)) axes_.push_back(axis);
     }
-    ends_in_pair_ = source_.buffer.dtype() == DType::bf16 && read.around.size() > 1 &&
-                    std::ssize(axes_) > outer_ && axes_.back().extent() == 2;
+    read_at_ = as_indices(axes_);
+    if (!is_grouped_) return;
+    const Axis k = axes_.back();
+    source_.indices = split_last(axes_, group)(source_.indices);
+    read_at_.back() = k / group;
+    read_at_.push_back(k % group);
   }
+
+  std::optional<Index> stride() const { return lang::stride_along(source_.address(), lanes_); }
 
   /// The address depends on nothing but axes with fixed extents, and the copy would be no larger.
   bool is_possible(bool needs_constants) const {
@@ -53,7 +103,7 @@ class Panels {
            elements <= 2 * lang::estimate(source_.buffer.node()->elements, kTypicalSize);
   }
 
-  Expr pack_now(const Tensor& constant, lang::ModuleBuilder& module) const {
+  Expr pack_now(const Tensor& constant, Places& places) const {
     const Buffer packed = make_buffer(true);
     const int64_t slack = runtime::kAlignment;  // For `BufferNode::padded`.
     Tensor tensor(constant.dtype(), {lang::offset_of(packed.node()->elements) + slack});
@@ -70,10 +120,11 @@ class Panels {
       grid.add_axis(column, width);
       const Index from =
           lang::Substitution().bind(lanes_, (first + panel) * columns_ + column)(source_.address());
-      lang::move_elements(constant, grid.tabulate(from), tensor,
-                          grid.tabulate(address_of(packed, subscripts(first + panel, column))));
+      lang::move_elements(
+          constant, grid.tabulate(from), tensor,
+          grid.tabulate(address_of(packed, subscripts(as_indices(axes_), first + panel, column))));
     }
-    module.place(packed, std::move(tensor));
+    places.place(packed, std::move(tensor));
     return read_from(packed);
   }
 
@@ -85,7 +136,8 @@ class Panels {
     order.insert(order.begin() + outer_, panel);
     order.push_back(column);
     Stage copy{loops_over(order),
-               {{packed, subscripts(panel, column), source_.buffer.at(source_.indices)}}};
+               {{packed, subscripts(as_indices(axes_), panel, column),
+                 source_.buffer.at(source_.indices)}}};
     copy.guards = {lanes_.extent() - 1 - lanes_};
     copy.substitute(lang::Substitution().bind(lanes_, panel * columns_ + column));
     unshare_loops(copy, 0);
@@ -100,8 +152,8 @@ class Panels {
     return all;
   }
 
-  std::vector<Index> subscripts(const Index& panel, const Index& column) const {
-    std::vector<Index> all = as_indices(axes_);
+  std::vector<Index> subscripts(std::vector<Index> all, const Index& panel,
+                                const Index& column) const {
     all.insert(all.begin() + outer_, panel);
     all.push_back(column);
     return all;
@@ -113,7 +165,7 @@ class Panels {
     shape.emplace_back(columns_);
     std::vector<int> order(shape.size());
     std::iota(order.begin(), order.end(), 0);
-    if (ends_in_pair_) std::swap(order.back(), order[order.size() - 2]);
+    if (is_grouped_) std::swap(order.back(), order[order.size() - 2]);
     lang::BufferNode node =
         *lang::make_buffer(source_.buffer.name() + ".packed", source_.buffer.dtype(), shape, order)
              .node();
@@ -122,56 +174,75 @@ class Panels {
   }
 
   Expr read_from(const Buffer& packed) const {
-    return packed.at(subscripts(lanes_ / columns_, lanes_ % columns_));
+    return packed.at(subscripts(read_at_, lanes_ / columns_, lanes_ % columns_));
   }
 
   lang::Load source_;
   Axis lanes_;
   int64_t columns_;
+  bool is_grouped_;
   std::vector<Axis> axes_;
+  /// `axes_`, in terms of the stage's own.
+  std::vector<Index> read_at_;
   ptrdiff_t outer_;
-  bool ends_in_pair_;
 };
-
-/// One panel for a whole extent: full vectors, or the narrow one that holds it.
-int64_t padded_extent(int64_t extent, int width) {
-  return extent < width ? static_cast<int64_t>(std::bit_ceil<uint64_t>(extent))
-                        : round_up(extent, width);
-}
 
 }  // namespace
 
-std::vector<Stage> pack_operands(Stage& stage, const Tiling& tiling, lang::ModuleBuilder& module,
-                                 bool may_copy) {
-  std::vector<Stage> copies;
-  std::vector<std::pair<lang::Load, Expr>> replacements;
-  for (const Read& read : reads_of(stage)) {
-    const bool reduced = !read.around.empty();
+void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) {
+  const Tiling& tiling = plan.tiling;
+  const std::vector<Read> reads = reads_of(site.stage);
+  for (size_t n = 0; n < reads.size() && site.may_pack; ++n) {
+    const bool reduced = !reads[n].around.empty();
     if (!tiling.lanes && !(tiling.vector_reductions && reduced)) continue;
-    const Axis& lanes = tiling.lanes ? stage.loops[*tiling.lanes].axis : read.around.back();
-    const auto stride = lang::stride_along(read.load.address(), lanes);
+    const Panels panels(site, tiling, reads[n]);
+    const auto stride = panels.stride();
     const bool in_tile = tiling.lanes && reduced;
     if (stride == 0 || (stride == 1 && !in_tile)) continue;
-    int64_t columns = in_tile ? tiling.columns() : INT64_MAX;
-    if (const auto extent = lanes.extent().constant())
-      columns = std::min(columns, padded_extent(*extent, tiling.width));
-    const Panels panels(stage, read, lanes, columns);
-    if (const Tensor* constant = module.constant_in(read.load.buffer);
-        constant != nullptr && panels.is_possible(true)) {
-      replacements.emplace_back(read.load, panels.pack_now(*constant, module));
-    } else if (may_copy && in_tile && stride != 1 &&
-               reuse_of(stage, read.load) >= kReuseWorthACopy && panels.is_possible(false)) {
-      replacements.emplace_back(read.load, panels.pack_in_each_run(copies));
+    if (contains(site.constants, reads[n].load.buffer) && panels.is_possible(true)) {
+      plan.packing.push_back({.read = n, .in_each_run = false});
+    } else if (site.fixed == 0 && in_tile && stride != 1 && panels.is_possible(false) &&
+               reuse_of(site.stage, reads[n].load) >= kCosts.reuse_worth_a_copy) {
+      plan.packing.push_back({.read = n, .in_each_run = true});
     }
   }
+  if (!tiling.lanes) return;
+  const Axis& lanes = site.axis(tiling.lanes);
+  plan.dot = lang::find_dot(target, [&](const lang::DotInstruction& dot) {
+    // A short loop gets the narrowest vector that holds it.
+    if (2 * typical(lanes.extent()) <= dot.fewest_lanes) return false;
+    bool is_used = false;
+    for_each_node(site.stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
+      const lang::Load* factor = vector_factor(dot, expr, lanes);
+      for (PackedOperand& operand : plan.packing) {
+        if (factor == nullptr || *factor != reads[operand.read].load) continue;
+        operand.group = dot.group;
+        is_used = true;
+      }
+    });
+    return is_used;
+  });
+}
+
+std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& places) {
+  std::vector<Stage> stages;
+  const std::vector<Read> reads = reads_of(site.stage);
+  const auto packed = transformed(plan.packing, [&](const PackedOperand& operand) {
+    const Read& read = reads[operand.read];
+    const Panels panels(site, plan.tiling, read, operand.group);
+    return operand.in_each_run ? panels.pack_in_each_run(stages)
+                               : panels.pack_now(*places.constant_in(read.load.buffer), places);
+  });
   lang::Substitution redirect([&](const lang::Load& load) -> std::optional<Expr> {
-    for (const auto& [original, packed] : replacements) {
-      if (original.buffer == load.buffer && original.indices == load.indices) return packed;
+    for (size_t n = 0; n < packed.size(); ++n) {
+      if (reads[plan.packing[n].read].load == load) return packed[n];
     }
     return std::nullopt;
   });
-  if (!replacements.empty()) stage.substitute(redirect);
-  return copies;
+  Stage& stage = stages.emplace_back(site.stage);
+  if (!packed.empty()) stage.substitute(redirect);
+  if (plan.dot != nullptr) group_terms(stage, *plan.dot, site.axis(plan.tiling.lanes));
+  return stages;
 }
 
 }  // namespace cinter::hlir

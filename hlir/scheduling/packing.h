@@ -1,13 +1,16 @@
+// Laying operands out for a tile, and sums for its dot instruction.
 #pragma once
 
-#include "hlir/scheduling/cost.h"
+#include "hlir/memory/places.h"
+#include "hlir/scheduling/plan.h"
 
 namespace cinter::hlir {
 
-/// Makes a stage read its vector operands from panels, laid out in the order in which the tile uses
-/// them. Constants are packed now. Returns the stages that pack other operands in each run, which
-/// it adds only if `may_copy`.
-std::vector<lang::Stage> pack_operands(lang::Stage& stage, const Tiling& tiling,
-                                       lang::ModuleBuilder& module, bool may_copy);
+/// Gives a plan the packing and the dot instruction that its tiling calls for.
+void plan_operands(Plan& plan, const Site& site, const runtime::Target& target);
+
+/// The stages that pack operands in each run, and then the site's, which reads from the panels.
+/// Constants are packed now.
+std::vector<lang::Stage> pack_operands(const Plan& plan, const Site& site, Places& places);
 
 }  // namespace cinter::hlir

@@ -1,52 +1,47 @@
-// Schedules stages with the commands that users of `lang` have, as the cost model advises.
+// Gives each stage its best plan, and applies it.
 #pragma once
 
+#include "hlir/memory/places.h"
 #include "hlir/scheduling/cost.h"
 
 namespace cinter::hlir {
 
-/// Scheduled stages, and the cycles that they take.
+/// Scheduled stages, the cycles that they take, and how they came to be so.
 struct Work {
   lang::Nest nest;
   Index cycles;
+  std::vector<Decision> decisions;
 
-  void add(Work more);
+  void add(const Work& more);
 };
 
 class Scheduler {
  public:
-  Scheduler(const runtime::Target& target, lang::ModuleBuilder& module)
-      : module_(module),
-        costs_(target, module),
-        lanes_(target.vector_bytes / 4),
-        bf16_pairs_(target.bf16_pairs) {}
+  Scheduler(const runtime::Target& target, Places& places) : target_(target), places_(places) {}
 
   /// Of float32.
-  int lanes() const { return lanes_; }
+  int lanes() const { return target_.vector_bytes() / 4; }
 
   /// The order of dims in memory that suits the stage which fills them, outermost first.
   std::vector<int> layout_for(lang::Stage stage) const;
 
-  /// Leaves the first `fixed` loops as they are, and counts the cycles of one pass over the rest.
-  /// Those run in parallel if they may be worth two threads of `cycles_per_thread`, if that is set.
+  /// The parameters are those of a `Site`. The cycles are of one pass inside the fixed loops.
   Work schedule(lang::Stage stage, size_t fixed = 0,
-                std::optional<int64_t> cycles_per_thread = kCyclesPerThread) const;
+                std::optional<int64_t> cycles_per_thread = kCosts.cycles_per_thread) const;
 
   /// Whether a stage reduces along contiguous memory, as softmax and the norms do.
-  bool reduces_rows(lang::Stage stage) const;
+  bool reduces_fibres(lang::Stage stage) const;
 
-  /// Runs all stages on one row before the next, with the last as the only result. A row is a point
-  /// of the first `row_dims` loops.
-  Work schedule_by_rows(std::vector<lang::Stage> stages, size_t row_dims) const;
+  /// Runs all stages on a few fibres before the next, with the last as the only result. A fibre is
+  /// what lies at one point of the first `outer_dims` loops.
+  Work schedule_by_fibres(std::vector<lang::Stage> stages, size_t outer_dims) const;
 
  private:
-  lang::ModuleBuilder& module_;
-  CostModel costs_;
-  int lanes_;
-  bool bf16_pairs_;
-};
+  /// Fills in the site's constants.
+  Decision decide(Site site) const;
 
-/// How many threads `cycles` keep busy.
-Index threads_for(const Index& cycles, int64_t cycles_per_thread = kCyclesPerThread);
+  runtime::Target target_;
+  Places& places_;
+};
 
 }  // namespace cinter::hlir

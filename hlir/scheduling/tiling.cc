@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "hlir/scheduling/cost_table.h"
 #include "hlir/scheduling/measures.h"
 
 namespace cinter::hlir {
@@ -10,37 +11,42 @@ namespace {
 using lang::Axis;
 using lang::Stage;
 
-constexpr int kMaxRows = 8;
+constexpr int kMaxHeight = 8;
 constexpr int kMaxVectors = 8;
+/// Of a single tier, which needs no register for shared vectors.
+constexpr int kMaxAccumulators = 12;
+/// A long batch that every height divides.
+constexpr int64_t kLongBatch = 840;
 
-/// The cycles of one step of a reduction, over `rows` by `columns` vectors in such tiles. Each tile
-/// is bound by its multiply-adds or by its loads, of which a vector from L2 takes three cycles.
-double step_cost(int reductions, int tile_rows, int tile_vectors, int64_t rows, int64_t columns) {
-  const auto tile = [&](int64_t r, int64_t v) {
-    const auto loads = static_cast<double>(reductions * v);
-    const auto height = static_cast<double>(r);
-    return v == 0 ? 0 : std::max(loads * height, 3 * loads + height) + (loads + height) / 4 + 1;
+/// One step of the reductions, over `length` by `columns` vectors in such tiles. Each tile is bound
+/// by its multiply-adds or by its loads.
+double step_cost(int reductions, const Tiling& tiling, int64_t length, int64_t columns) {
+  const auto tile = [&](int64_t tiers, int64_t vectors) {
+    const auto loads = static_cast<double>(reductions * vectors);
+    const auto height = static_cast<double>(tiers);
+    if (vectors == 0 || tiers == 0) return 0.0;
+    return std::max(loads * height, kCosts.load_from_l2 * loads + height) +
+           kCosts.issuing_a_load * (loads + height) + kCosts.loop_overhead;
   };
-  const auto strip = [&](int64_t r) {
-    const int64_t whole = columns / tile_vectors;
-    return static_cast<double>(whole) * tile(r, tile_vectors) + tile(r, columns % tile_vectors);
+  const auto strip = [&](int64_t tiers) {
+    const int64_t whole = columns / tiling.vectors;
+    return static_cast<double>(whole) * tile(tiers, tiling.vectors) +
+           tile(tiers, columns % tiling.vectors);
   };
-  const int64_t whole = rows / tile_rows;
-  const int64_t rest = rows % tile_rows;
-  return static_cast<double>(whole) * strip(tile_rows) + (rest > 0 ? strip(rest) : 0);
+  const int64_t whole = length / tiling.height;
+  return (static_cast<double>(whole) * strip(tiling.height) + strip(length % tiling.height)) /
+         static_cast<double>(length);
 }
 
-/// Threads share out panels, so those should come in equal halves. A short last one also doubles
-/// the code. From six vectors on, a row is worth sharing (see the `threads` benchmarks).
 double unevenness(int64_t columns, int vectors) {
   const int64_t larger_half = std::min(ceil_div(ceil_div(columns, vectors), 2) * vectors, columns);
-  const double excess =
-      columns < 6 ? 0 : 2 * static_cast<double>(larger_half) / static_cast<double>(columns) - 1;
-  return 1 + excess / 4 + (columns % vectors != 0 ? 0.04 : 0);
+  const double excess = 2 * static_cast<double>(larger_half) / static_cast<double>(columns) - 1;
+  return 1 + (columns < kCosts.shared_vectors ? 0 : kCosts.uneven_halves * excess) +
+         (columns % vectors != 0 ? kCosts.short_panel : 0);
 }
 
-/// Of the vector operands of a stage's reductions, along the whole of `lanes`.
-double panel_bytes(const Stage& stage, const Axis& lanes) {
+/// Whether the vector operands of the reductions stay in cache along the whole of `lanes`.
+bool panels_fit(const Stage& stage, const Axis& lanes, int width, const runtime::Target& target) {
   double total = 0;
   for (const lang::Read& read : reads_of(stage)) {
     if (read.around.empty() || !mentions(read.load.address(), lanes)) continue;
@@ -48,23 +54,25 @@ double panel_bytes(const Stage& stage, const Axis& lanes) {
     for (const Axis& k : read.around) bytes = bytes * k.extent();
     total += bytes.constant() ? typical(bytes) : INFINITY;
   }
-  return total;
+  // Threads that divide the panels of an unaligned loop would both write the line between them.
+  return total <= (lanes.extent() % width == 0
+                       ? static_cast<double>(target.l1_bytes)
+                       : kCosts.panels_in_l2 * static_cast<double>(target.l2_bytes));
 }
 
-/// The loop that the vector operands do not depend on: a constant one of some length if there is
-/// one, since an open size is often a batch of one.
-std::optional<size_t> choose_rows(const Stage& stage, size_t fixed, const Axis& lanes) {
+/// The longest loop that the vector operands do not depend on.
+std::optional<size_t> sharing_loop(const Site& site, const Axis& lanes) {
   std::optional<size_t> best;
   double best_length = 1;
-  const std::vector<lang::Read> reads = reads_of(stage);
-  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
-    const Axis& axis = stage.loops[depth].axis;
-    const bool shares = std::ranges::any_of(reads, [&](const lang::Read& read) {
-      const Index address = read.load.address();
-      return !read.around.empty() && mentions(address, lanes) && !mentions(address, axis);
-    });
-    const double length = axis.extent().constant() ? std::min(typical(axis.extent()), 16.0) : 3.5;
-    if (shares && length >= best_length) {
+  const std::vector<lang::Read> reads = reads_of(site.stage);
+  for (size_t depth = site.fixed; depth < site.stage.loops.size(); ++depth) {
+    const Index& extent = site.axis(depth).extent();
+    const double length =
+        extent.constant() ? std::min(typical(extent), kCosts.ample_tiers) : kCosts.open_tiers;
+    const auto shares = [&](const lang::Read& read) {
+      return is_shared_along(read, lanes, site.axis(depth));
+    };
+    if (length >= best_length && std::ranges::any_of(reads, shares)) {
       best = depth;
       best_length = length;
     }
@@ -72,68 +80,89 @@ std::optional<size_t> choose_rows(const Stage& stage, size_t fixed, const Axis& 
   return best;
 }
 
-}  // namespace
-
-void shape_reduction_tile(const Stage& stage, size_t fixed, const runtime::Target& target,
-                          Tiling& tiling) {
-  const Axis& lanes = stage.loops[tiling.lanes.value()].axis;
-  const int reductions = count_reductions(stage);
-  tiling.rows = choose_rows(stage, fixed, lanes);
-  const Index height = tiling.rows ? stage.loops[*tiling.rows].axis.extent() : 1;
-  const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tiling.width));
-  double best = INFINITY;
-  for (int vectors = 1; vectors <= std::min<int64_t>(columns, kMaxVectors); ++vectors) {
-    for (int rows = 1; rows <= std::min<double>(typical(height), kMaxRows); ++rows) {
-      // The accumulators, the vectors that the rows share, and one broadcast.
-      const int registers = reductions * vectors * (rows > 1 ? rows + 1 : 1) + 1;
-      if (registers > target.vector_registers || (rows == 1 && reductions * vectors > 12)) continue;
-      const auto per_row = [&](int64_t count) {
-        return step_cost(reductions, rows, vectors, count, columns) / static_cast<double>(count);
-      };
-      double cost = height.constant() ? per_row(std::max<int64_t>(lang::offset_of(height), 1))
-                                      : per_row(1) / 4 + per_row(840);
-      cost *= unevenness(columns, vectors);
-      if (cost < best) {
-        best = cost;
-        tiling.vectors = vectors;
-        tiling.row_count = rows;
-      }
+/// Every tile that fits the registers, the best first.
+std::vector<Tiling> reduction_tiles(const Site& site, const runtime::Target& target, Tiling tile) {
+  const Axis& lanes = site.axis(tile.lanes);
+  const int reductions = count_reductions(site.stage);
+  const std::optional<size_t> tiers = sharing_loop(site, lanes);
+  const Index length = tiers ? site.axis(tiers).extent() : 1;
+  const double tallest = std::min<double>(typical(length), kMaxHeight);
+  const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tile.width));
+  const bool fit = tiers && panels_fit(site.stage, lanes, tile.width, target);
+  std::vector<Tiling> all;
+  for (tile.vectors = 1; tile.vectors <= std::min<int64_t>(columns, kMaxVectors); ++tile.vectors) {
+    for (tile.height = 1; tile.height <= tallest; ++tile.height) {
+      // The accumulators, the vectors that the tiers share, and one broadcast.
+      const int loads = reductions * tile.vectors;
+      const bool spills = tile.height == 1 ? loads > kMaxAccumulators
+                                           : loads * (tile.height + 1) >= target.vector_registers();
+      if (spills && !all.empty()) continue;
+      const auto over = [&](int64_t count) { return step_cost(reductions, tile, count, columns); };
+      tile.tiers = tile.height > 1 ? tiers : std::nullopt;
+      tile.panels_inside = tile.tiers && fit;
+      tile.slowdown = (length.constant() ? over(std::max<int64_t>(lang::offset_of(length), 1))
+                                         : kCosts.batch_of_one * over(1) + over(kLongBatch)) *
+                      unevenness(columns, tile.vectors);
+      all.push_back(tile);
     }
   }
-  if (tiling.row_count == 1) tiling.rows.reset();
-  // Threads that divide the panels of an unaligned row would both write the line between them.
-  const bool is_aligned = lanes.extent() % tiling.width == 0;
-  tiling.panels_inside =
-      tiling.rows && panel_bytes(stage, lanes) <=
-                         static_cast<double>(is_aligned ? target.l1_bytes : target.l2_bytes / 4);
+  std::ranges::stable_sort(all, {}, &Tiling::slowdown);
+  const double best = all.front().slowdown;
+  for (Tiling& each : all) each.slowdown /= best;
+  return all;
 }
 
-void shape_map_tile(const Stage& stage, size_t fixed, const runtime::Target& target,
-                    const lang::ModuleBuilder& module, Tiling& tiling) {
-  const Axis& lanes = stage.loops[tiling.lanes.value()].axis;
+Tiling map_tile(const Site& site, const runtime::Target& target, Tiling tile) {
+  const Stage& stage = site.stage;
+  const Axis& lanes = site.axis(tile.lanes);
   // A short axis inside the lanes, such as that of a complex number, is written in one go.
-  for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {
-    const Axis& axis = stage.loops[depth].axis;
-    const int64_t extent = axis.extent().constant().value_or(0);
-    if (depth == tiling.lanes || extent < 2 || extent > lang::kMaxShuffledStride ||
-        lang::stride_along(stage.stores[0].address(), axis) != 1) {
+  for (size_t depth = site.fixed; depth < stage.loops.size(); ++depth) {
+    const int64_t extent = site.axis(depth).extent().constant().value_or(0);
+    if (depth == tile.lanes || extent < 2 || extent > lang::kMaxShuffledStride ||
+        lang::stride_along(stage.stores[0].address(), site.axis(depth)) != 1) {
       continue;
     }
-    tiling.rows = depth;
-    tiling.row_count = static_cast<int>(extent);
-    return;
+    tile.tiers = depth;
+    tile.height = static_cast<int>(extent);
+    return tile;
   }
   for (const lang::Read& read : reads_of(stage)) {
-    if (module.constant_in(read.load.buffer) != nullptr) continue;
-    tiling.rows = transposed_loop(stage, fixed, read.load, lanes);
-    if (!tiling.rows) continue;
-    tiling.row_count = lang::kTransposedTiers;
-    return;
+    if (contains(site.constants, read.load.buffer)) continue;
+    tile.tiers = transposed_loop(stage, site.fixed, read.load, lanes);
+    if (!tile.tiers) continue;
+    tile.height = lang::kTransposedTiers;
+    return tile;
   }
   if (count_functions(stage) > 0 &&
-      !lang::provably_nonnegative(kMaxVectors * tiling.width - lanes.extent())) {
-    tiling.vectors = lang::interleaved_vectors(target.vector_registers);
+      !lang::provably_nonnegative(kMaxVectors * tile.width - lanes.extent())) {
+    tile.vectors = lang::interleaved_vectors(target.vector_registers());
   }
+  return tile;
+}
+
+}  // namespace
+
+std::vector<Tiling> tilings(const Site& site, const runtime::Target& target, size_t most) {
+  const Stage& stage = site.stage;
+  const int width = lanes_of(stage, target.vector_bytes());
+  const bool reduces = reads_in_reduction(stage);
+  std::vector<Tiling> all;
+  for (size_t depth = stage.loops.size(); depth-- > site.fixed;) {
+    const Tiling along{.lanes = depth, .width = width};
+    if (site.axis(depth).extent() == 1) continue;
+    if (!stage.order.empty()) {
+      // Iterations that write the same element cannot share a vector.
+      if (contains(stage.stores[0].indices, site.axis(depth))) all.push_back(along);
+    } else if (reduces) {
+      const std::vector<Tiling> tiles = reduction_tiles(site, target, along);
+      append(all, std::span(tiles).first(std::min(most, tiles.size())));
+    } else {
+      all.push_back(map_tile(site, target, along));
+    }
+  }
+  all.push_back({.width = width});
+  if (reduces) all.push_back({.vector_reductions = true, .width = width});
+  return all;
 }
 
 }  // namespace cinter::hlir

@@ -4,7 +4,7 @@
 #include "lang/commands/definitions.h"
 #include "lang/isl/dependences.h"
 #include "lang/loops/loop_ir.h"
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/target.h"
 
 namespace cinter::lang {
 namespace {
@@ -288,7 +288,7 @@ void Schedule::tensorize(const Buffer& stage, const Axis& tiers, const Axis& col
 }
 
 std::string Schedule::str() const {
-  const int vector_bytes = runtime::Target::of(Isa::native).vector_bytes;
+  const int vector_bytes = runtime::Target::of({}).vector_bytes();
   return generate_loops(definitions_->name, PreparedNest(definitions_->nest), vector_bytes).str();
 }
 

@@ -38,6 +38,7 @@ struct Load {
   std::vector<Index> indices;
 
   Index address() const { return address_of(buffer, indices); }
+  bool operator==(const Load&) const = default;
 };
 
 /// Of the one operand. In a float sum, a product and its addition may round once, together.

@@ -87,16 +87,13 @@ bool has_parallel_loop(const Statement& statement);
 bool has_parallel_loop(const Block& block);
 
 /// Gives each thread its own copy of the locals inside parallel loops, and drops the loops that run
-/// once. `generate_loops` and `fingerprint` take the result.
+/// once.
 struct PreparedNest {
   explicit PreparedNest(Nest nest);
 
   std::vector<Stage> stages;
   Parameters parameters;
 };
-
-/// Two nests with the same fingerprint can run one kernel, each with its own parameters.
-std::string fingerprint(const PreparedNest& nest);
 
 LoopKernel generate_loops(std::string name, const PreparedNest& nest, int vector_bytes);
 

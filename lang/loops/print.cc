@@ -36,28 +36,10 @@ bool divides(const Index& index) {
 
 class Printer {
  public:
-  Printer() = default;
-  /// Prints what the generated code depends on, and no names.
-  explicit Printer(const Parameters& parameters) : anonymous_(&parameters) {
-    for (const Index& size : parameters.sizes) line(index(size) + limit_of(atom_of(size)));
-  }
-
   std::string index(const Index& value) {
-    const auto name = [&](const Atom& atom) -> std::optional<std::string> {
-      if (atom->data) return expr(Expr(atom->data)) + limit_of(atom);
-      if (anonymous_ == nullptr) return std::nullopt;
-      if (atom->kind != AtomNode::Kind::symbol) {
-        return fmt::format("op{}({}, {})", static_cast<int>(atom->kind), index(atom->a),
-                           index(atom->b));
-      }
-      return fmt::format("v{}", symbols_.emplace(atom->id, symbols_.size()).first->second);
-    };
-    if (anonymous_ == nullptr) return print(value, name);
-    // Terms that read memory are ordered by hashes of names, which must not show here.
-    auto terms =
-        transformed(terms_of(value), [&](const Term& term) { return print(index_of(term), name); });
-    std::ranges::sort(terms);
-    return fmt::format("{} + {}", join(terms, " + "), offset_of(value));
+    return print(value, [&](const Atom& atom) {
+      return atom->data ? std::optional(expr(Expr(atom->data))) : std::nullopt;
+    });
   }
 
   std::string expr(const Expr& value) {
@@ -91,29 +73,12 @@ class Printer {
     --depth_;
   }
 
-  void stage(const Stage& value) {
-    for (const Loop& loop : value.loops)
-      line(fmt::format("{} {}", name_of(loop.kind), range(loop.axis)));
-    for (const Index& guard : value.guards) line("if " + index(guard));
-    for (const Index& position : value.order) line("order " + index(position));
-    line(fmt::format("{} {}", value.combine ? name_of(*value.combine) : "set",
-                     value.vector_reductions));
-    prefetches(value.prefetches);
-    stores(value.stores);
-  }
-
   void line(std::string_view content) {
     text_ += fmt::format("{:{}}{}\n", "", 2 * depth_, content);
   }
   const std::string& text() const { return text_; }
 
  private:
-  /// The loops are simplified with it, so they serve no size or subscript with another.
-  std::string limit_of(const Atom& atom) {
-    return anonymous_ != nullptr && atom->limit ? fmt::format(" below ({})", index(*atom->limit))
-                                                : "";
-  }
-
   /// Gives a line of its own to each node that is used twice, and so keeps the text linear.
   void name_shared(const Expr& value, std::unordered_map<const ExprNode*, int>& uses) {
     const int count = std::exchange(uses[value.node().get()], 0);
@@ -126,27 +91,18 @@ class Printer {
   }
 
   std::string element(const Buffer& buffer, const std::vector<Index>& indices) {
-    if (anonymous_ == nullptr) {
-      // A loop over merged dims divides in its subscripts, but the generated code does not.
-      if (const Index address = address_of(buffer, indices);
-          std::ranges::any_of(indices, divides) && !divides(address)) {
-        return fmt::format("{}.flat[{}]", buffer.name(), index(address));
-      }
-      return fmt::format("{}[{}]", buffer.name(),
-                         join(transformed(indices, [&](const Index& i) { return index(i); })));
+    // A loop over merged dims divides in its subscripts, but the generated code does not.
+    if (const Index address = address_of(buffer, indices);
+        std::ranges::any_of(indices, divides) && !divides(address)) {
+      return fmt::format("{}.flat[{}]", buffer.name(), index(address));
     }
-    const auto number =
-        std::ranges::find(anonymous_->buffers, buffer) - anonymous_->buffers.begin();
-    return fmt::format("{}{}#{}[{}]", buffer.dtype(), buffer.node()->padded ? "+" : "", number,
-                       index(address_of(buffer, indices)));
+    return fmt::format("{}[{}]", buffer.name(),
+                       join(transformed(indices, [&](const Index& i) { return index(i); })));
   }
 
   std::string range(const Axis& axis) { return index(axis) + " < " + index(axis.extent()); }
 
-  std::string node(const Scalar& value, const Expr&) const {
-    return anonymous_ == nullptr ? fmt::format("{}", value)
-                                 : fmt::format("{}:{}", value, value.dtype());
-  }
+  static std::string node(const Scalar& value, const Expr&) { return fmt::format("{}", value); }
   std::string node(const Index& value, const Expr&) {
     return atom_of(value) ? index(value) : "(" + index(value) + ")";
   }
@@ -168,8 +124,8 @@ class Printer {
   }
 
   std::string node(const Check& bounds, const Expr& value) {
-    return fmt::format("check({}, {}, {}{})", expr(operands_of(value)[0]), index(bounds.low),
-                       index(bounds.high), anonymous_ == nullptr ? "" : ", " + bounds.message);
+    return fmt::format("check({}, {}, {})", expr(operands_of(value)[0]), index(bounds.low),
+                       index(bounds.high));
   }
 
   void statement(const For& loop) {
@@ -206,8 +162,6 @@ class Printer {
     --depth_;
   }
 
-  const Parameters* anonymous_ = nullptr;
-  std::unordered_map<SymbolId, size_t> symbols_;
   std::unordered_map<std::shared_ptr<const ExprNode>, std::string> named_;
   std::string text_;
   int depth_ = 0;
@@ -225,13 +179,6 @@ std::string LoopKernel::str() const {
   for (const Index& size : parameters.sizes) all.push_back(size.str());
   printer.line(fmt::format("kernel {}({}):", name, join(all)));
   printer.block(body);
-  return printer.text();
-}
-
-std::string fingerprint(const PreparedNest& nest) {
-  Printer printer(nest.parameters);
-  printer.line(std::to_string(nest.parameters.buffers.size()));
-  for (const Stage& stage : nest.stages) printer.stage(stage);
   return printer.text();
 }
 

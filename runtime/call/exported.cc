@@ -9,7 +9,7 @@
 #include <span>
 
 #include "runtime/call/abi.h"
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/features.h"
 #include "runtime/tensor/memory.h"
 #include "runtime/threads/denormals.h"
 
@@ -113,7 +113,7 @@ const char* cinter_exported_create(const cinter_exported_model* model, int threa
                                    Context** context) {
   if (context == nullptr) return "the place for the context is NULL";
   *context = nullptr;
-  if (static_cast<cinter::Isa>(model->isa) > host_isa()) return model->lacks_isa;
+  if (!host_has(model->features)) return model->lacks_isa;
   if (threads < 1) return "a context needs at least one thread";
   size_t dims = 0;
   for (const auto& result : std::span(model->results, model->result_count)) dims += result.rank;

@@ -30,8 +30,8 @@ typedef struct {
 } cinter_exported_result;
 
 typedef struct {
-  /* An `Isa`, and what to say if the CPU lacks it. */
-  int isa;
+  /* The `Features` of its code, and what to say if the CPU lacks one. */
+  unsigned features;
   const char* lacks_isa;
   int flushes_denormals;
   /* A `PlanFunction` and a `RunFunction`. */

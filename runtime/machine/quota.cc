@@ -1,6 +1,10 @@
 #include "runtime/machine/quota.h"
 
+#include <sched.h>
+
+#include <algorithm>
 #include <fstream>
+#include <thread>
 
 #include "runtime/support.h"
 
@@ -40,6 +44,14 @@ std::optional<int64_t> cpu_quota(const fs::path& root) {
     }
   }
   return tightest;
+}
+
+int available_cpus() {
+  cpu_set_t mask;
+  const int64_t cpus = sched_getaffinity(0, sizeof mask, &mask) == 0
+                           ? CPU_COUNT(&mask)
+                           : static_cast<int>(std::thread::hardware_concurrency());
+  return static_cast<int>(std::max<int64_t>(1, std::min(cpus, cpu_quota().value_or(cpus))));
 }
 
 }  // namespace cinter::runtime

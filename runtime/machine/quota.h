@@ -10,4 +10,7 @@ namespace cinter::runtime {
 /// without a limit. `root` holds `proc` and `sys`.
 std::optional<int64_t> cpu_quota(const std::filesystem::path& root = "/");
 
+/// The CPUs that this process may use, given its affinity mask and its quota.
+int available_cpus();
+
 }  // namespace cinter::runtime

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <utility>
 
+#include "runtime/machine/quota.h"
+
 namespace cinter::test {
 namespace {
 

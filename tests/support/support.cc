@@ -10,7 +10,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "runtime/machine/cpu.h"
+#include "runtime/machine/target.h"
 #include "runtime/support.h"
 
 namespace cinter::test {
@@ -47,7 +47,7 @@ bool is_full_size() { return std::getenv("CINTER_TEST_FULL_SIZE") != nullptr; }
 Options options() {
   Options result;
   for (const Isa isa : {Isa::portable, Isa::avx2, Isa::avx512, Isa::avx512_bf16}) {
-    if (environment("CINTER_TEST_ISA") == runtime::name_of(isa)) result.isa = isa;
+    if (environment("CINTER_TEST_ISA") == runtime::named_set(isa).name) result.isa = isa;
   }
   if (environment("CINTER_TEST_GEMM") == "jit") result.gemm = Gemm::jit;
   if (environment("CINTER_TEST_GEMM") == "onednn") result.gemm = Gemm::onednn;

@@ -62,7 +62,7 @@ Configuration Configuration::draw(uint64_t seed) {
   const Isa isa =
       std::array{Isa::portable, Isa::avx2, Isa::avx512, Isa::avx512}[random.integer(0, 3)];
   Options drawn{.threads = static_cast<int>(random.integer(1, 4)),
-                .isa = std::min(isa, runtime::host_isa()),
+                .isa = std::min(isa, runtime::named_set(Isa::native).isa),
                 .gemm = static_cast<Gemm>(random.integer(0, 2)),
                 .profile = one_in(20)};
   if (one_in(3)) {
@@ -83,7 +83,7 @@ GuardedModel Configuration::compile(frontend::Lowered lowered) const {
 }
 
 std::string Configuration::str() const {
-  return fmt::format("{}, {} threads{}, gemm {}, passes: {}", runtime::name_of(options.isa),
+  return fmt::format("{}, {} threads{}, gemm {}, passes: {}", runtime::named_set(options.isa).name,
                      options.threads, forces_threads ? " always" : "",
                      std::array{"automatic", "jit", "onednn"}[static_cast<int>(options.gemm)],
                      options.passes ? join(*options.passes) : "all");

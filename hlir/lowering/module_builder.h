@@ -1,0 +1,38 @@
+#pragma once
+
+#include "hlir/scheduling/scheduler.h"
+#include "lang/loops/structure.h"
+
+namespace cinter::hlir {
+
+struct PlannedModule {
+  lang::Module module;
+  /// For each call.
+  std::vector<std::vector<Decision>> decisions;
+};
+
+/// Collects calls. Equal kernels are generated once.
+class ModuleBuilder {
+ public:
+  explicit ModuleBuilder(const runtime::Target& target) : vector_bytes_(target.vector_bytes()) {}
+
+  /// Returns the call, which runs unconditionally unless the caller says otherwise. By default it
+  /// has as many threads as the work keeps busy.
+  lang::Call& add_kernel(std::string label, Work work, const std::optional<Index>& threads = {});
+  lang::Call& add_call(lang::Call call, std::vector<lang::Buffer> buffers,
+                       std::vector<Decision> decisions = {});
+
+  /// Leaves the sizes, the guards and the output shapes to the caller.
+  PlannedModule finish() &&;
+
+  Places places;
+
+ private:
+  int vector_bytes_;
+  PlannedModule result_;
+  lang::Structures structures_;
+  std::map<int64_t, size_t> kernel_numbers_;
+  std::vector<std::vector<lang::Buffer>> arguments_;
+};
+
+}  // namespace cinter::hlir

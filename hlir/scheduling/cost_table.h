@@ -1,0 +1,81 @@
+// Every number that planning is tuned by. Each group names the benchmarks that judge it.
+#pragma once
+
+#include <cstdint>
+
+namespace cinter::hlir {
+
+struct CostTable {
+  // Cycles for one vector, where a plain operation, load or store takes 1. `math`, `reduce`.
+  int function = 12;
+  int division = 6;
+  int check = 4;
+  int combining_lanes = 8;
+
+  // Cycles for a vector whose elements lie apart, or for each of its lanes. `elementwise`.
+  double shuffled_load = 3;
+  double gathered_lane = 2;
+  double transposed_lane = 0.5;
+  double scattered_lane = 3;
+  /// A load from panels that each run fills. A constant's panels are the better vector.
+  double copied_load = 1.25;
+  /// A store that needs another layout than row-major, which readers are likelier to want.
+  double relaid_store = 1.5;
+
+  // A step of a register tile, in multiply-adds. `fc_mish`, `gru`.
+  double load_from_l2 = 3;
+  double issuing_a_load = 0.25;
+  double loop_overhead = 1;
+  /// Without a tile, a product loads both its operands. A factor on its time.
+  int untiled_product = 2;
+
+  // Sizes that only a run knows. `fc_mish`, `gru`.
+  /// The share of lanes in use.
+  double open_lanes_used = 0.85;
+  /// Such a loop is often a batch of one, so as tiers it ranks like a constant one of this length.
+  double open_tiers = 3.5;
+  /// Constant loops from this length on are equally good tiers.
+  double ample_tiers = 16;
+  /// A tile's time for a batch of one counts this much beside its time for each row of a long one.
+  double batch_of_one = 0.25;
+
+  // Threads. `threads`.
+  /// The cycles that pay for one more. Two start to win at twice this.
+  int64_t cycles_per_thread = 8000;
+  /// The same for each barrier in a step of a scan.
+  int64_t step_cycles_per_thread = 2000;
+  /// The cycles that a load or a store adds to that work.
+  int access = 2;
+  /// Divides the work of a stage without products, whose data would go from core to core.
+  int moving_data = 2;
+  /// Parallel loops of this many iterations divide evenly enough, so no more join them.
+  int64_t enough_iterations = 64;
+  /// A long elementwise loop is shared in pieces of this many elements.
+  int64_t elements_per_piece = 2048;
+  /// From this many vectors on, two threads share a loop's panels, which should then halve evenly.
+  int64_t shared_vectors = 6;
+  /// The share of the larger half's excess that is added to a tile's time.
+  double uneven_halves = 0.25;
+  /// The share that is added for a short last panel, which doubles the code.
+  double short_panel = 0.04;
+
+  // Caches. `fc_mish`, `softmax`.
+  /// From this many reads of each element on, it pays to copy a strided operand into panels.
+  double reuse_worth_a_copy = 8;
+  /// The share of L2 that panels may take as the inner loop, where threads would share lines.
+  double panels_in_l2 = 0.25;
+  /// The share of L1 for a block of fibres, whose few buffers and the next one's must stay there.
+  double fibres_in_l1 = 0.125;
+  /// The elements that a fibre of an open length is taken to have.
+  double open_fibre = 512;
+
+  // oneDNN. `crossover`.
+  /// With a variable right operand it draws level from this many rows and elements of that on.
+  int64_t onednn_rows = 256;
+  int64_t onednn_operand_elements = 32768;
+  /// Its own overhead makes a second thread pay later than in generated code.
+  int64_t onednn_multiply_adds_per_thread = 384'000;
+};
+inline constexpr CostTable kCosts;
+
+}  // namespace cinter::hlir

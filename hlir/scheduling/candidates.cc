@@ -27,7 +27,7 @@ std::string describe(const Plan& plan, const Site& site, const runtime::Target& 
   }
   if (has_contraction(site.stage))
     text += fmt::format(", {}", plan.dot != nullptr ? plan.dot->name : "multiply-add");
-  return fmt::format("{}, {}, cost {:.4g}", text, plan.parallel ? "parallel" : "serial",
+  return fmt::format("{}{}, cost {:.4g}", text, plan.parallel ? ", parallel" : "",
                      cost(tiling, site, target));
 }
 

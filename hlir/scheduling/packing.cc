@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "hlir/scheduling/cost_table.h"
 #include "hlir/scheduling/iteration.h"
@@ -19,14 +20,6 @@ using lang::Expr;
 using lang::Read;
 using lang::Stage;
 
-/// Replaces the last axis by one over its groups, and one inside a group.
-lang::Substitution split_last(std::vector<Axis>& axes, int group) {
-  const Axis whole = axes.back();
-  axes.back() = Axis(whole.str(), whole.extent() / group);
-  const Axis& term = axes.emplace_back("term", group);
-  return lang::Substitution().bind(whole, axes[axes.size() - 2] * group + term);
-}
-
 /// If `dot` can sum `expr`, the factor that is a vector of `lanes`. It is laid out in groups by
 /// packing, and the other one, which is broadcast, must be so already.
 const lang::Load* vector_factor(const lang::DotInstruction& dot, const Expr& expr,
@@ -41,13 +34,26 @@ const lang::Load* vector_factor(const lang::DotInstruction& dot, const Expr& exp
   return fits ? lang::widened_load(factors[0]) : nullptr;
 }
 
-/// Splits the sums that `dot` takes into the form in which the back end knows them.
-void group_terms(Stage& stage, const lang::DotInstruction& dot, const Axis& lanes) {
+/// Ends each sum that `dot` takes with an axis inside a group, which is the form in which the back
+/// end knows it. `reads` follow.
+void group_terms(Stage& stage, std::span<Read> reads, const lang::DotInstruction& dot,
+                 const Axis& lanes) {
   rebuild_values(stage, [&](const Expr& expr, std::span<const Expr> body) -> std::optional<Expr> {
-    if (vector_factor(dot, expr, lanes) == nullptr) return std::nullopt;
+    const lang::Load* factor = vector_factor(dot, expr, lanes);
+    if (factor == nullptr) return std::nullopt;
     std::vector<Axis> axes = lang::as<lang::Reduction>(expr)->axes;
-    const Expr grouped = split_last(axes, dot.group)(body[0]);
-    return sum(axes, grouped);
+    const Axis k =
+        std::exchange(axes.back(), Axis(axes.back().str(), axes.back().extent() / dot.group));
+    axes.emplace_back("term", dot.group);
+    lang::Substitution split;
+    split.bind(k, axes.end()[-2] * dot.group + axes.back());
+    for (Read& read : reads) {
+      if (read.load != *factor) continue;
+      read.load.indices = split(read.load.indices);
+      read.around.pop_back();
+      append(read.around, std::span(axes).last(2));
+    }
+    return sum(axes, split(body[0]));
   });
 }
 
@@ -55,11 +61,11 @@ void group_terms(Stage& stage, const lang::DotInstruction& dot, const Axis& lane
 /// next to each other, inside the column.
 class Panels {
  public:
-  Panels(const Site& site, const Tiling& tiling, const Read& read, int group = 1)
+  Panels(const Site& site, const Tiling& tiling, const Read& read, bool is_grouped = false)
       : source_(read.load),
         lanes_(tiling.lanes ? site.axis(tiling.lanes) : read.around.back()),
         columns_(tiling.lanes && !read.around.empty() ? tiling.columns() : INT64_MAX),
-        is_grouped_(group > 1) {
+        is_grouped_(is_grouped) {
     // One panel for a whole extent has full vectors, or the narrow one that holds it.
     if (const auto extent = lanes_.extent().constant()) {
       const auto narrow = static_cast<int64_t>(std::bit_ceil<uint64_t>(*extent));
@@ -74,12 +80,6 @@ class Panels {
     for (const Axis& axis : read.around) {
       if (axis != lanes_ && mentions(address, axis)) axes_.push_back(axis);
     }
-    read_at_ = as_indices(axes_);
-    if (!is_grouped_) return;
-    const Axis k = axes_.back();
-    source_.indices = split_last(axes_, group)(source_.indices);
-    read_at_.back() = k / group;
-    read_at_.push_back(k % group);
   }
 
   std::optional<Index> stride() const { return lang::stride_along(source_.address(), lanes_); }
@@ -120,9 +120,8 @@ class Panels {
       grid.add_axis(column, width);
       const Index from =
           lang::Substitution().bind(lanes_, (first + panel) * columns_ + column)(source_.address());
-      lang::move_elements(
-          constant, grid.tabulate(from), tensor,
-          grid.tabulate(address_of(packed, subscripts(as_indices(axes_), first + panel, column))));
+      lang::move_elements(constant, grid.tabulate(from), tensor,
+                          grid.tabulate(address_of(packed, subscripts(first + panel, column))));
     }
     places.place(packed, std::move(tensor));
     return read_from(packed);
@@ -136,8 +135,7 @@ class Panels {
     order.insert(order.begin() + outer_, panel);
     order.push_back(column);
     Stage copy{loops_over(order),
-               {{packed, subscripts(as_indices(axes_), panel, column),
-                 source_.buffer.at(source_.indices)}}};
+               {{packed, subscripts(panel, column), source_.buffer.at(source_.indices)}}};
     copy.guards = {lanes_.extent() - 1 - lanes_};
     copy.substitute(lang::Substitution().bind(lanes_, panel * columns_ + column));
     unshare_loops(copy, 0);
@@ -152,8 +150,8 @@ class Panels {
     return all;
   }
 
-  std::vector<Index> subscripts(std::vector<Index> all, const Index& panel,
-                                const Index& column) const {
+  std::vector<Index> subscripts(const Index& panel, const Index& column) const {
+    std::vector<Index> all = as_indices(axes_);
     all.insert(all.begin() + outer_, panel);
     all.push_back(column);
     return all;
@@ -174,7 +172,7 @@ class Panels {
   }
 
   Expr read_from(const Buffer& packed) const {
-    return packed.at(subscripts(read_at_, lanes_ / columns_, lanes_ % columns_));
+    return packed.at(subscripts(lanes_ / columns_, lanes_ % columns_));
   }
 
   lang::Load source_;
@@ -182,8 +180,6 @@ class Panels {
   int64_t columns_;
   bool is_grouped_;
   std::vector<Axis> axes_;
-  /// `axes_`, in terms of the stage's own.
-  std::vector<Index> read_at_;
   ptrdiff_t outer_;
 };
 
@@ -216,8 +212,7 @@ void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) 
       const lang::Load* factor = vector_factor(dot, expr, lanes);
       for (PackedOperand& operand : plan.packing) {
         if (factor == nullptr || *factor != reads[operand.read].load) continue;
-        operand.group = dot.group;
-        is_used = true;
+        is_used = operand.in_groups = true;
       }
     });
     return is_used;
@@ -225,11 +220,13 @@ void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) 
 }
 
 std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& places) {
+  Stage stage = site.stage;
+  std::vector<Read> reads = reads_of(stage);
+  if (plan.dot != nullptr) group_terms(stage, reads, *plan.dot, site.axis(plan.tiling.lanes));
   std::vector<Stage> stages;
-  const std::vector<Read> reads = reads_of(site.stage);
   const auto packed = transformed(plan.packing, [&](const PackedOperand& operand) {
     const Read& read = reads[operand.read];
-    const Panels panels(site, plan.tiling, read, operand.group);
+    const Panels panels(site, plan.tiling, read, operand.in_groups);
     return operand.in_each_run ? panels.pack_in_each_run(stages)
                                : panels.pack_now(*places.constant_in(read.load.buffer), places);
   });
@@ -239,9 +236,8 @@ std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& pla
     }
     return std::nullopt;
   });
-  Stage& stage = stages.emplace_back(site.stage);
   if (!packed.empty()) stage.substitute(redirect);
-  if (plan.dot != nullptr) group_terms(stage, *plan.dot, site.axis(plan.tiling.lanes));
+  stages.push_back(std::move(stage));
   return stages;
 }
 

@@ -50,8 +50,8 @@ struct PackedOperand {
   size_t read;
   /// Otherwise it is a constant, and packed while compiling.
   bool in_each_run;
-  /// So many terms of its reduction lie side by side, for the dot instruction.
-  int group = 1;
+  /// The terms that the dot instruction takes at once lie side by side.
+  bool in_groups = false;
 };
 
 struct Plan {

@@ -15,10 +15,10 @@ foreach(file IN LISTS sources)
   configure_file(cinter/${file} ${package}/${file} COPYONLY)
 endforeach()
 
-set(header ${PROJECT_SOURCE_DIR}/include/cinter/net_builder.h)
+set(methods ${PROJECT_SOURCE_DIR}/include/cinter/net_builder_methods.inc)
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate_operators.py)
-add_custom_command(OUTPUT operators.inc ${package}/_operators.py DEPENDS ${generator} ${header}
-  COMMAND Python::Interpreter ${generator} ${header} operators.inc ${package}/_operators.py)
+add_custom_command(OUTPUT operators.inc ${package}/_operators.py DEPENDS ${generator} ${methods}
+  COMMAND Python::Interpreter ${generator} ${methods} operators.inc ${package}/_operators.py)
 
 nanobind_add_module(cinter_python NB_STATIC NB_DOMAIN cinter module.cc builder.cc operators.inc)
 target_include_directories(cinter_python PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,13 +1,15 @@
-"""Writes NetBuilder's Python methods from its C++ header, so that the two cannot drift apart.
+"""Writes both halves of the Python binding from the list of NetBuilder's methods.
 
-usage: generate_operators.py net_builder.h operators.inc _operators.py
+usage: generate_operators.py net_builder_methods.inc operators.inc _operators.py
 """
 
-import re
 import sys
 from pathlib import Path
 
-PREAMBLE = '''"""Generated from cinter/net_builder.h by generate_operators.py."""
+from cxxheaderparser.simple import parse_file
+from cxxheaderparser.types import Function, Parameter, Reference
+
+PREAMBLE = '''"""Generated from cinter/net_builder_methods.inc by generate_operators.py."""
 
 from __future__ import annotations
 
@@ -40,11 +42,9 @@ TYPES = {
     "int64_t": ("int", "plain"),
     "bool": ("bool", "plain"),
 }
+RESULTS = {"Value": "Value", "Values": "list[Value]"}
 EMPTY = {"Value": "None", "Activation": '"identity"', "GruOptions": "GruOptions()"}
 WORDS = {"true": "True", "false": "False", "std::nullopt": "None"}
-
-METHOD = re.compile(r"((?:^  ///.*\n)*)^  (Values?) (\w+)\(([^()]*)\)", re.MULTILINE)
-PARAMETER = re.compile(r"(?:const )?(.+?)&? (\w+)(?: = (\{.*?\}|[^,]+))?(?:, |$)")
 
 
 def python_default(cpp_type: str, text: str) -> str:
@@ -57,19 +57,23 @@ def python_default(cpp_type: str, text: str) -> str:
     return WORDS.get(text, text)
 
 
-def python_method(comment: str, result: str, name: str, parameters: str) -> str:
-    declared, passed = ["self"], [f'"{name}"']
-    text = " ".join(parameters.split())
-    # The comma in a template's arguments must not end a parameter.
-    for cpp_type, parameter, default in PARAMETER.findall(re.sub(r"(<\w+), ", r"\1,", text)):
-        annotation, kind = TYPES[cpp_type.replace(",", ", ")]
-        if default and cpp_type == "Value":
-            annotation += " | None"
-        default = f" = {python_default(cpp_type, default)}" if default else ""
-        declared.append(f"{parameter}: {annotation}{default}")
-        passed.append(f'("{"seed" if parameter == "seed" else kind}", {parameter})')
-    returned = "Value" if result == "Value" else "list[Value]"
-    doc = " ".join(line.removeprefix("  /// ") for line in comment.splitlines())
+def python_parameter(parameter: Parameter) -> tuple[str, str]:
+    """How it is declared, and how it is passed on."""
+    name, given = parameter.name, parameter.type
+    cpp_type = (given.ref_to if isinstance(given, Reference) else given).format()
+    cpp_type = cpp_type.removeprefix("const ")
+    declared, kind = TYPES[cpp_type]
+    if parameter.default:
+        default = python_default(cpp_type, parameter.default.format())
+        declared += f"{' | None' if cpp_type == 'Value' else ''} = {default}"
+    return f"{name}: {declared}", f'("{"seed" if name == "seed" else kind}", {name})'
+
+
+def python_method(method: Function) -> str:
+    name = method.name.format()
+    declared, passed = zip(("self", f'"{name}"'), *map(python_parameter, method.parameters), strict=True)
+    returned = RESULTS[method.return_type.format() if method.return_type else ""]
+    doc = " ".join(line.removeprefix("/// ") for line in (method.doxygen or "").splitlines())
     lines = [
         f"    def {name}({', '.join(declared)}) -> {returned}:",
         *([f"        {doc!r}"] if doc else []),
@@ -78,10 +82,10 @@ def python_method(comment: str, result: str, name: str, parameters: str) -> str:
     return "\n".join(lines)
 
 
-def main(header: str, table: str, module: str) -> None:
-    methods = METHOD.findall(Path(header).read_text())
-    Path(table).write_text("".join(f"CINTER_OPERATOR({name})\n" for _, _, name, _ in methods))
-    Path(module).write_text("\n\n".join([PREAMBLE, *(python_method(*m) for m in methods)]) + "\n")
+def main(declarations: str, table: str, module: str) -> None:
+    methods = parse_file(declarations).namespace.functions
+    Path(table).write_text("".join(f"CINTER_OPERATOR({m.name.format()})\n" for m in methods))
+    Path(module).write_text("\n\n".join([PREAMBLE, *map(python_method, methods)]) + "\n")
 
 
 if __name__ == "__main__":

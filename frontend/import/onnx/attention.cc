@@ -1,6 +1,5 @@
 // The operators of transformers.
-#include <cmath>
-
+#include "hlir/ops/attention.h"
 #include "frontend/import/onnx/node.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/linear.h"
@@ -36,52 +35,10 @@ Value like_input(const Value& y, const Value& input) {
                  {y.dim(0), y.dim(2), y.dim(1) * y.dim(3)});
 }
 
-/// Gives each head of `query` the head of x that its group shares.
-Value for_each_query_head(const Value& x, const Value& query) {
-  if (!decide_at_most(1, x.dim(1), true) || !decide_equal(query.dim(1) % x.dim(1), 0, true))
-    fail<ShapeError>("{} query heads cannot share {} heads", query.dim(1), x.dim(1));
-  return repeat(x, 1, query.dim(1) / x.dim(1));
-}
-
-double default_scale(const Value& query) {
-  return 1 / std::sqrt(static_cast<double>(specialise(query.dim(3))));
-}
-
-/// `scores` is [batch, heads, queries, keys]. What the mask rules out is -inf, whatever it was.
-Value with_mask(const Value& scores, const Value& mask) {
-  const Dim keys = scores.dim(3);
-  Margins margins(mask.rank());
-  if (!margins.empty() && !decide_at_most(keys, mask.dim(-1), true))
-    margins.back().after = keys - mask.dim(-1);
-  if (mask.dtype() == DType::boolean)
-    return select(broadcast_to(pad(mask, margins, false), scores.shape()), scores, -INFINITY);
-  const Value bias =
-      broadcast_to(pad(cast(mask, scores.dtype()), margins, -INFINITY), scores.shape());
-  return select(equal(bias, -INFINITY), -INFINITY, scores + bias);
-}
-
-/// The same for the keys that are padding, or too far from a query.
-Value within_reach(Value scores, const OpNode& n) {
-  const Dim queries = scores.dim(2);
-  const Dim past = n.optional_input(4) ? n.input(4).dim(2) : 0;
-  const Shape pairs = {queries, scores.dim(3)};
-  // How far a key lies after a query. The queries are the last of the keys of a cache.
-  Value ahead = iota(pairs, [&](const Indices& at) { return at[1] - at[0] - past; });
-  if (n.optional_input(6)) {
-    const Value lengths = unsqueeze(conform(n.input(6), {scores.dim(0)}, "the lengths"), {1, 2, 3});
-    scores =
-        select(iota(pairs, [](const Indices& at) { return at[1]; }) < lengths, scores, -INFINITY);
-    if (!n.optional_input(4)) ahead = ahead - (lengths - size_value(queries));
-  }
-  const auto reach = [&](const std::string& attribute) {
-    const int64_t size = n.integer(attribute, -1);
-    if (size < -1) fail<ShapeError>("{} cannot be {}", attribute, size);
-    return size;
-  };
-  const int64_t before = reach("left_window_size"), after = reach("right_window_size");
-  if (before >= 0) scores = select(ahead < -before, -INFINITY, scores);
-  if (n.flag("is_causal")) return select(ahead > 0, -INFINITY, scores);
-  return after >= 0 ? select(ahead > after, -INFINITY, scores) : scores;
+std::optional<int64_t> reach(const OpNode& n, const std::string& attribute) {
+  const int64_t size = n.integer(attribute, -1);
+  if (size < -1) fail<ShapeError>("{} cannot be {}", attribute, size);
+  return size >= 0 ? std::optional(size) : std::nullopt;
 }
 
 Values import_attention(const OpNode& n) {
@@ -94,21 +51,18 @@ Values import_attention(const OpNode& n) {
     throw ShapeError("it needs both past_key and past_value, or neither");
   const Value keys = with_past(1, 4);
   const Value values = with_past(2, 5);
-  // The fourth output is one of these stages.
-  Values stages = {contract(query, "bhqd", for_each_query_head(keys, query), "bhkd", "bhqk") *
-                   (n.has("scale") ? n.real("scale") : default_scale(query))};
-  const double cap = n.real("softcap", 0);
-  stages.push_back(cap > 0 ? cap * tanh(stages[0] / cap) : stages[0]);
-  stages.push_back(
-      within_reach(n.optional_input(3) ? with_mask(stages[1], n.input(3)) : stages[1], n));
-  const DType dtype = stages[2].dtype();
-  stages.push_back(
-      cast(masked_softmax(cast(stages[2], n.dtype("softmax_precision", dtype)), {-1}), dtype));
-  const Value y =
-      contract(stages[3], "bhqk", cast(for_each_query_head(values, query), dtype), "bhkd", "bhqd");
+  Attention how{.softcap = n.real("softcap", 0),
+                .before = reach(n, "left_window_size"),
+                .after = reach(n, "right_window_size")};
+  if (n.has("scale")) how.scale = n.real("scale");
+  if (n.flag("is_causal")) how.after = 0;
+  if (n.optional_input(4)) how.past = n.input(4).dim(2);
+  if (n.has("softmax_precision")) how.softmax_dtype = n.dtype("softmax_precision", DType::f32);
+  const auto [y, scores] =
+      attention(query, keys, values, n.optional_input(3), n.optional_input(6), how);
   const int64_t shown = n.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) fail<UnsupportedError>("qk_matmul_output_mode = {}", shown);
-  return {like_input(y, n.input(0)), keys, values, cast(stages[shown], query.dtype())};
+  return {like_input(y, n.input(0)), keys, values, cast(scores[shown], query.dtype())};
 }
 
 /// `chunk_size` is a hint for other implementations, and does not change the result.
@@ -124,51 +78,26 @@ Values import_linear_attention(const OpNode& n) {
   const Value query = by_head(n.input(0), n, "q_num_heads");
   const Value key = by_head(n.input(1), n, "kv_num_heads");
   const Value value = by_head(n.input(2), n, "kv_num_heads");
-  const Packing packing(key.dim(2), key.dim(0), {});
-  const auto as_rows = [&](const Value& x) { return packing.pack(move_axis(widen(x), 2, 0)); };
-  Values rows = {as_rows(query), as_rows(key), as_rows(value)};
-  if (gated) rows.push_back(exp(as_rows(by_head(n.input(4), n, "kv_num_heads"))));
-  if (delta) rows.push_back(as_rows(unsqueeze(move_axis(n.input(5), 2, 1), {3})));
-  const Shape shape = {key.dim(0), key.dim(1), key.dim(3), value.dim(3)};
-  const Value past = n.optional_input(3) ? conform(n.input(3), shape, "the past state")
-                                         : zeros(shape, query.dtype());
-  const auto step = [&, gated = gated, delta = delta](const StepInputs& given) {
-    const Values& in = given.inputs;
-    Value state = gated ? given.states[0] * unsqueeze(in[3], {3}) : given.states[0];
-    const Value news =
-        delta ? in.back() * (in[2] - contract(state, "bhkv", in[1], "bhk", "bhv")) : in[2];
-    state = state + unsqueeze(in[1], {3}) * unsqueeze(news, {2});
-    return StepResults{{state},
-                       {contract(in[0], "bhk", for_each_query_head(state, in[0]), "bhkv", "bhv")}};
-  };
-  const StepResults results =
-      scan(packing.sequences(), {Direction::forward}, rows, {widen(past)}, step);
-  const double scale = n.real("scale", 0) != 0 ? n.real("scale") : default_scale(query);
-  return {like_input(move_axis(packing.unpack(results.outputs[0]), 0, 2) * scale, n.input(0)),
-          cast(results.states[0], past.dtype())};
+  const auto [states, outputs] =
+      linear_attention(query, key, value, n.optional_input(3),
+                       gated ? by_head(n.input(4), n, "kv_num_heads") : Value(),
+                       delta ? unsqueeze(move_axis(n.input(5), 2, 1), {3}) : Value(),
+                       n.real("scale", 0) != 0 ? std::optional(n.real("scale")) : std::nullopt);
+  return {like_input(outputs[0], n.input(0)), states[0]};
 }
 
 Value import_rotary_embedding(const OpNode& n) {
   const Value x = by_head(n.input(0), n, "num_heads");
-  const int64_t given = n.integer("rotary_embedding_dim", 0);
-  const Dim rotated = given != 0 ? given : x.dim(3);
-  const Values parts = split_into(x, 3, {rotated, x.dim(3) - rotated});
-  const auto table = [&](size_t input) {
-    Value rows = widen(n.input(input));
-    if (n.optional_input(3))
-      rows = take(rows, checked_positions(n.input(3), rows.dim(0), false), 0);
-    return unsqueeze(broadcast_to(rows, {x.dim(0), x.dim(2), rotated / 2}), {1});
+  const int64_t rotated = n.integer("rotary_embedding_dim", 0);
+  const auto table = [&](const Value& all) {
+    return n.optional_input(3)
+               ? take(widen(all), checked_positions(n.input(3), all.dim(0), false), 0)
+               : all;
   };
-  // The two halves of each pair are neighbours, or half the rotated size apart.
-  const int half = n.flag("interleaved") ? 4 : 3;
-  Shape shape = {x.dim(0), x.dim(1), x.dim(2), rotated / 2};
-  shape.insert(shape.begin() + half, 2);
-  const Value pairs = reshape(widen(parts[0]), shape);
-  const Value a = pick(pairs, half, 0), b = pick(pairs, half, 1);
-  const Value cos = table(1), sin = table(2);
-  const Value turned =
-      reshape(stack({cos * a - sin * b, sin * a + cos * b}, half), parts[0].shape());
-  return like_input(concat({turned, widen(parts[1])}, 3), n.input(0));
+  const Value cos = table(n.input(1)), sin = table(n.input(2));
+  return like_input(
+      rotary_embedding(x, cos, sin, rotated != 0 ? rotated : x.dim(3), n.flag("interleaved")),
+      n.input(0));
 }
 
 }  // namespace

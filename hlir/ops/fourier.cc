@@ -1,0 +1,83 @@
+#include "hlir/ops/fourier.h"
+
+#include <numbers>
+
+#include "hlir/ops/elementwise.h"
+#include "hlir/ops/linear.h"
+#include "hlir/ops/shape.h"
+#include "hlir/reference/interpreter.h"
+#include "hlir/tracing/trace.h"
+
+namespace cinter::hlir {
+namespace {
+
+/// A larger table, or one of an open size, is computed in each run.
+constexpr int64_t kMaxStoredTable = 1 << 23;
+
+/// `count` angles in float64, in steps of a circle over `period`.
+Value angles(const Dim& count, const Dim& period) {
+  const Value turns = iota({count}, [](const Indices& at) { return at[0]; });
+  return cast(turns, DType::f64) * (2 * std::numbers::pi) / cast(size_value(period), DType::f64);
+}
+
+/// The first `bins` of the transform.
+Value fourier(const Value& x, const Dim& length, const Dim& bins, bool inverse) {
+  require_float(x, "a Fourier transform");
+  const int64_t parts = specialise(x.dim(-1));
+  if (parts != 1 && parts != 2) fail<ShapeError>("{} is neither real nor complex", x);
+  const Dim samples = min(x.dim(-2), length);
+  const Value angle = angles(length, length);
+  const auto spread = [&](const Value& circle) {
+    return reindex(circle, {samples, bins},
+                   [&](const Indices& at) { return Indices{at[0] * at[1] % length}; });
+  };
+  const Value cos = spread(map(ScalarOp::cos, {angle}));
+  const Value sin = spread(map(ScalarOp::sin, {inverse ? angle : -angle}));
+  Values factors = {stack({cos, sin}, -1), stack({-sin, cos}, -1)};
+  factors.resize(parts);
+  Shape shape(x.shape().begin(), x.shape().end() - 2);
+  return in_full_precision(x, [&](const Value& wide) {
+    const Value rows =
+        reshape(narrow(wide, -2, 0, samples), {lang::product(shape), samples * parts});
+    Value table = reshape(cast(stack(factors, 1), wide.dtype()), {samples * parts, bins * 2});
+    if (length.constant() && lang::provably_nonnegative(kMaxStoredTable - element_count(table)) &&
+        constant_shape(table.shape()))
+      table = constant(Interpreter().evaluate({table})[0]);
+    append(shape, Shape{bins, 2});
+    const Value y = reshape(matmul(rows, table), shape);
+    return inverse ? y / cast(size_value(length), y.dtype()) : y;
+  });
+}
+
+}  // namespace
+
+Value dft(const Value& x, const Dim& length, bool inverse, bool onesided) {
+  if (!decide_at_most(1, length, true)) fail<ShapeError>("cannot transform {}", x);
+  const Dim half = length / 2 + 1;
+  if (!inverse || !onesided) return fourier(x, length, onesided ? half : length, inverse);
+  // Every bin but the first and the middle one also stands for its mirror image.
+  const Value bins = narrow(x, -2, 0, min(x.dim(-2), half));
+  const Value twice =
+      iota({bins.dim(-2), 1}, [&](const Indices& at) { return 2 * at[0] % length; });
+  return narrow(fourier(select(equal(twice, 0), bins, 2 * bins), length, length, true), -1, 0, 1);
+}
+
+Value stft(const Value& signal, const Dim& length, const Dim& step, const Value& window,
+           bool onesided) {
+  require_rank(signal, 3, "the signal");
+  if (!decide_at_most(length, signal.dim(1), true))
+    fail<ShapeError>("a frame of {} does not fit {}", length, signal);
+  const Shape shape = {signal.dim(0), (signal.dim(1) - length) / step + 1, length, signal.dim(2)};
+  Value frames = reindex(signal, shape, [&](const Indices& at) {
+    return Indices{at[0], at[1] * step + at[2], at[3]};
+  });
+  if (window) frames = frames * unsqueeze(conform(window, {length}, "the window"), {1});
+  return dft(frames, length, false, onesided);
+}
+
+Value cosine_window(const Dim& size, const Dim& period, double a, double b, double c) {
+  const Value t = angles(size, period);
+  return a - b * map(ScalarOp::cos, {t}) + c * map(ScalarOp::cos, {2 * t});
+}
+
+}  // namespace cinter::hlir

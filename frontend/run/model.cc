@@ -50,16 +50,16 @@ void Context::set_threads(int threads) {
 
 std::vector<StepTime> Context::profile() const {
   std::vector<StepTime> steps;
-  if (const runtime::Invocation* invocation = runner_->invocation()) {
-    for (const std::string& kernel : invocation->executable().signature.steps) {
-      steps.push_back({kernel, static_cast<double>(invocation->profile()[steps.size()]) * 1e-9});
+  if (const runtime::TensorCall* call = runner_->call()) {
+    for (const std::string& kernel : call->executable().signature.steps) {
+      steps.push_back({kernel, static_cast<double>(call->profile()[steps.size()]) * 1e-9});
     }
   }
   return steps;
 }
 
 int64_t Context::workspace_bytes() const {
-  return runner_->invocation() != nullptr ? runner_->invocation()->workspace_bytes() : 0;
+  return runner_->call() != nullptr ? runner_->call()->workspace_bytes() : 0;
 }
 
 }  // namespace cinter

@@ -3,7 +3,6 @@
 #include "runtime/machine/features.h"
 #include "runtime/machine/quota.h"
 #include "runtime/support.h"
-#include "runtime/threads/denormals.h"
 #include "runtime/threads/fork.h"
 
 namespace cinter::frontend {
@@ -81,12 +80,10 @@ Tensors Variants::run(const Tensors& inputs) {
 void Runner::run(const Tensors& inputs, Tensors& outputs) {
   collect(inputs);
   std::string problem;
-  if (!invocation_ || !binds(inputs, problem)) switch_variant(inputs, std::move(problem));
+  if (!call_ || !binds(inputs, problem)) switch_variant(inputs, std::move(problem));
   outputs_.clear();
   for (const std::string& name : variants_.outputs()) outputs_.push_back(&outputs[name]);
-  const runtime::DenormalScope denormals(variants_.flushes_denormals() ? runtime::kFlushDenormals
-                                                                       : runtime::denormal_mode());
-  invocation_->run(outputs_);
+  call_->run(outputs_);
 }
 
 void Runner::collect(const Tensors& inputs) {
@@ -130,7 +127,7 @@ bool Runner::binds(const Tensors& inputs, std::string& problem) {
       !std::ranges::all_of(names.subspan(variants_.inputs().size()), is_given)) {
     return false;
   }
-  auto refusal = invocation_->bind(inputs_, threads);
+  auto refusal = call_->bind(inputs_, threads);
   if (!refusal) return variant_->premises.hold_for(inputs);
   // With other data, the guards may be about sizes that this run does not have.
   if (variant_->premises.repeats_sample(inputs)) problem = std::move(*refusal);
@@ -140,7 +137,8 @@ bool Runner::binds(const Tensors& inputs, std::string& problem) {
 void Runner::switch_variant(const Tensors& inputs, std::string problem) {
   const auto serves = [&](const VariantPtr& candidate) {
     variant_ = candidate;
-    invocation_ = std::make_unique<runtime::Invocation>(candidate->executable);
+    call_ =
+        std::make_unique<runtime::TensorCall>(candidate->executable, variants_.flushes_denormals());
     return binds(inputs, problem);
   };
   try {

@@ -76,7 +76,7 @@ class Runner {
 
   void run(const Tensors& inputs, Tensors& outputs);
   /// Of the variant that ran last, or null.
-  const runtime::Invocation* invocation() const { return invocation_.get(); }
+  const runtime::TensorCall* call() const { return call_.get(); }
 
   int threads;
 
@@ -88,7 +88,7 @@ class Runner {
   Variants& variants_;
   std::shared_ptr<Variants> owner_;
   VariantPtr variant_;
-  std::unique_ptr<runtime::Invocation> invocation_;
+  std::unique_ptr<runtime::TensorCall> call_;
   std::vector<const Tensor*> inputs_;
   std::vector<Tensor*> outputs_;
 };

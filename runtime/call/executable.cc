@@ -6,7 +6,6 @@
 #include "runtime/routines/linalg.h"
 #include "runtime/routines/sequences.h"
 #include "runtime/support.h"
-#include "runtime/tensor/memory.h"
 #include "runtime/threads/pacing.h"
 
 namespace cinter::runtime {
@@ -21,20 +20,21 @@ std::string describe(const Signature& signature, const Parameter& parameter) {
   return fmt::format("{}[{}]", parameter.dtype, join(dims, ","));
 }
 
-bool overlap(const Tensor& a, const Tensor& b) {
-  const auto start = [](const Tensor& t) { return reinterpret_cast<intptr_t>(t.data()); };
-  return std::max(start(a), start(b)) < std::min(start(a) + a.bytes(), start(b) + b.bytes());
+Bytes bytes_of(const Tensor& tensor) {
+  return {static_cast<const std::byte*>(tensor.data()), static_cast<size_t>(tensor.bytes())};
 }
 
-void run_paced(const Executable& executable, Frame& frame) {
-  if (frame.threads == 1) return executable.code.run(&frame);
+std::optional<int64_t> run_paced(const Executable& executable, Invocation& invocation) {
+  Frame& frame = invocation.frame;
+  if (frame.threads == 1) return invocation.run();
   thread_local Pacing pacing;  // Each caller has OpenMP threads of its own.
   if (pacing.starts_alone(&executable, {frame.sizes, executable.signature.sizes.size()},
                           Pacing::Clock::now())) {
     frame.threads = 1;
   }
-  executable.code.run(&frame);
+  const auto fault = invocation.run();
   pacing.finish(Pacing::Clock::now());
+  return fault;
 }
 
 }  // namespace
@@ -50,13 +50,15 @@ const std::map<std::string, Routine>& routines() {
   return kRoutines;
 }
 
-std::string fault_message(std::string message, int64_t value) {
-  const size_t at = message.rfind("{}");
-  return at == std::string::npos ? message : message.replace(at, 2, std::to_string(value));
+std::string fault_message(const std::string& check, int64_t value) {
+  std::vector<char> text(check.size() + sizeof "-9223372036854775808");
+  write_fault(text, check.c_str(), value);
+  return text.data();
 }
 
-Invocation::Invocation(std::shared_ptr<const Executable> executable)
-    : executable_(std::move(executable)) {
+TensorCall::TensorCall(std::shared_ptr<const Executable> executable, bool flushes_denormals)
+    : executable_(std::move(executable)),
+      invocation_(executable_->code.plan, executable_->code.run, flushes_denormals) {
   const Signature& signature = executable_->signature;
   for (const Tensor& constant : executable_->constants) constant_data_.push_back(constant.data());
   input_data_.resize(signature.parameters.size());
@@ -66,9 +68,16 @@ Invocation::Invocation(std::shared_ptr<const Executable> executable)
   profile_.resize(signature.steps.size());
   for (const Result& result : signature.results)
     output_dims_.resize(output_dims_.size() + result.rank);
+  invocation_.frame = {.inputs = input_data_.data(),
+                       .outputs = output_data_.data(),
+                       .constants = constant_data_.data(),
+                       .sizes = sizes_.data(),
+                       .output_dims = output_dims_.data(),
+                       .profile = profile_.data(),
+                       .shared = executable_->shared.get()};
 }
 
-std::optional<std::string> Invocation::bind(std::span<const Tensor* const> inputs, int threads) {
+std::optional<std::string> TensorCall::bind(std::span<const Tensor* const> inputs, int threads) {
   const Signature& signature = executable_->signature;
   inputs_.assign(inputs.begin(), inputs.end());
   has_ragged_input_ =
@@ -77,20 +86,13 @@ std::optional<std::string> Invocation::bind(std::span<const Tensor* const> input
   for (size_t n = 0; n < signature.parameters.size(); ++n) {
     if (auto problem = bind_parameter(n, *inputs[signature.parameters[n].input])) return problem;
   }
-  frame_ = {.inputs = input_data_.data(),
-            .outputs = output_data_.data(),
-            .constants = constant_data_.data(),
-            .sizes = sizes_.data(),
-            .output_dims = output_dims_.data(),
-            .threads = std::clamp<int64_t>(threads, 1, kMaxThreads),
-            .profile = profile_.data(),
-            .shared = executable_->shared.get()};
-  needed_ = executable_->code.plan(&frame_);
-  if (needed_ >= 0) return std::nullopt;
-  return fmt::format("{}, where {}", signature.guards.at(-1 - needed_), describe_sizes());
+  invocation_.frame.threads = std::clamp<int64_t>(threads, 1, kMaxThreads);
+  const auto guard = invocation_.plan();
+  if (!guard) return std::nullopt;
+  return fmt::format("{}, where {}", signature.guards.at(*guard), describe_sizes());
 }
 
-std::optional<std::string> Invocation::bind_parameter(size_t number, const Tensor& tensor) {
+std::optional<std::string> TensorCall::bind_parameter(size_t number, const Tensor& tensor) {
   const Signature& signature = executable_->signature;
   const Parameter& parameter = signature.parameters[number];
   const std::string& name = signature.inputs[parameter.input];
@@ -139,7 +141,7 @@ std::optional<std::string> Invocation::bind_parameter(size_t number, const Tenso
   return std::nullopt;
 }
 
-std::string Invocation::describe_sizes() const {
+std::string TensorCall::describe_sizes() const {
   std::vector<std::string> parts;
   parts.reserve(sizes_.size());
   for (size_t n = 0; n < sizes_.size(); ++n) {
@@ -148,7 +150,7 @@ std::string Invocation::describe_sizes() const {
   return join(parts);
 }
 
-std::span<const int64_t> Invocation::offsets_of(const Split& split) const {
+std::span<const int64_t> TensorCall::offsets_of(const Split& split) const {
   if (!has_ragged_input_) return {};
   for (const size_t input : split) {
     if (!inputs_[input]->offsets().empty()) return inputs_[input]->offsets();
@@ -156,7 +158,7 @@ std::span<const int64_t> Invocation::offsets_of(const Split& split) const {
   return {};
 }
 
-void Invocation::require_agreement(const Split& split) const {
+void TensorCall::require_agreement(const Split& split) const {
   std::optional<size_t> first;
   for (const size_t input : split) {
     if (inputs_[input]->offsets().empty()) continue;
@@ -175,31 +177,26 @@ void Invocation::require_agreement(const Split& split) const {
   }
 }
 
-void Invocation::run(std::span<Tensor* const> outputs) {
+void TensorCall::run(std::span<Tensor* const> outputs) {
   const Signature& signature = executable_->signature;
   if (has_ragged_input_) {
     for (const Split& split : signature.meetings) require_agreement(split);
   }
-  if (needed_ > capacity_) {
-    workspace_.reset();
-    capacity_ = 0;
-    workspace_ = allocate(needed_);
-    capacity_ = needed_;
-  }
-  frame_.workspace = workspace_.get();
+  if (!invocation_.reserve())
+    fail<Error>("out of memory: cannot allocate {} bytes", invocation_.needed_bytes());
   shape_outputs(outputs);
   require_disjoint(outputs);
-  run_paced(*executable_, frame_);
-  if (frame_.failure != nullptr) throw Error(frame_.failure);
-  if (frame_.fault != 0) {
-    throw InputError(fault_message(signature.checks.at(frame_.fault - 1), frame_.fault_value));
+  if (const auto check = run_paced(*executable_, invocation_)) {
+    const Frame& frame = invocation_.frame;
+    if (frame.failure != nullptr) throw Error(frame.failure);
+    throw InputError(fault_message(signature.checks.at(*check), frame.fault_value));
   }
   shape_outputs(outputs);
   for (size_t n = 0; n < outputs.size() && has_ragged_input_; ++n)
     outputs[n]->set_offsets(offsets_of(signature.results[n].split));
 }
 
-void Invocation::shape_outputs(std::span<Tensor* const> outputs) {
+void TensorCall::shape_outputs(std::span<Tensor* const> outputs) {
   std::span<const int64_t> dims = output_dims_;
   for (size_t n = 0; n < outputs.size(); ++n) {
     const Result& result = executable_->signature.results[n];
@@ -214,9 +211,11 @@ void Invocation::shape_outputs(std::span<Tensor* const> outputs) {
   }
 }
 
-void Invocation::require_disjoint(std::span<Tensor* const> outputs) const {
+void TensorCall::require_disjoint(std::span<Tensor* const> outputs) const {
   for (size_t n = 0; n < outputs.size(); ++n) {
-    const auto touches = [&](const Tensor* other) { return overlap(*other, *outputs[n]); };
+    const auto touches = [&](const Tensor* other) {
+      return overlap(bytes_of(*other), bytes_of(*outputs[n]));
+    };
     if (std::ranges::any_of(inputs_, touches) || std::ranges::any_of(outputs.first(n), touches)) {
       fail<InputError>("the buffer of output \"{}\" overlaps another of the run's tensors",
                        executable_->signature.results[n].name);

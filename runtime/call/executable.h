@@ -1,4 +1,4 @@
-// A compiled model as plain data and two function pointers, and the call into it.
+// A compiled model as plain data and two function pointers, and calling it with tensors.
 #pragma once
 
 #include <memory>
@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "cinter/tensor.h"
-#include "runtime/call/abi.h"
 #include "runtime/call/input_part.h"
+#include "runtime/call/invocation.h"
 
 namespace cinter::runtime {
 
@@ -74,12 +74,12 @@ struct Executable {
 const std::map<std::string, Routine>& routines();
 
 /// A check's message, with the value that failed it in place of "{}".
-std::string fault_message(std::string message, int64_t value);
+std::string fault_message(const std::string& check, int64_t value);
 
-/// The memory that runs of one executable reuse. It serves one thread at a time.
-class Invocation {
+/// An `Invocation` whose sizes, buffers and offsets come from tensors.
+class TensorCall {
  public:
-  explicit Invocation(std::shared_ptr<const Executable> executable);
+  explicit TensorCall(std::shared_ptr<const Executable> executable, bool flushes_denormals = false);
 
   const Executable& executable() const { return *executable_; }
 
@@ -94,7 +94,7 @@ class Invocation {
 
   /// Nanoseconds per step over all runs, if the code was compiled for profiling.
   const std::vector<int64_t>& profile() const { return profile_; }
-  int64_t workspace_bytes() const { return capacity_; }
+  int64_t workspace_bytes() const { return invocation_.workspace_bytes(); }
 
  private:
   std::optional<std::string> bind_parameter(size_t number, const Tensor& tensor);
@@ -109,11 +109,8 @@ class Invocation {
   std::vector<const void*> input_data_, constant_data_;
   std::vector<void*> output_data_;
   std::vector<int64_t> sizes_, output_dims_, profile_, whole_offsets_;
-  std::shared_ptr<std::byte> workspace_;
   bool has_ragged_input_ = false;
-  int64_t capacity_ = 0;
-  int64_t needed_ = 0;
-  Frame frame_{};
+  Invocation invocation_;
 };
 
 }  // namespace cinter::runtime

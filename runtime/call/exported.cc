@@ -1,24 +1,15 @@
-// `Invocation` for exported libraries. C programs link this, so it uses only the C library.
+// An `Invocation` whose sizes and buffers come from a C caller. It uses only the C library.
 #include "runtime/call/exported.h"
 
-#include <algorithm>
-#include <cinttypes>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <span>
+#include <new>
 
-#include "runtime/call/abi.h"
+#include "runtime/call/invocation.h"
 #include "runtime/machine/features.h"
-#include "runtime/tensor/memory.h"
-#include "runtime/threads/denormals.h"
 
 using namespace cinter::runtime;
 
-struct cinter_exported_context {
+struct cinter_exported_context : Invocation {
   const cinter_exported_model* model;
-  Frame frame;
-  int64_t capacity;
   char message[1024];
 };
 
@@ -54,10 +45,8 @@ int64_t output_bytes(const Context& context, int output) {
                context.model->results[output].element_bytes);
 }
 
-bool overlap(const void* a, int64_t a_bytes, const void* b, int64_t b_bytes) {
-  const auto x = reinterpret_cast<intptr_t>(a);
-  const auto y = reinterpret_cast<intptr_t>(b);
-  return std::max(x, y) < std::min(x + a_bytes, y + b_bytes);
+Bytes bytes_at(const void* data, int64_t count) {
+  return {static_cast<const std::byte*>(data), static_cast<size_t>(count)};
 }
 
 const char* check_input(Context& context, int number) {
@@ -83,28 +72,16 @@ const char* check_output(Context& context, int number) {
   const cinter_exported_model& model = *context.model;
   const Frame& frame = context.frame;
   const char* name = model.results[number].name;
-  const void* data = frame.outputs[number];
-  const int64_t bytes = output_bytes(context, number);
-  if (data == nullptr && bytes > 0) return say(context, "output \"%s\" is NULL", name);
+  const Bytes own = bytes_at(frame.outputs[number], output_bytes(context, number));
+  if (own.data() == nullptr && !own.empty()) return say(context, "output \"%s\" is NULL", name);
   bool overlaps = false;
-  for (int n = 0; n < model.parameter_count; ++n) {
+  for (int n = 0; n < model.parameter_count; ++n)
     overlaps |=
-        overlap(data, bytes, frame.inputs[n], input_bytes(model.parameters[n], frame.sizes));
-  }
-  for (int n = 0; n < number; ++n) {
-    overlaps |= overlap(data, bytes, frame.outputs[n], output_bytes(context, n));
-  }
+        overlap(own, bytes_at(frame.inputs[n], input_bytes(model.parameters[n], frame.sizes)));
+  for (int n = 0; n < number; ++n)
+    overlaps |= overlap(own, bytes_at(frame.outputs[n], output_bytes(context, n)));
   if (!overlaps) return nullptr;
   return say(context, "the buffer of output \"%s\" overlaps another of the run's tensors", name);
-}
-
-const char* describe_fault(Context& context) {
-  const char* text = context.model->checks[context.frame.fault - 1];
-  const char* gap = nullptr;
-  for (const char* at = text; (at = std::strstr(at, "{}")) != nullptr; ++at) gap = at;
-  if (gap == nullptr) return text;
-  return say(context, "%.*s%" PRId64 "%s", static_cast<int>(gap - text), text,
-             context.frame.fault_value, gap + 2);
 }
 
 }  // namespace
@@ -117,9 +94,12 @@ const char* cinter_exported_create(const cinter_exported_model* model, int threa
   if (threads < 1) return "a context needs at least one thread";
   size_t dims = 0;
   for (const auto& result : std::span(model->results, model->result_count)) dims += result.rank;
-  auto* made = static_cast<Context*>(std::calloc(1, sizeof(Context) + dims * sizeof(int64_t)));
-  if (made == nullptr) return kNoMemory;
-  made->model = model;
+  void* memory = std::calloc(1, sizeof(Context) + dims * sizeof(int64_t));
+  if (memory == nullptr) return kNoMemory;
+  auto* made = new (memory)
+      Context{{reinterpret_cast<PlanFunction>(model->plan),
+               reinterpret_cast<RunFunction>(model->run), model->flushes_denormals != 0},
+              model};
   made->frame.constants = model->constants;
   made->frame.output_dims = reinterpret_cast<int64_t*>(made + 1);
   made->frame.threads = std::min<int64_t>(threads, kMaxThreads);
@@ -128,7 +108,7 @@ const char* cinter_exported_create(const cinter_exported_model* model, int threa
 }
 
 void cinter_exported_destroy(Context* context) {
-  if (context != nullptr) std::free(context->frame.workspace);
+  if (context != nullptr) context->~Context();
   std::free(context);
 }
 
@@ -143,40 +123,31 @@ const char* cinter_exported_plan(Context* context, const int64_t* sizes) {
     if (input_bytes(parameter, sizes) <= kMaxBytes) continue;
     return say(*context, "input \"%s\" is over the size limit of 1 TiB", parameter.name);
   }
-  Frame& frame = context->frame;
-  frame.sizes = sizes;
-  const int64_t needed = reinterpret_cast<PlanFunction>(model.plan)(&frame);
-  if (needed < 0) return model.guards[-1 - needed];
+  context->frame.sizes = sizes;
+  if (const auto guard = context->plan()) return model.guards[*guard];
   for (int n = 0; n < model.result_count; ++n) {
     if (output_bytes(*context, n) <= kMaxBytes) continue;
     return say(*context, "output \"%s\" is over the size limit of 1 TiB", model.results[n].name);
   }
-  if (needed <= context->capacity) return nullptr;
-  void* memory = nullptr;
-  if (needed > kMaxBytes || posix_memalign(&memory, kAlignment, needed) != 0) return kNoMemory;
-  std::free(frame.workspace);
-  frame.workspace = static_cast<std::byte*>(memory);
-  context->capacity = needed;
-  return nullptr;
+  return context->reserve() ? nullptr : kNoMemory;
 }
 
 const char* cinter_exported_run(Context* context, const int64_t* sizes, const void* const* inputs,
                                 void* const* outputs) {
   if (const char* problem = cinter_exported_plan(context, sizes)) return problem;
   const cinter_exported_model& model = *context->model;
-  Frame& frame = context->frame;
-  frame.inputs = inputs;
-  frame.outputs = outputs;
-  frame.fault = 0;
+  context->frame.inputs = inputs;
+  context->frame.outputs = outputs;
   for (int n = 0; n < model.parameter_count; ++n) {
     if (const char* problem = check_input(*context, n)) return problem;
   }
   for (int n = 0; n < model.result_count; ++n) {
     if (const char* problem = check_output(*context, n)) return problem;
   }
-  const DenormalScope denormals(model.flushes_denormals != 0 ? kFlushDenormals : denormal_mode());
-  reinterpret_cast<RunFunction>(model.run)(&frame);
-  return frame.fault != 0 ? describe_fault(*context) : nullptr;
+  const auto check = context->run();
+  if (!check) return nullptr;
+  write_fault(context->message, model.checks[*check], context->frame.fault_value);
+  return context->message;
 }
 
 const int64_t* cinter_exported_shape(const Context* context, int output) {

@@ -1,9 +1,5 @@
 #include "runtime/tensor/memory.h"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
-
 #include "runtime/support.h"
 
 namespace cinter::runtime {
@@ -24,14 +20,9 @@ int64_t checked_size(DType dtype, std::span<const int64_t> shape) {
 }
 
 std::shared_ptr<std::byte> allocate(int64_t bytes) {
-  // Within a huge page, weights map evenly onto the sets of a physically indexed L2.
-  constexpr int64_t kHugePage = 2 << 20;
-  const int64_t alignment = bytes >= kHugePage / 4 ? kHugePage : kAlignment;
-  const int64_t rounded = round_up(std::clamp<int64_t>(bytes, 1, kMaxBytes), alignment);
-  void* memory = bytes <= kMaxBytes ? std::aligned_alloc(alignment, rounded) : nullptr;
+  std::byte* memory = try_allocate(bytes);
   if (memory == nullptr) fail<Error>("out of memory: cannot allocate {} bytes", bytes);
-  if (alignment == kHugePage) madvise(memory, rounded, MADV_HUGEPAGE);
-  return {static_cast<std::byte*>(memory), std::free};
+  return {memory, std::free};
 }
 
 }  // namespace cinter::runtime

@@ -88,7 +88,7 @@ GuardedModel::GuardedModel(const frontend::Lowered& lowered, const Options& opti
 
 std::optional<Tensors> GuardedModel::run(const Tensors& inputs, Side side) {
   const runtime::Signature& signature = plain_->signature;
-  runtime::Invocation& invocation = invocations_[static_cast<size_t>(side)];
+  runtime::TensorCall& invocation = invocations_[static_cast<size_t>(side)];
   const auto given =
       transformed(signature.inputs, [&](const std::string& name) { return &inputs.at(name); });
   if (invocation.bind(given, threads_)) return std::nullopt;

@@ -1,6 +1,8 @@
 // Sanitizers cannot see into generated code, so it runs with its buffers against guard pages.
 #pragma once
 
+#include <deque>
+
 #include "frontend/compile/pipeline.h"
 
 namespace cinter::test {
@@ -21,7 +23,7 @@ class GuardedModel {
   int threads_;
   std::shared_ptr<const runtime::Executable> plain_;
   /// For each side.
-  std::vector<runtime::Invocation> invocations_;
+  std::deque<runtime::TensorCall> invocations_;
 };
 
 /// Turns each slot of the workspace into an output, which gives it guard pages of its own.

@@ -1,0 +1,80 @@
+// One call into generated code, for the JIT and for exported libraries alike. C programs link it,
+// so it uses only the C library, and returns what went wrong.
+#pragma once
+
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <optional>
+#include <span>
+
+#include "runtime/call/abi.h"
+#include "runtime/tensor/memory.h"
+#include "runtime/threads/denormals.h"
+
+namespace cinter::runtime {
+
+using Bytes = std::span<const std::byte>;
+
+inline bool overlap(Bytes a, Bytes b) {
+  const auto start = [](Bytes x) { return reinterpret_cast<uintptr_t>(x.data()); };
+  return std::max(start(a), start(b)) < std::min(start(a) + a.size(), start(b) + b.size());
+}
+
+/// Writes a check's message, with the value that failed it in place of the last "{}".
+inline void write_fault(std::span<char> text, const char* check, int64_t value) {
+  const char* gap = nullptr;
+  for (const char* at = check; (at = std::strstr(at, "{}")) != nullptr; ++at) gap = at;
+  gap == nullptr ? std::snprintf(text.data(), text.size(), "%s", check)
+                 : std::snprintf(text.data(), text.size(), "%.*s%" PRId64 "%s",
+                                 static_cast<int>(gap - check), check, value, gap + 2);
+}
+
+/// It keeps the workspace from run to run, and serves one thread at a time.
+class Invocation {
+ public:
+  Invocation(PlanFunction plan, RunFunction run, bool flushes_denormals)
+      : plan_(plan), run_(run), flushes_denormals_(flushes_denormals) {}
+  Invocation(const Invocation&) = delete;
+  Invocation& operator=(const Invocation&) = delete;
+  ~Invocation() { std::free(frame.workspace); }
+
+  /// The caller fills in all but the workspace and the faults.
+  Frame frame{};
+
+  /// Finds the outputs' dims for the frame's sizes, or returns the guard that refuses them.
+  std::optional<int64_t> plan() {
+    needed_ = plan_(&frame);
+    return needed_ < 0 ? std::optional(-1 - needed_) : std::nullopt;
+  }
+
+  /// Whether there is a workspace for the last plan. Once it is large enough, this is free.
+  bool reserve() {
+    if (needed_ <= capacity_) return true;
+    std::free(frame.workspace);
+    frame.workspace = try_allocate(needed_);
+    capacity_ = frame.workspace != nullptr ? needed_ : 0;
+    return frame.workspace != nullptr;
+  }
+
+  /// Returns the check that failed, if one did.
+  std::optional<int64_t> run() {
+    frame.fault = 0;
+    frame.failure = nullptr;
+    const DenormalScope denormals(flushes_denormals_ ? kFlushDenormals : denormal_mode());
+    run_(&frame);
+    return frame.fault != 0 ? std::optional(frame.fault - 1) : std::nullopt;
+  }
+
+  int64_t needed_bytes() const { return needed_; }
+  int64_t workspace_bytes() const { return capacity_; }
+
+ private:
+  PlanFunction plan_;
+  RunFunction run_;
+  bool flushes_denormals_;
+  int64_t needed_ = 0;
+  int64_t capacity_ = 0;
+};
+
+}  // namespace cinter::runtime

@@ -98,8 +98,8 @@ class GraphWriter {
   void write_op(const Reduce& op) { out_.add(op.combine, op.axes); }
   void write_op(const Contraction& op) { out_.add(op.left, op.right, op.result); }
   void write_op(const Scan& op) {
-    const auto& [body, directions, sequences, states, running, batch, steps, rows, ragged] = op;
-    out_.add(directions, sequences, states, texts({running, batch, steps, rows}), ragged);
+    const auto& [body, directions, inputs, states, running, batch, steps, rows, ragged] = op;
+    out_.add(directions, inputs, states, texts({running, batch, steps, rows}), ragged);
     write(*body);
     write(expand_named(*body));
   }

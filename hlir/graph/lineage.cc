@@ -65,18 +65,20 @@ struct LineageRules {
 
   /// Rows never mix in a step. Any other dim may end up in any that is as long.
   void operator()(const Scan& op) const {
+    const ScanOperands given = ScanOperands::of(op, in);
     for (size_t result = 0; result < out.size(); ++result) {
       Type& type = out[result];
       type.lineage.clear();
-      for (size_t n = 0; n < op.sequences + op.states; ++n) {
-        const bool are_alike = (n >= op.sequences) == (result < op.states);
-        if (are_alike || !op.ragged) inherit(type, 0, in[n], 0);
+      const auto take = [&](const Value& x, bool is_state) {
+        if (is_state == (result < op.states) || !op.ragged) inherit(type, 0, x, 0);
         for (size_t d = 1; d < type.shape.size(); ++d) {
-          for (int from = 1; from < in[n].rank(); ++from) {
-            if (in[n].dim(from) == type.shape[d]) inherit(type, d, in[n], from);
+          for (int from = 1; from < x.rank(); ++from) {
+            if (x.dim(from) == type.shape[d]) inherit(type, d, x, from);
           }
         }
-      }
+      };
+      for (const auto& input : given.inputs) take(input.operand, false);
+      for (const auto& state : given.states) take(state.operand, true);
     }
   }
 

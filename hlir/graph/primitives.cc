@@ -87,8 +87,7 @@ struct ShapeRules {
   }
 
   Types operator()(const Scan& op) const {
-    CINTER_ASSERT(in.size() + 1 ==
-                  op.body->inputs.size() + (op.ragged ? Scan::kLayoutOperands : 0));
+    CINTER_ASSERT(ScanOperands::of(op, in).operands() == in);
     Types types;
     for (const Output& output : op.body->outputs) {
       const Dim& rows = types.size() < op.states ? op.batch : op.rows;
@@ -157,7 +156,39 @@ Indices IndexMap::apply(const Indices& at, const Indices& lookups) const {
   return values(indices);
 }
 
-size_t Scan::invariants() const { return body->inputs.size() - 1 - sequences - states; }
+ScanOperands ScanOperands::of(const Scan& scan, const Values& operands) {
+  const Values& parameters = scan.body->inputs;
+  ScanOperands groups{parameters.at(0)};
+  for (size_t n = 0; n + 1 < parameters.size(); ++n) {
+    (n < scan.inputs                 ? groups.inputs
+     : n < scan.inputs + scan.states ? groups.states
+                                     : groups.invariants)
+        .push_back({parameters[n + 1], operands.at(n)});
+  }
+  const auto end = operands.end();
+  if (scan.ragged) groups.lengths = {end[-4], end[-3], end[-2], end[-1]};
+  return groups;
+}
+
+std::vector<ScanOperands::Binding> ScanOperands::all() const {
+  std::vector<Binding> bindings = inputs;
+  append(bindings, states);
+  append(bindings, invariants);
+  return bindings;
+}
+
+Values ScanOperands::parameters() const {
+  Values values = {step};
+  append(values, transformed(all(), std::mem_fn(&Binding::parameter)));
+  return values;
+}
+
+Values ScanOperands::operands() const {
+  Values values = transformed(all(), std::mem_fn(&Binding::operand));
+  if (lengths)
+    append(values, Values{lengths->offsets, lengths->order, lengths->steps, lengths->range});
+  return values;
+}
 
 std::vector<Type> infer(const Op& op, const Values& operands) {
   Types types = std::visit(ShapeRules{operands}, op);

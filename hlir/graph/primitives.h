@@ -82,6 +82,7 @@ struct Constant {
 /// The int64 tensor whose elements are the map's one index.
 struct Iota {
   IndexMap map;
+  bool operator==(const Iota&) const = default;
 };
 
 /// `op` on operands of one shape, element by element.
@@ -90,21 +91,25 @@ struct Map {
   DType dtype;
   /// A cast that the model asks for, and at which a float16 is rounded. See passes/half_floats.h.
   bool is_explicit = false;
+  bool operator==(const Map&) const = default;
 };
 
 /// A view: `result[i] = x[map(i)]`. Reshape, transpose, slice and broadcast are all this.
 struct Reindex {
   IndexMap map;
+  bool operator==(const Reindex&) const = default;
 };
 
 struct Concat {
   int axis;
+  bool operator==(const Concat&) const = default;
 };
 
 /// Operands: x, and index tensors of the result's shape, whose elements must be in range.
 /// `result[i] = x[map(i)]`.
 struct Gather {
   IndexMap map;
+  bool operator==(const Gather&) const = default;
 };
 
 /// Operands: x, updates, and index tensors of the updates' shape, whose elements must be in range.
@@ -114,53 +119,76 @@ struct Scatter {
   std::optional<Combine> combine;
   /// No two updates go to the same place.
   bool unique;
+  bool operator==(const Scatter&) const = default;
 };
 
 /// Drops the axes, which are sorted.
 struct Reduce {
   Combine combine;
   std::vector<int> axes;
+  bool operator==(const Reduce&) const = default;
 };
 
 /// The product of two operands, summed over the labels that the result lacks, as in einsum. A
 /// convolution is this over a view of sliding windows. Half floats give a float32 result.
 struct Contraction {
   std::string left, right, result;
+  bool operator==(const Contraction&) const = default;
 };
 
 /// A recurrence over a batch of sequences, whose steps are rows of the operands.
 ///
-/// Operands: the sequences, the initial states, values that no step changes and, if it is ragged,
-/// its `Layout`.
-/// The body takes the step's number and then those operands, with `running` rows each. It returns
-/// the next states and then the step's outputs. Results: the final states, and the outputs by row.
+/// `ScanOperands` names its operands and the body's parameters. The body returns the next states
+/// and then the step's outputs. Results: the final states, and the outputs by row.
 ///
 /// With several directions, dim 1 of every sequence, state and output says which one it belongs to.
 struct Scan {
-  /// The offsets, what `cinter_order_sequences` makes of them, and the range that defines `steps`.
-  enum Layout : uint8_t { kOffsets, kOrder, kSteps, kRange, kLayoutOperands };
-
   std::shared_ptr<const Graph> body;
   std::vector<Direction> directions;
-  size_t sequences, states;
+  size_t inputs, states;
   /// The first dim of whatever, in the body, has a row for each sequence. Rows never mix.
   Dim running;
   /// If it is ragged, data decides `steps`, which counts those of all its blocks.
   Dim batch, steps, rows;
   /// Otherwise all sequences have `steps` rows, and row `t * batch + b` is step `t` of `b`.
   bool ragged;
+};
 
-  size_t invariants() const;
+/// A scan's operands by what they are for. Only this knows their order in the node.
+struct ScanOperands {
+  /// An operand, and the parameter that stands for it in the body.
+  struct Binding {
+    Value parameter, operand;
+  };
+  /// The offsets, what `cinter_order_sequences` makes of them, and the range that defines `steps`.
+  struct Lengths {
+    Value offsets, order, steps, range;
+  };
+
+  /// The parameter that counts the steps.
+  Value step;
+  /// In the body, the inputs and states have `running` rows. No step changes the invariants.
+  std::vector<Binding> inputs = {}, states = {}, invariants = {};
+  /// Of a ragged scan.
+  std::optional<Lengths> lengths = std::nullopt;
+
+  static ScanOperands of(const Scan& scan, const Values& operands);
+  /// The inputs, the states and the invariants.
+  std::vector<Binding> all() const;
+  Values parameters() const;
+  Values operands() const;
 };
 
 /// The int64 positions that sort the last axis, stably and with NaN as the largest.
 struct Sort {
   bool descending;
+  bool operator==(const Sort&) const = default;
 };
 
 /// The operand as int64. A run fails with `message` if an element lies outside [low, high].
 struct Check {
   lang::Check bounds;
+  bool operator==(const Check&) const = default;
 };
 
 /// The numbers from 0 up to the operand, an int64 scalar. This defines `size`, a symbol with a
@@ -174,6 +202,7 @@ struct Extern {
   std::string symbol;
   Indices integers;
   std::vector<Type> results;
+  bool operator==(const Extern&) const = default;
 };
 
 /// An operator that patterns know by name. It means what it expands to, and has no other rule.

@@ -24,7 +24,7 @@ Values rewrite_down_to(std::unordered_map<Value, Value> done, const Values& root
        nodes_behind(roots, [&](const Value& x) { return done.contains(x); })) {
     const OriginScope origin(node->origin);
     Values results = with_operands(node, transformed(node->operands, current));
-    if (Values replacement = rule(results[0].node()); !replacement.empty())
+    if (Values replacement = rule ? rule(results[0].node()) : Values{}; !replacement.empty())
       results = std::move(replacement);
     for (size_t n = 0; n < results.size(); ++n) {
       const Value before(node, n);
@@ -46,9 +46,9 @@ Graph rewrite(Graph graph, const Rule& rule, const Witness& witness) {
   return with_outputs(std::move(graph), values);
 }
 
-Values replace(const Values& roots, std::unordered_map<Value, Value> replacements) {
-  return rewrite_down_to(
-      std::move(replacements), roots, [](const NodePtr&) { return Values{}; }, nullptr);
+Values replace(const Values& roots, std::unordered_map<Value, Value> replacements,
+               const Rule& rule) {
+  return rewrite_down_to(std::move(replacements), roots, rule, nullptr);
 }
 
 Values with_operands(const NodePtr& node, Values operands) {

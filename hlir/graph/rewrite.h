@@ -15,8 +15,10 @@ using Witness = std::function<void(const Value& before, const Value& after)>;
 Values rewrite(const Values& roots, const Rule& rule, const Witness& witness = nullptr);
 Graph rewrite(Graph graph, const Rule& rule, const Witness& witness = nullptr);
 
-/// `roots`, with each value in `replacements` standing for another of its type.
-Values replace(const Values& roots, std::unordered_map<Value, Value> replacements);
+/// `roots`, with each value in `replacements` standing for another of its type, and the rest
+/// rebuilt by `rule`, if there is one.
+Values replace(const Values& roots, std::unordered_map<Value, Value> replacements,
+               const Rule& rule = nullptr);
 
 /// The node over other operands, with its origin.
 Values with_operands(const NodePtr& node, Values operands);

@@ -72,7 +72,8 @@ class Lowering {
     const auto* scan = std::get_if<Scan>(&node->op);
     if (scan == nullptr || !runs_across_batch(*scan, scheduler_.lanes())) return;
     Values all = results_of(node);
-    append(all, std::span(node->operands).first(scan->sequences));
+    const ScanOperands given = ScanOperands::of(*scan, node->operands);
+    for (const auto& input : given.inputs) all.push_back(input.operand);
     for (const Value& x : all) {
       const Value& source = behind_views(x);
       const bool has_layout = row_major_.contains(source) || calls_routine(source);

@@ -27,29 +27,26 @@ class ScanLowering {
   ScanLowering(const NodePtr& node, Elements& outside, Places& places, int lanes)
       : scan_(std::get<Scan>(node->op)),
         across_batch_(runs_across_batch(scan_, lanes)),
-        operands_(node->operands),
+        given_(ScanOperands::of(scan_, node->operands)),
         outside_(outside),
         inside_(places),
         time_("t", scan_.steps),
         direction_("d", scan_.directions.size()) {
-    const Values& parameters = scan_.body->inputs;
-    inside_.provide(parameters[0], [this](const Indices&) { return Expr(position()); });
-    for (size_t n = 0; n + 1 < parameters.size(); ++n) {
-      if (n < scan_.sequences) {
-        inside_.provide(parameters[n + 1], [this, n](const Indices& at) {
-          return outside_.at(operands_[n], by_row(at));
-        });
-      } else if (n < scan_.sequences + scan_.states) {
-        const Buffer& state = states_.emplace_back(
-            step_storage(fmt::format("h{}", states_.size()), parameters[n + 1], scan_.batch, 2));
-        inside_.provide(parameters[n + 1], [this, state](const Indices& at) {
-          return state.at(prefixed(time_, by_slot(at)));
-        });
-      } else {
-        inside_.provide(parameters[n + 1],
-                        [this, n](const Indices& at) { return outside_.at(operands_[n], at); });
-      }
+    inside_.provide(given_.step, [this](const Indices&) { return Expr(position()); });
+    for (const auto& input : given_.inputs) {
+      inside_.provide(input.parameter, [this, input](const Indices& at) {
+        return outside_.at(input.operand, by_row(at));
+      });
     }
+    for (const auto& [parameter, initial] : given_.states) {
+      states_.push_back(
+          step_storage(fmt::format("h{}", states_.size()), parameter, scan_.batch, 2));
+      inside_.provide(parameter, [this, state = states_.back()](const Indices& at) {
+        return state.at(prefixed(time_, by_slot(at)));
+      });
+    }
+    for (const auto& [parameter, operand] : given_.invariants)
+      inside_.provide(parameter, std::bind_front(&Elements::at, &outside_, operand));
   }
 
   ScanKernel lower(const std::vector<std::optional<Buffer>>& results, const Scheduler& scheduler) {
@@ -85,17 +82,18 @@ class ScanLowering {
  private:
   bool is_multiple() const { return scan_.directions.size() > 1; }
 
-  Index layout(Scan::Layout which, const Indices& at, const Index& limit) {
-    return as_index(outside_.at(operands_[operands_.size() - Scan::kLayoutOperands + which], at),
-                    limit);
+  Index look_up(const Value& table, const Indices& at, const Index& limit) {
+    return as_index(outside_.at(table, at), limit);
   }
-  Index offset(const Index& sequence) { return layout(Scan::kOffsets, {sequence}, scan_.rows + 1); }
+  Index offset(const Index& sequence) {
+    return look_up(given_.lengths->offsets, {sequence}, scan_.rows + 1);
+  }
   /// The sequence in a row of the states, which are in the order of runtime/routines/sequences.h.
   Index sequence_in(const Index& slot) {
-    return scan_.ragged ? layout(Scan::kOrder, {slot}, scan_.batch) : slot;
+    return scan_.ragged ? look_up(given_.lengths->order, {slot}, scan_.batch) : slot;
   }
   Index of_step(runtime::StepField field, const Index& limit) {
-    return layout(Scan::kSteps, {time_, static_cast<int>(field)}, limit);
+    return look_up(given_.lengths->steps, {time_, static_cast<int>(field)}, limit);
   }
   Dim most_running() const {
     return scan_.ragged ? min(scan_.batch, runtime::kSequencesPerBlock) : scan_.batch;
@@ -152,7 +150,7 @@ class ScanLowering {
   bool has_rows(const Value& x) const { return x.rank() > 0 && x.dim(0) == scan_.running; }
 
   Stage initial_state(size_t n) {
-    const Value& initial = operands_[scan_.sequences + n];
+    const Value& initial = given_.states[n].operand;
     const std::vector<Axis> axes = lang::axes_over(initial.shape());
     Indices source = as_indices(axes);
     source[0] = sequence_in(source[0]);
@@ -231,7 +229,7 @@ class ScanLowering {
 
   const Scan& scan_;
   bool across_batch_;
-  const Values& operands_;
+  ScanOperands given_;
   Elements& outside_;
   Elements inside_;
   Axis time_, direction_;

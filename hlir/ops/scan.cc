@@ -3,7 +3,6 @@
 #include <unordered_set>
 #include <utility>
 
-#include "hlir/graph/rewrite.h"
 #include "hlir/ops/cumulative.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
@@ -73,8 +72,7 @@ Values expand_step(const Values& results, const Values& parameters, const Dim& r
   });
 }
 
-/// The last operands of a ragged scan.
-Values ragged_layout(const Sequences& sequences) {
+ScanOperands::Lengths lengths_of(const Sequences& sequences) {
   const Dim blocks = lang::ceil_div(sequences.batch, runtime::kSequencesPerBlock);
   const Dim most = lang::upper_bound(sequences.rows + blocks);
   const Values found = make_all(Extern{"cinter_order_sequences",
@@ -102,14 +100,17 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
   // A size of its own keeps the rows apart from everything else that happens to be as long.
   const Dim running = lang::variable("running");
   StepInputs given{parameter("step", {DType::i64, {}}), {}, {}};
-  Values operands;
+  ScanOperands operands{given.number};
   for (const Value& x : inputs) {
-    operands.push_back(conform(x, with_rows(x.shape(), sequences.rows), "an input of the scan"));
     given.inputs.push_back(parameter("input", {x.dtype(), with_rows(x.shape(), running)}));
+    operands.inputs.push_back({given.inputs.back(), conform(x, with_rows(x.shape(), sequences.rows),
+                                                            "an input of the scan")});
   }
   for (const Value& x : initial_states) {
-    operands.push_back(conform(x, with_rows(x.shape(), sequences.batch), "the initial state"));
     given.states.push_back(parameter("state", {x.dtype(), with_rows(x.shape(), running)}));
+    operands.states.push_back(
+        {given.states.back(),
+         conform(x, with_rows(x.shape(), sequences.batch), "the initial state")});
   }
   auto [results, outputs] = step(given);
   if (results.size() != given.states.size()) {
@@ -130,29 +131,29 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
   append(results, outputs);
   if (results.empty()) fail<ShapeError>("the step returns nothing");
 
-  const Values layout = sequences.offsets ? ragged_layout(sequences) : Values{};
-  const Dim steps = sequences.offsets ? layout.back().dim(0) : sequences.steps;
-  Values parameters = {given.number};
-  append(parameters, given.inputs);
-  append(parameters, given.states);
-  const Values all = close_scan({nullptr, directions, inputs.size(), initial_states.size(), running,
-                                 sequences.batch, steps, sequences.rows, !layout.empty()},
-                                parameters, results, operands, layout);
+  if (sequences.offsets) operands.lengths = lengths_of(sequences);
+  const Dim steps = operands.lengths ? operands.lengths->range.dim(0) : sequences.steps;
+  const Values all = close_scan({.directions = directions,
+                                 .running = running,
+                                 .batch = sequences.batch,
+                                 .steps = steps,
+                                 .rows = sequences.rows},
+                                operands, results);
   const auto first_output = all.begin() + std::ssize(initial_states);
   return {{all.begin(), first_output}, {first_output, all.end()}};
 }
 
-Values close_scan(Scan how, const Values& parameters, const Values& results, Values operands,
-                  const Values& layout) {
-  Graph body{parameters, {}};
+Values close_scan(Scan how, ScanOperands given, const Values& results) {
+  given.invariants.clear();
+  const Values parameters = given.parameters();
   std::unordered_map<Value, Value> inside, captured;
   for (const Value& each : parameters) inside[each] = each;
   const auto varies = [&](const Value& x) { return inside.contains(x); };
   const auto capture = [&](const Value& x) {
     if (varies(x)) return inside[x];
     if (!captured.contains(x)) {
-      operands.push_back(x);
-      captured[x] = body.inputs.emplace_back(parameter("invariant", type_of(x)));
+      captured[x] = parameter("invariant", type_of(x));
+      given.invariants.push_back({captured[x], x});
     }
     return captured[x];
   };
@@ -170,13 +171,20 @@ Values close_scan(Scan how, const Values& parameters, const Values& results, Val
     }
     inside[first] = with_operands(node, transformed(node->operands, capture))[0];
   }
-  for (const Value& result : expanded) {
-    body.outputs.push_back(
-        {body.outputs.size() < how.states ? "state" : "output", capture(result)});
-  }
-  how.body = std::make_shared<Graph>(std::move(body));
-  append(operands, layout);
-  return make_all(std::move(how), std::move(operands));
+  std::vector<Output> outputs;
+  for (const Value& result : expanded)
+    outputs.push_back({outputs.size() < given.states.size() ? "state" : "output", capture(result)});
+  how.body = std::make_shared<Graph>(Graph{given.parameters(), std::move(outputs)});
+  how.inputs = given.inputs.size();
+  how.states = given.states.size();
+  how.ragged = given.lengths.has_value();
+  return make_all(std::move(how), given.operands());
+}
+
+Values open_step(const Scan& scan, const ScanOperands& given, const Rule& rule,
+                 std::unordered_map<Value, Value> replacements) {
+  for (const auto& [parameter, operand] : given.invariants) replacements[parameter] = operand;
+  return replace(scan.body->output_values(), std::move(replacements), rule);
 }
 
 Packing::Packing(const Dim& steps, const Dim& batch, const Value& lengths)

@@ -1,7 +1,7 @@
 // Recurrences over batches of sequences.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/graph/rewrite.h"
 
 namespace cinter::hlir {
 
@@ -49,10 +49,14 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
                  const Values& inputs, const Values& initial_states,
                  const std::function<StepResults(const StepInputs&)>& step);
 
-/// Builds the node from a traced step. What depends on no parameter moves out of the body.
-/// `how.body` is filled in here, and `layout` is the last operands of a ragged scan, if it is one.
-Values close_scan(Scan how, const Values& parameters, const Values& results, Values operands,
-                  const Values& layout);
+/// Builds the node from a traced step. What depends on no parameter moves out of the body, and
+/// becomes the invariants. Those, the body and the counts in `how` are filled in here.
+Values close_scan(Scan how, ScanOperands given, const Values& results);
+
+/// What the step returns, rebuilt by `rule` with the invariants read from outside again, and with
+/// `replacements`. `close_scan` makes a scan of it.
+Values open_step(const Scan& scan, const ScanOperands& given, const Rule& rule,
+                 std::unordered_map<Value, Value> replacements = {});
 
 /// A padded batch, [steps, batch, ...], as rows without the padding.
 class Packing {

@@ -1,5 +1,4 @@
-#include <cstring>
-#include <map>
+#include <unordered_set>
 
 #include "hlir/graph/rewrite.h"
 #include "hlir/passes/simplify.h"
@@ -11,77 +10,83 @@ namespace {
 /// Larger constants are compared by address, since equal weights are rare.
 constexpr int64_t kMaxComparedBytes = 256;
 
-/// Gives every distinct node a number, so that a key can stand for a whole subgraph.
-class Numbering {
- public:
-  /// Equal for nodes that compute the same. The operands must have been numbered.
-  std::string key_of(const NodePtr& node) {
-    std::string key = attributes_of(node);
-    for (const Value& x : node->operands) {
-      key += x ? fmt::format(" {}.{}", numbers_.at(x.node()), x.result()) : " _";
-    }
-    return key;
+std::string_view bytes_of(const Tensor& tensor) {
+  return {static_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.bytes())};
+}
+
+bool same_op(const Op& a, const Op& b);
+
+template <class Primitive>
+bool same(const Primitive& a, const Primitive& b) {
+  return a == b;
+}
+bool same(const Input&, const Input&) { return false; }
+bool same(const Named&, const Named&) { return false; }
+bool same(const Range&, const Range&) { return true; }
+
+bool same(const Constant& a, const Constant& b) {
+  const Tensor &x = a.tensor, &y = b.tensor;
+  return x.dtype() == y.dtype() && std::ranges::equal(x.shape(), y.shape()) &&
+         (x.bytes() > kMaxComparedBytes ? x.data() == y.data() : bytes_of(x) == bytes_of(y));
+}
+
+/// The bodies must match node for node, but for the symbol that counts their rows.
+bool same(const Scan& a, const Scan& b) {
+  const auto how = [](const Scan& x) {
+    return std::tie(x.directions, x.inputs, x.states, x.batch, x.steps, x.rows, x.ragged);
+  };
+  if (how(a) != how(b)) return false;
+  lang::Substitution rows;
+  rows.bind(b.running, a.running);
+  std::unordered_map<Value, Value> twins;
+  const auto twin = [&](const Value& x) { return twins[x]; };
+  const auto pair_up = [&](const NodePtr& x, const NodePtr& y) {
+    if (std::holds_alternative<Input>(y->op)) return twin(Value(y)) == Value(x);
+    twins[Value(y)] = Value(x);
+    return x->operands == transformed(y->operands, twin) && same_op(x->op, substitute(y->op, rows));
+  };
+  for (size_t n = 0; n < b.body->inputs.size(); ++n)
+    twins[b.body->inputs[n]] = a.body->inputs.at(n);
+  return std::ranges::equal(a.body->nodes(), b.body->nodes(), pair_up) &&
+         a.body->output_values() == transformed(b.body->output_values(), twin);
+}
+
+bool same_op(const Op& a, const Op& b) {
+  return a.index() == b.index() &&
+         std::visit(
+             [&]<class Primitive>(const Primitive& x) { return same(x, std::get<Primitive>(b)); },
+             a);
+}
+
+/// For nodes whose operands are already shared.
+struct Structure {
+  bool operator()(const NodePtr& a, const NodePtr& b) const {
+    return a->operands == b->operands && same_op(a->op, b->op);
   }
 
-  void number(const NodePtr& node) { numbers_.emplace(node, numbers_.size()); }
-
- private:
-  static std::string exact(const Index& index) {
-    return lang::print(index, [](const lang::Atom& atom) -> std::optional<std::string> {
-      if (atom->kind != lang::AtomNode::Kind::symbol) return std::nullopt;
-      return fmt::format("#{}", static_cast<int64_t>(atom->id));
-    });
+  size_t operator()(const NodePtr& node) const {
+    uint64_t hash = node->op.index();
+    for (const Value& x : node->operands) hash = hash_combine(hash, std::hash<Value>{}(x));
+    for (const Index& index : indices_in(node->op)) hash = hash_combine(hash, lang::hash_of(index));
+    const auto* source = std::get_if<Constant>(&node->op);
+    if (source == nullptr) return hash;
+    return source->tensor.bytes() > kMaxComparedBytes
+               ? std::hash<const void*>{}(source->tensor.data())
+               : std::hash<std::string_view>{}(bytes_of(source->tensor));
   }
-
-  static std::string attributes_of(const NodePtr& node) {
-    const Value first(node);
-    if (as<Input>(first) || as<Named>(first))
-      return fmt::format("{}", static_cast<const void*>(node.get()));
-    if (as<Range>(first) != nullptr) return "range";
-    if (const auto* scan = as<Scan>(first)) return describe(node->op) + key_of_body(*scan);
-    std::string key =
-        describe(node->op) + join(node->types) + join(transformed(indices_in(node->op), exact));
-    if (const auto* source = as<Constant>(first)) {
-      const Tensor& tensor = source->tensor;
-      key += tensor.bytes() > kMaxComparedBytes
-                 ? fmt::format("{}", tensor.data())
-                 : std::string(static_cast<const char*>(tensor.data()), tensor.bytes());
-    }
-    return key;
-  }
-
-  /// A body is closed, and its sizes come from the operands, so its text says all.
-  static std::string key_of_body(const Scan& scan) {
-    Numbering inner;
-    std::string key = join(transformed(Indices{scan.batch, scan.steps, scan.rows}, exact));
-    for (const Value& parameter : scan.body->inputs) inner.number(parameter.node());
-    for (const NodePtr& node : scan.body->nodes()) {
-      if (std::holds_alternative<Input>(node->op)) continue;
-      key += describe(node->op) + join(node->types);
-      for (const Value& x : node->operands) key += fmt::format(" {}", inner.numbers_.at(x.node()));
-      inner.number(node);
-    }
-    for (const Value& x : scan.body->output_values())
-      key += fmt::format(";{}", inner.numbers_.at(x.node()));
-    return fmt::format("{} {} {}", scan.sequences, scan.states, key);
-  }
-
-  std::map<NodePtr, size_t> numbers_;
 };
 
 }  // namespace
 
 Graph share_common_subexpressions(Graph graph) {
-  Numbering numbering;
-  std::unordered_map<std::string, NodePtr> first_with;
+  std::unordered_set<NodePtr, Structure, Structure> distinct;
   // Two ranges over the same count define the same size, under two symbols.
   lang::Substitution same_sizes;
   return rewrite(std::move(graph), [&](NodePtr node) {
-    if (!same_sizes.empty() && !std::holds_alternative<Input>(node->op)) {
+    if (std::holds_alternative<Input>(node->op)) return results_of(node);
+    if (!same_sizes.empty())
       node = make_all(substitute(node->op, same_sizes), node->operands)[0].node();
-    }
-    const NodePtr& first = first_with.emplace(numbering.key_of(node), node).first->second;
-    numbering.number(first);
+    const NodePtr& first = *distinct.insert(node).first;
     if (const auto* range = std::get_if<Range>(&node->op); range != nullptr && first != node) {
       same_sizes.bind(range->size, std::get<Range>(first->op).size);
     }

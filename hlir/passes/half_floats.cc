@@ -46,28 +46,20 @@ class Widener {
   /// Rows go in and come out unrounded, and so do the values from outside.
   Values in_scan(const Scan& scan, const NodePtr& node) {
     if (!touches_float16(node)) return {};
-    const auto carried = static_cast<ptrdiff_t>(scan.sequences + scan.states);
-    const Values& old_parameters = scan.body->inputs;
-    Values parameters(old_parameters.begin(), old_parameters.begin() + 1 + carried);
-    Values operands(node->operands.begin(), node->operands.begin() + carried);
-    std::unordered_map<Value, Value> given;
-    for (size_t n = 0; n + 1 < old_parameters.size(); ++n) {
-      if (n >= operands.size()) given[old_parameters[n + 1]] = node->operands[n];
-      if (n >= scan.sequences || !unrounded_.contains(operands[n])) continue;
-      operands[n] = unrounded_.at(operands[n]);
-      parameters[n + 1] = make(Input{"input", {DType::f32, parameters[n + 1].shape()}}, {});
-      given[old_parameters[n + 1]] = rounded(parameters[n + 1]);
+    ScanOperands given = ScanOperands::of(scan, node->operands);
+    std::unordered_map<Value, Value> inputs;
+    for (auto& [parameter, operand] : given.inputs) {
+      if (!unrounded_.contains(operand)) continue;
+      operand = unrounded_.at(operand);
+      const Value wide = make(Input{"input", {DType::f32, parameter.shape()}}, {});
+      inputs[parameter] = rounded(wide);
+      parameter = wide;
     }
-    Values inner = rewrite(scan.body->output_values(), [&](const NodePtr& each) {
-      const auto found = given.find(Value(each));
-      return found != given.end() ? Values{found->second} : (*this)(each);
-    });
+    Values inner = open_step(scan, given, std::ref(*this), inputs);
     for (Value& output : std::span(inner).subspan(scan.states)) {
       if (unrounded_.contains(output)) output = unrounded_.at(output);
     }
-    Values results =
-        close_scan(scan, parameters, inner, operands,
-                   {node->operands.begin() + std::ssize(old_parameters) - 1, node->operands.end()});
+    Values results = close_scan(scan, given, inner);
     for (size_t n = 0; n < results.size(); ++n) {
       if (results[n].dtype() != node->types[n].dtype) results[n] = rounded(results[n]);
     }

@@ -73,18 +73,8 @@ class Narrower {
 
   /// Opens the body, so that its products see their weights, and closes it again.
   Values in_scan(const Scan& scan, const Values& operands) {
-    const Values& parameters = scan.body->inputs;
-    const auto carried = static_cast<ptrdiff_t>(scan.sequences + scan.states);
-    std::unordered_map<Value, Value> outside;
-    for (size_t n = carried + 1; n < parameters.size(); ++n)
-      outside[parameters[n]] = operands[n - 1];
-    const Values results = rewrite(scan.body->output_values(), [&](const NodePtr& node) {
-      const auto found = outside.find(Value(node));
-      return found != outside.end() ? Values{found->second} : (*this)(node);
-    });
-    return close_scan(scan, {parameters.begin(), parameters.begin() + carried + 1}, results,
-                      {operands.begin(), operands.begin() + carried},
-                      {operands.begin() + std::ssize(parameters) - 1, operands.end()});
+    const ScanOperands given = ScanOperands::of(scan, operands);
+    return close_scan(scan, given, open_step(scan, given, std::ref(*this)));
   }
 
   const lang::DotInstruction* dot_;

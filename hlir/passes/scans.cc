@@ -8,25 +8,23 @@
 namespace cinter::hlir {
 namespace {
 
-/// Values of a scan's body, rebuilt over `arguments` with `rows` rows.
-Values instantiate(const Scan& scan, const Values& values, const Values& arguments,
+/// Values of a scan's body, rebuilt over its operands with `rows` rows, as step 0.
+Values instantiate(const Scan& scan, const ScanOperands& given, const Values& values,
                    const Dim& rows) {
   lang::Substitution sizes;
   sizes.bind(scan.running, rows);
-  const Values& parameters = scan.body->inputs;
+  std::unordered_map<Value, Value> arguments = {{given.step, zeros({}, DType::i64)}};
+  for (const auto& [parameter, operand] : given.all()) arguments[parameter] = operand;
   return rewrite(values, [&](const NodePtr& node) -> Values {
-    const auto parameter = std::ranges::find(parameters, Value(node));
-    if (parameter != parameters.end()) return {arguments[parameter - parameters.begin()]};
+    if (arguments.contains(Value(node))) return {arguments[Value(node)]};
     return make_all(substitute(node->op, sizes), node->operands);
   });
 }
 
 /// The largest parts of the body that hold a product of the inputs, and need no state.
-Values hoistable(const Scan& scan) {
-  const Values& parameters = scan.body->inputs;
-  const auto states = std::span(parameters).subspan(1 + scan.sequences, scan.states);
-  std::unordered_set<Value> recurrent(states.begin(), states.end());
-  recurrent.insert(parameters[0]);
+Values hoistable(const Scan& scan, const ScanOperands& given) {
+  std::unordered_set<Value> recurrent = {given.step};
+  for (const auto& state : given.states) recurrent.insert(state.parameter);
   std::unordered_set<Value> products;
   Values frontier;
   const auto leave = [&](const Value& x) {
@@ -51,41 +49,33 @@ Values hoistable(const Scan& scan) {
 
 Values hoist(const NodePtr& node) {
   const auto* scan = std::get_if<Scan>(&node->op);
-  const Values hoisted = scan != nullptr ? hoistable(*scan) : Values{};
+  if (scan == nullptr) return {};
+  ScanOperands given = ScanOperands::of(*scan, node->operands);
+  const Values hoisted = hoistable(*scan, given);
   if (hoisted.empty()) return {};
-  const Values& old_parameters = scan->body->inputs;
-  Values arguments = {old_parameters[0]};
-  append(arguments, node->operands);
 
-  // The new step reads the hoisted values as inputs, and its invariants from outside again.
+  // The new step reads the hoisted values as inputs.
+  const Values outside = instantiate(*scan, given, hoisted, scan->rows);
   std::unordered_map<Value, Value> inside;
-  Values parameters = {old_parameters[0]};
-  Values operands = instantiate(*scan, hoisted, arguments, scan->rows);
+  std::vector<ScanOperands::Binding> inputs;
   for (const Value& x : hoisted) {
-    inside[x] = parameters.emplace_back(make(Input{"projected", type_of(x)}, {}));
+    inside[x] = make(Input{"projected", type_of(x)}, {});
+    inputs.push_back({inside[x], outside[inputs.size()]});
   }
-  const size_t carried = 1 + scan->sequences + scan->states;
-  for (size_t n = carried; n < old_parameters.size(); ++n) inside[old_parameters[n]] = arguments[n];
-  const Values results = replace(scan->body->output_values(), inside);
-
+  const Values results = open_step(*scan, given, nullptr, inside);
   const std::vector<NodePtr> needed = nodes_behind(results);
-  Scan how = *scan;
-  for (size_t n = 1; n < carried; ++n) {
-    if (n <= scan->sequences && !contains(needed, old_parameters[n].node())) continue;
-    parameters.push_back(old_parameters[n]);
-    operands.push_back(arguments[n]);
+  for (const auto& input : given.inputs) {
+    if (contains(needed, input.parameter.node())) inputs.push_back(input);
   }
-  how.sequences = operands.size() - scan->states;
-  return close_scan(how, parameters, results, operands,
-                    {arguments.begin() + std::ssize(old_parameters), arguments.end()});
+  given.inputs = std::move(inputs);
+  return close_scan(*scan, given, results);
 }
 
 Values inline_step(const NodePtr& node) {
   const auto* scan = std::get_if<Scan>(&node->op);
   if (scan == nullptr || scan->ragged || scan->steps != 1) return {};
-  Values arguments = {zeros({}, DType::i64)};
-  append(arguments, node->operands);
-  return instantiate(*scan, scan->body->output_values(), arguments, scan->batch);
+  return instantiate(*scan, ScanOperands::of(*scan, node->operands), scan->body->output_values(),
+                     scan->batch);
 }
 
 }  // namespace

@@ -278,7 +278,8 @@ std::vector<Tensor> Interpreter::run(const NodePtr& node) {
     results.emplace_back(type.dtype,
                          transformed(type.shape, [&](const Dim& dim) { return resolve(dim); }));
   }
-  if (const auto* scan = as<Scan>(first)) return run_scan(*scan, operands, std::move(results));
+  if (const auto* scan = as<Scan>(first))
+    return run_scan(*scan, ScanOperands::of(*scan, node->operands), std::move(results));
   if (const auto* call = as<Extern>(first)) {
     append(operands, results);
     runtime::Frame frame{.threads = 1};
@@ -299,21 +300,20 @@ std::vector<Tensor> Interpreter::run(const NodePtr& node) {
 }
 
 /// One sequence at a time, so that it owes nothing to how generated code batches them.
-std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const std::vector<Tensor>& operands,
+std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const ScanOperands& given,
                                           std::vector<Tensor> results) {
-  const Values& parameters = scan.body->inputs;
   const int64_t batch = resolve(scan.batch);
   const auto directions = std::ssize(scan.directions);
+  const Tensor* offsets = given.lengths ? &known_.at(given.lengths->offsets) : nullptr;
   for (int64_t b = 0; b < batch; ++b) {
-    const Tensor* offsets = scan.ragged ? &operands[parameters.size() - 1] : nullptr;
     const int64_t start = offsets != nullptr ? offsets->at(b).integer() : b;
     const int64_t length =
         offsets != nullptr ? offsets->at(b + 1).integer() - start : resolve(scan.steps);
-    std::vector<Tensor> given(operands.begin(), operands.begin() + std::ssize(parameters) - 1);
-    const auto states = std::span(given).subspan(scan.sequences, scan.states);
-    for (size_t n = 0; n < scan.sequences + scan.states; ++n) given[n] = one_row_like(operands[n]);
-    for (size_t n = 0; n < scan.states; ++n)
-      copy_row(operands[scan.sequences + n], b, states[n], 0, 0, 1);
+    std::vector<Tensor> states;
+    for (const auto& state : given.states) {
+      const Tensor& initial = known_.at(state.operand);
+      copy_row(initial, b, states.emplace_back(one_row_like(initial)), 0, 0, 1);
+    }
     for (int64_t t = 0; t < length; ++t) {
       const auto row = [&](int64_t d) {
         const int64_t position = scan.directions[d] == Direction::forward ? t : length - 1 - t;
@@ -322,14 +322,16 @@ std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const std::vector<Te
       Interpreter step;
       step.sizes_ = sizes_;
       step.steps_left_ = steps_left_;
-      step.bind(parameters[0], Tensor::scalar(t));
-      for (size_t n = 0; n < given.size(); ++n) {
-        if (n < scan.sequences) given[n] = one_row_like(operands[n]);
-        for (int64_t d = 0; n < scan.sequences && d < directions; ++d) {
-          copy_row(operands[n], row(d), given[n], 0, d, directions);
-        }
-        step.bind(parameters[n + 1], given[n]);
+      step.bind(given.step, Tensor::scalar(t));
+      for (const auto& [parameter, operand] : given.inputs) {
+        Tensor input = one_row_like(known_.at(operand));
+        for (int64_t d = 0; d < directions; ++d)
+          copy_row(known_.at(operand), row(d), input, 0, d, directions);
+        step.bind(parameter, input);
       }
+      for (size_t n = 0; n < states.size(); ++n) step.bind(given.states[n].parameter, states[n]);
+      for (const auto& [parameter, operand] : given.invariants)
+        step.bind(parameter, known_.at(operand));
       const std::vector<Tensor> next = step.evaluate(scan.body->output_values());
       std::copy_n(next.begin(), scan.states, states.begin());
       for (size_t n = scan.states; n < next.size(); ++n) {

@@ -25,7 +25,7 @@ class Interpreter {
 
  private:
   std::vector<Tensor> run(const NodePtr& node);
-  std::vector<Tensor> run_scan(const Scan& scan, const std::vector<Tensor>& operands,
+  std::vector<Tensor> run_scan(const Scan& scan, const ScanOperands& given,
                                std::vector<Tensor> results);
   int64_t resolve(const Index& size);
   Tensor earn(Tensor source);

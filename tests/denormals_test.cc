@@ -5,7 +5,7 @@
 
 #include <thread>
 
-#include "tests/support/support.h"
+#include "tests/support/generated.h"
 
 namespace cinter::test {
 namespace {
@@ -36,6 +36,7 @@ TEST(Denormals, AreFlushedOnAllThreadsOfARunAndOnlyDuringIt) {
   if (!runtime::kCanFlushDenormals) GTEST_SKIP() << "this CPU has no such mode";
   for (const Gemm gemm : {Gemm::jit, Gemm::onednn}) {
     const Model flushing = amplifier(gemm, true), keeping = amplifier(gemm, false);
+    EXPECT_TRUE(gets_a_team_of(3, [&] { expect_all(flushing, 0); }));
     // A new caller, whose OpenMP threads start during the run that flushes.
     std::jthread([&] {
       for (int round = 0; round < 2; ++round) {

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/support.h"
+#include "tests/support/generated.h"
 #include "tests/support/op_table.h"
 
 namespace cinter::test {
@@ -17,11 +18,17 @@ std::vector<Model> both_ways(const Program& program) {
   return {compile(program, options()), compile(program, plain)};
 }
 
+/// The work must be large enough to be shared.
 Tensors run_on(const Model& model, const Tensors& inputs, int threads) {
   Context context(model);
   context.set_threads(threads);
   Tensors outputs;
-  context.run(inputs, outputs);
+  const auto run = [&] { context.run(inputs, outputs); };
+  if (threads == 1) {
+    run();
+  } else {
+    EXPECT_TRUE(gets_a_team_of(2, run));
+  }
   return outputs;
 }
 
@@ -199,7 +206,7 @@ TEST(NumericsConformance, IntegerDivisionNeverTraps) {
 }
 
 TEST(NumericsConformance, DenormalsAreKeptOnEveryThreadAndTheCallersModeStays) {
-  constexpr int64_t kRows = 4096;
+  constexpr int64_t kRows = 1 << 16;
   NetBuilder b;
   const Value y =
       b.fc(b.create_input(f32, {"rows", 2}, "x"), b.constant(floats({2, 16}, Reals(32, 0x1p-133))));

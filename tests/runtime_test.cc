@@ -6,6 +6,7 @@
 
 #include "runtime/support.h"
 #include "runtime/threads/pacing.h"
+#include "tests/support/generated.h"
 #include "tests/support/reference.h"
 
 namespace {
@@ -62,6 +63,20 @@ TEST(Runs, AWarmOneAllocatesNothing) {
   EXPECT_EQ(allocations, warm);
 }
 
+TEST(Runs, NorDoesAFrameOfAWarmStream) {
+  NetBuilder net;
+  const Value next =
+      net.add(net.create_input(DType::f32, {2}, "x"), net.create_input(DType::f32, {2}, "total"));
+  Stream stream(compile(net.build({{"y", net.abs(next)}, {"next", next}})), {{"next", "total"}});
+  const Tensors frame = {{"x", floats({2}, {1, -2})}};
+  Tensors outputs;
+  for (int n = 0; n < 3; ++n) stream.run(frame, outputs);
+  const int64_t warm = allocations;
+  for (int n = 0; n < 3; ++n) stream.run(frame, outputs);
+  EXPECT_EQ(allocations, warm);
+  EXPECT_TRUE(close(outputs.at("y"), Reals{6, 12}));
+}
+
 TEST(Pacing, OnlyAShortRunThatRepeatsAfterAPauseStartsAlone) {
   using namespace std::chrono_literals;
   runtime::Pacing pacing;
@@ -87,6 +102,7 @@ TEST(Runs, TheWorkspaceGrowsLinearly) {
     context.run(batch(sequences, length), outputs);
     return context.workspace_bytes();
   };
+  ASSERT_GT(workspace(40, 10), workspace(4, 10));
   EXPECT_LE(workspace(40, 10), 10 * workspace(4, 10));
   EXPECT_LE(workspace(4, 100), 10 * workspace(4, 10));
 }
@@ -94,12 +110,15 @@ TEST(Runs, TheWorkspaceGrowsLinearly) {
 TEST(Runs, GiveTheSameBitsAtEveryThreadCount) {
   Context context(tagger());
   const Tensors inputs = batch(7, 30);
-  Tensors first, later;
+  Tensors first;
   context.set_threads(1);
   context.run(inputs, first);
   for (const int threads : {2, 3, 8}) {
     context.set_threads(threads);
-    context.run(inputs, later);
+    // Another batch first, so that a share that nobody computes does not keep the right bits.
+    Tensors later;
+    context.run(batch(30, 7), later);
+    EXPECT_TRUE(gets_a_team_of(2, [&] { context.run(inputs, later); }));
     EXPECT_TRUE(close(later.at("y"), first.at("y"), 0, 0)) << threads;
   }
 }

@@ -10,6 +10,7 @@
 
 #include "runtime/machine/quota.h"
 #include "runtime/support.h"
+#include "tests/support/generated.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/reference.h"
 
@@ -171,6 +172,7 @@ TEST(Threads, AnyCountCoversEveryElement) {
     const Model model = layer.compiled(gemm);
     for (const int threads : {1, 7, 3, 2})
       EXPECT_TRUE(layer.is_in(run_on(model, layer, threads))) << threads;
+    EXPECT_TRUE(gets_a_team_of(2, [&] { run_on(model, layer, 7); }));
   }
 }
 
@@ -211,15 +213,20 @@ TEST(Threads, AFailureInAParallelLoopReachesTheCallerAndTheNextRunWorks) {
     EXPECT_EQ(got[position], 20);
     EXPECT_EQ(std::ranges::count(got, 10), kCount - 1);
   }
+  EXPECT_TRUE(gets_a_team_of(4, [&] { context.run({{"ids", Tensor(i64, {kCount})}}, outputs); }));
 }
 
 TEST(Threads, TheDefaultCountFollowsTheAffinityMask) {
   std::thread([] {
-    cpu_set_t one{};
+    NetBuilder net;
+    const Program program = net.build({{"y", net.abs(net.create_input(f32, {1}, "x"))}});
+    cpu_set_t all{}, one{};
+    ASSERT_EQ(sched_getaffinity(0, sizeof all, &all), 0);
+    EXPECT_EQ(Context(compile(program)).threads(),
+              std::min<int64_t>(CPU_COUNT(&all), runtime::cpu_quota().value_or(CPU_SETSIZE)));
     CPU_SET(sched_getcpu(), &one);
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
-    NetBuilder net;
-    const Model model = compile(net.build({{"y", net.abs(net.create_input(f32, {1}, "x"))}}));
+    const Model model = compile(program);
     EXPECT_EQ(Context(model).threads(), 1);
     EXPECT_TRUE(close(model.run({{"x", floats({1}, {-3})}}).at("y"), Reals{3}));
   }).join();
@@ -267,12 +274,14 @@ TEST(Fork, AChildRunsWhatItsParentRanOnThreadsAndCompiles) {
   const Layer layer, other(2);
   for (const Gemm gemm : {Gemm::jit, Gemm::onednn}) {
     const Model model = layer.compiled(gemm);
-    model.run(layer.inputs);
     const auto work = [&] {
       return layer.is_in(model.run(layer.inputs)) &&
              other.is_in(other.compiled(gemm).run(other.inputs));
     };
-    EXPECT_EQ(status_of_child([&] { return work() && status_of_child(work) == 0; }), 0);
+    EXPECT_TRUE(gets_a_team_of(2, [&] {
+      model.run(layer.inputs);
+      EXPECT_EQ(status_of_child([&] { return work() && status_of_child(work) == 0; }), 0);
+    }));
   }
 }
 

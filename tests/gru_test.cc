@@ -1,11 +1,15 @@
 #include <utility>
 
 #include "frontend/compile/pipeline.h"
+#include "tests/support/generated.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/reference.h"
 
 namespace cinter::test {
 namespace {
+
+using testing::Contains;
+using testing::HasSubstr;
 
 const std::vector<Ints> kBatches = {{0, 1},
                                     {0, 9},
@@ -27,6 +31,17 @@ Tensor stacked(const std::vector<Tensor>& parts) {
   Ints shape = parts[0].shape();
   shape.insert(shape.begin(), std::ssize(parts));
   return floats(shape, values);
+}
+
+Program program_of(const OnnxWriter& file) { return read_program_bytes(bytes_of(file.bytes())); }
+
+/// The loops of the last scan, from its time loop on.
+std::string time_loop_of(const Program& program) {
+  std::string loop;
+  for (const std::string& step : steps_of(program)) {
+    if (testing::Value(step, is_scan())) loop = step.substr(step.find("for t in"));
+  }
+  return loop;
 }
 
 Tensor run_on(const Model& model, const Tensors& inputs, int threads,
@@ -91,7 +106,9 @@ struct PaddedGru {
                             random.weight({hidden, 3 * hidden})};
   std::vector<Tensor> biases = {random.normal({6 * hidden}, 0.5), random.normal({6 * hidden}, 0.5)};
 
-  Model load() const {
+  Model load() const { return compile(program(), options()); }
+
+  Program program() const {
     OnnxWriter file;
     const auto results =
         file.ops("GRU", 2,
@@ -105,7 +122,7 @@ struct PaddedGru {
                   {"linear_before_reset", int64_t{reset_after_product}}});
     file.output(results[0], "y");
     file.output(results[1], "last");
-    return file.load();
+    return program_of(file);
   }
 
   /// The states of one sequence in one direction.
@@ -169,8 +186,16 @@ TEST_P(GruConformance, PaddedBatchesMatchFloat64InBothResetForms) {
   }
 }
 
+TEST(WideGruConformance, ThreadsShareTheDirectionsAndThenEachStep) {
+  const Program program = PaddedGru{134, false}.program();
+  EXPECT_THAT(steps_of(program),
+              Contains(testing::ContainsRegex("parallel for d in [^\n]*\n *for t in")));
+  EXPECT_THAT(time_loop_of(program), HasSubstr("parallel for"));
+}
+
 TEST(NarrowGruConformance, ALargeBatchRunsAcrossTheLanes) {
   constexpr int64_t kSteps = 5, kBatch = 37, kWidth = 6;
+  const int vector_bytes = runtime::Target::of(options()).vector_bytes;
   for (const int64_t hidden : {1, 3, 8}) {
     Random random(hidden);
     const Tensor wx = random.weight({kWidth, 3 * hidden}), wh = random.weight({hidden, 3 * hidden});
@@ -179,6 +204,11 @@ TEST(NarrowGruConformance, ALargeBatchRunsAcrossTheLanes) {
                                         file.constant(stacked({transposed(wx)})),
                                         file.constant(stacked({transposed(wh)}))});
     file.output(file.op("Relu", {states}));
+    // The loop over the batch is i. It gets the lanes if a state would fill at most half of them.
+    const bool is_narrow = hidden * size_of(DType::f32) <= vector_bytes / 2;
+    const std::string loop = time_loop_of(program_of(file));
+    EXPECT_EQ(testing::Value(loop, HasSubstr("lanes of i")), is_narrow) << loop;
+    EXPECT_EQ(testing::Value(loop, testing::ContainsRegex("lanes of [^i]")), !is_narrow) << loop;
     const Tensor x = random.normal({kSteps, kBatch, kWidth});
     const Reals all = reals_of(x);
     Reals expected(kSteps * kBatch * hidden);
@@ -227,6 +257,10 @@ TEST(StackedGruConformance, RowsStayPackedBetweenLayersOfTheSameLengths) {
   }
 }
 
+bool multiplies(const Program& program) {
+  return testing::Value(steps_of(program), Contains(testing::AnyOf(HasSubstr("sum("), "oneDNN")));
+}
+
 TEST(TableConformance, AnEmbeddingTimesAWeightIsLookedUp) {
   Random random;
   const Tensor table = random.normal({11, 20}), weight = random.weight({20, 33});
@@ -234,8 +268,7 @@ TEST(TableConformance, AnEmbeddingTimesAWeightIsLookedUp) {
   const Value ids = net.create_input(DType::i64, {"rows"}, "ids");
   const Program program = net.build(
       {{"y", net.mul(net.lookup_table_v2(net.constant(table), ids), net.constant(weight))}});
-  EXPECT_THAT(frontend::lower(program.source(), {}).primitives.str(),
-              testing::Not(testing::HasSubstr("contraction")));
+  EXPECT_FALSE(multiplies(program));
   const Reals products = reals_of(reference_product(table, weight));
   Reals expected;
   for (const int64_t id : {10, 0, 4}) append(expected, std::span(products).subspan(id * 33, 33));
@@ -251,6 +284,8 @@ TEST(TableConformance, OneHotRowsTimesAWeightAreLookedUp) {
                                         file.constant(Tensor::from({3}, std::vector{0, 1, 2}))});
     file.output(file.op("MatMul", {file.op("Cast", {hits}, {{"to", int64_t{1}}}),
                                    file.constant(floats({3, 2}, {1, 2, 3, 4, 5, corner}))}));
+    // A lookup would lose the NaN of zero times an infinity.
+    EXPECT_EQ(multiplies(program_of(file)), std::isinf(corner));
     const Tensor y =
         file.load().run({{"ids", Tensor::from({4, 1}, std::vector{1, -1, 3, 2})}}).at("y");
     const double zero = 0 * corner;

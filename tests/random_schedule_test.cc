@@ -85,7 +85,12 @@ class Pipeline {
   Buffer w_;
 };
 
-void apply_random_command(Schedule& s, std::vector<Buffer>& buffers, Random& random) {
+/// For each command, how often it has been seen to change the loops, up to `kEnoughChanges`.
+using Changes = std::map<std::string, int>;
+constexpr int kEnoughChanges = 3;
+
+void apply_random_command(Schedule& s, std::vector<Buffer>& buffers, Random& random,
+                          Changes& changes) {
   const auto any = [&](int64_t first) {
     return buffers[random.integer(first, std::ssize(buffers) - 1)];
   };
@@ -95,27 +100,32 @@ void apply_random_command(Schedule& s, std::vector<Buffer>& buffers, Random& ran
   const int64_t last = std::ssize(loops) - 1, at = random.integer(0, last),
                 factor = std::array{1, 2, 3, 8, 16}[random.integer(0, 4)];
   const Axis &loop = loops[at], &next = loops[std::min(at + 1, last)];
+  const Schedule before = s;
+  const auto note = [&](const std::string& command) {
+    if (changes.at(command) < kEnoughChanges && s.str() != before.str()) ++changes[command];
+  };
   switch (random.integer(0, 13)) {
-    case 0: s.split(stage, loop, factor); break;
-    case 1: s.tile(stage, loop, next, 1 + factor % 5, factor); break;
-    case 2: s.fuse(stage, loop, next); break;
-    case 3: s.reorder(stage, {loops[random.integer(0, last)], loop}); break;
-    case 4: s.parallel(stage, loop); break;
-    case 5: s.unroll(stage, loop); break;
-    case 6: s.vectorize(stage, loop); break;
-    case 7: s.tensorize(stage, loop, next); break;
-    case 8: s.compute_inline(stage); break;
-    case 9:
-      buffers.push_back(random.integer(0, 1) == 0 ? s.cache_write(stage)
-                                                  : s.rfactor(stage, loops[last], factor));
-      break;
-    case 10: buffers.push_back(s.cache_read(stage, any(0))); break;
-    default: s.compute_at(any(2), stage, loop);
+    case 0: s.split(stage, loop, factor); return note("split");
+    case 1: s.tile(stage, loop, next, 1 + factor % 5, factor); return note("tile");
+    case 2: s.fuse(stage, loop, next); return note("fuse");
+    case 3: s.reorder(stage, {loops[random.integer(0, last)], loop}); return note("reorder");
+    case 4: s.parallel(stage, loop); return note("parallel");
+    case 5: s.unroll(stage, loop); return note("unroll");
+    case 6: s.vectorize(stage, loop); return note("vectorize");
+    case 7: s.tensorize(stage, loop, next); return note("tensorize");
+    case 8: s.compute_inline(stage); return note("compute_inline");
+    case 9: {
+      const bool caches = random.integer(0, 1) == 0;
+      buffers.push_back(caches ? s.cache_write(stage) : s.rfactor(stage, loops[last], factor));
+      return note(caches ? "cache_write" : "rfactor");
+    }
+    case 10: buffers.push_back(s.cache_read(stage, any(0))); return note("cache_read");
+    default: s.compute_at(any(2), stage, loop); return note("compute_at");
   }
 }
 
 /// Returns how many commands were accepted.
-int check_schedule(uint64_t seed) {
+int check_schedule(uint64_t seed, Changes& changes) {
   Random random(seed);
   const auto draw_rows = [&] { return std::array{0, 1, 2, 7, 16, 17, 33}[random.integer(0, 6)]; };
   const auto draw_width = [&] { return std::array{1, 3, 15, 16, 17, 33}[random.integer(0, 5)]; };
@@ -127,7 +137,7 @@ int check_schedule(uint64_t seed) {
   int accepted = 0;
   for (int64_t commands = random.integer(10, 60); commands > 0; --commands) {
     try {
-      apply_random_command(scheduled, pipeline.buffers, random);
+      apply_random_command(scheduled, pipeline.buffers, random, changes);
       ++accepted;
     } catch (const ScheduleError&) {
       continue;
@@ -152,14 +162,24 @@ int check_schedule(uint64_t seed) {
 }
 
 TEST(RandomSchedules, AreRefusedOrKeepTheResult) {
-  for_each_case(60, [](uint64_t seed) {
+  constexpr int64_t kUsualCount = 60;
+  Changes changes;
+  for (const char* command :
+       {"split", "tile", "fuse", "reorder", "parallel", "unroll", "vectorize", "tensorize",
+        "compute_inline", "cache_write", "rfactor", "cache_read", "compute_at"})
+    changes[command] = 0;
+  int64_t cases = 0;
+  for_each_case(kUsualCount, [&](uint64_t seed) {
+    ++cases;
     try {
-      return check_schedule(seed) > 0;
+      return check_schedule(seed, changes) > 0;
     } catch (const Error& error) {
       ADD_FAILURE() << error.what();
       return true;
     }
   });
+  if (cases < kUsualCount) return;
+  EXPECT_THAT(changes, testing::Each(testing::Pair(testing::_, kEnoughChanges)));
 }
 
 }  // namespace

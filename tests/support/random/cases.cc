@@ -37,6 +37,10 @@ void for_each_case(int64_t usual_count, const std::function<bool(uint64_t seed)>
     last_words = fmt::format("crashed at {}\n", name);
     SCOPED_TRACE(name);
     counted += check(seed) ? 1 : 0;
+    if (seed - first >= 2 * counted + 20) {
+      ADD_FAILURE() << "only " << counted << " cases count so far";
+      break;
+    }
   }
   for (size_t n = 0; n < handlers.size(); ++n) std::signal(kFatalSignals[n], handlers[n]);
   std::printf(

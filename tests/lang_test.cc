@@ -5,6 +5,7 @@
 #include "lang/commands/definitions.h"
 #include "lang/index/tabulate.h"
 #include "lang/isl/dependences.h"
+#include "tests/support/generated.h"
 #include "tests/support/reference.h"
 
 namespace cinter::lang {
@@ -96,7 +97,9 @@ struct Matmul {
   Buffer c = f.reduce("C", {i, j}, Combine::sum, {k}, a(i, k) * b(k, j));
   Schedule s{f, {c}};
 
-  void expect_right() const {
+  /// `loops` is a regular expression for what the commands must have done.
+  void expect_right(const std::string& loops) const {
+    EXPECT_THAT(s.str(), testing::ContainsRegex(loops));
     const Model model = compile(s, test::options());
     Random random;
     for (const auto [m, n, inner] : {std::array<int64_t, 3>{1, 1, 1},
@@ -112,15 +115,14 @@ struct Matmul {
   }
 };
 
-TEST(ScheduleConformance, Unscheduled) { Matmul().expect_right(); }
+TEST(ScheduleConformance, Unscheduled) { Matmul().expect_right("for i .*for j .*sum\\(k < K"); }
 
 TEST(ScheduleConformance, RegisterTilesInParallel) {
   Matmul m;
   const auto [io, jo, ii, ji] = m.s.tile(m.c, m.i, m.j, 6, 32);
   m.s.tensorize(m.c, ii, ji);
   m.s.parallel(m.c, m.s.fuse(m.c, io, jo));
-  EXPECT_THAT(m.s.str(), HasSubstr("tile 6 rows"));
-  m.expect_right();
+  m.expect_right("parallel for i.outer.j.outer .*tile 6 [a-z ]+ i.inner from 0, 32 lanes");
 }
 
 TEST(ScheduleConformance, BlockedReduction) {
@@ -130,14 +132,14 @@ TEST(ScheduleConformance, BlockedReduction) {
   m.s.reorder(m.c, {ko, io, jo, ki, ii, ji});
   m.s.tensorize(m.c, ii, ji);
   m.s.parallel(m.c, io);
-  m.expect_right();
+  m.expect_right("for k.outer .*parallel for i.outer .*tile 4 .*sum\\(k.inner");
 }
 
 TEST(ScheduleConformance, UnrolledWithTheReductionInLanes) {
   Matmul m;
   m.s.unroll(m.c, m.s.split(m.c, m.i, 3).second);
   m.s.vectorize(m.c, m.k);
-  m.expect_right();
+  m.expect_right("unrolled for i.inner .*reductions in lanes");
 }
 
 TEST(ScheduleConformance, FactoredReduction) {
@@ -145,7 +147,7 @@ TEST(ScheduleConformance, FactoredReduction) {
   const Buffer partial = m.s.rfactor(m.c, m.k, 4);
   m.s.parallel(partial, m.s.loops(partial)[0]);
   m.s.vectorize(m.c, m.j);
-  m.expect_right();
+  m.expect_right("parallel for k.*lanes of j .*sum.*C\\[");
 }
 
 TEST(ScheduleConformance, CachesInsideAParallelLoop) {
@@ -158,7 +160,7 @@ TEST(ScheduleConformance, CachesInsideAParallelLoop) {
   m.s.compute_at(panel, m.c, jo);
   m.s.vectorize(sums, m.j);
   m.s.parallel(m.c, jo);
-  m.expect_right();
+  m.expect_right("parallel for j.outer .*= B\\[.*for i .*lanes of j.*sum.*C\\[");
 }
 
 TEST(ScheduleConformance, AReductionsLoopMayHoldAnotherStage) {
@@ -166,7 +168,7 @@ TEST(ScheduleConformance, AReductionsLoopMayHoldAnotherStage) {
   const Buffer element = m.s.cache_read(m.c, m.a);
   const Axis k = m.s.split(m.c, m.k, 4).second;
   m.s.compute_at(element, m.c, k);
-  m.expect_right();
+  m.expect_right("for k.inner .*= A\\[.*C\\[");
 }
 
 TEST(Function, RefusesToReadAnEmptyBuffer) {
@@ -202,6 +204,8 @@ TEST(ScheduleConformance, StencilRecomputesItsWindowOrIsInlined) {
   windowed.parallel(y, outer);
   inlined.compute_inline(squares);
   inlined.vectorize(y, i);
+  EXPECT_THAT(windowed.str(), testing::ContainsRegex("parallel for i.outer .*= \\(x\\[.*y\\["));
+  EXPECT_THAT(inlined.str(), testing::Not(HasSubstr("squares")));
   for (const Schedule& s : {windowed, inlined}) {
     EXPECT_TRUE(close(compile(s, test::options()).run({{"x", input}}).at("y"), expected))
         << s.str();
@@ -226,6 +230,7 @@ TEST(ScheduleConformance, ScanSharesEachStepAmongThreads) {
   const auto [outer, inner] = r.s.split(r.h, r.j, 8);
   r.s.vectorize(r.h, inner);
   r.s.parallel(r.h, outer);
+  EXPECT_THAT(r.s.str(), testing::ContainsRegex("for t .*parallel for j.outer"));
   Random random;
   const Tensor x = random.normal({6, 21}), w = random.weight({21, 21});
   Reals state(21), expected(x.size());
@@ -234,7 +239,11 @@ TEST(ScheduleConformance, ScanSharesEachStepAmongThreads) {
     for (int64_t j = 0; j < 21; ++j)
       expected[t * 21 + j] = state[j] = std::tanh(state[j] + x.at(t * 21 + j).real());
   }
-  EXPECT_TRUE(close(compile(r.s, test::options()).run({{"x", x}, {"w", w}}).at("h"), expected));
+  Context context(compile(r.s, test::options()));
+  context.set_threads(3);
+  Tensors outputs;
+  EXPECT_TRUE(test::gets_a_team_of(3, [&] { context.run({{"x", x}, {"w", w}}, outputs); }));
+  EXPECT_TRUE(close(outputs.at("h"), expected));
 }
 
 TEST(Schedule, AnIllegalCommandNamesTheDependenceAndChangesNothing) {

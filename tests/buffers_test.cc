@@ -30,9 +30,10 @@ TEST(BufferConformance, NeedsOnlyTheAlignmentOfItsElements) {
     return Tensor::view(f32, tensor.shape(), start, memory);
   };
   const Tensor weight = random.weight({16, 32}), x = random.normal({9, 16}), zeros(f32, {9, 32});
-  Tensors outputs = {{"y", shifted(zeros)}};
+  const Tensor y = shifted(zeros);
+  Tensors outputs = {{"y", y}};
   Context(layer(weight)).run({{"x", shifted(x)}, {"z", shifted(zeros)}}, outputs);
-  EXPECT_TRUE(close(outputs.at("y"), reference_product(x, weight)));
+  EXPECT_TRUE(close(y, reference_product(x, weight)));
 }
 
 TEST(BufferConformance, NoTailOfASummedAxisIsReadPast) {

@@ -17,6 +17,11 @@ int count_products(const Program& program, const Options& with) {
   }));
 }
 
+Model on_onednn(const Program& program) {
+  EXPECT_EQ(count_products(program, kOneDnn), 1);
+  return compile(program, kOneDnn);
+}
+
 Program fc_program(const Tensor& weight, const Tensor& bias, const Activation& activation = {}) {
   NetBuilder net;
   const Value x = net.create_input(DType::f32, {"rows", weight.shape()[0]}, "x");
@@ -46,7 +51,7 @@ TEST(OneDnn, EpiloguesKeepNanAndTheirAccuracy) {
 TEST(OneDnn, ServesManyRowCountsFromManyThreads) {
   Random random;
   const Tensor weight = random.weight({53, 101}), bias = random.normal({101});
-  const Model model = compile(fc_program(weight, bias), kOneDnn);
+  const Model model = on_onednn(fc_program(weight, bias));
   std::vector<std::jthread> threads;
   for (uint64_t seed = 0; seed < 4; ++seed) {
     threads.emplace_back([&, seed] {
@@ -64,7 +69,7 @@ TEST(OneDnn, TwoModelsNeverShareWeights) {
   for (int round = 0; round < 3; ++round) {
     const Tensor weight = random.weight({32, 48}), bias = random.normal({48}),
                  x = random.normal({4, 32});
-    EXPECT_TRUE(close(compile(fc_program(weight, bias), kOneDnn).run({{"x", x}}).at("y"),
+    EXPECT_TRUE(close(on_onednn(fc_program(weight, bias)).run({{"x", x}}).at("y"),
                       reference_product(x, weight, bias)));
   }
 }
@@ -74,8 +79,7 @@ TEST(OneDnn, BatchedProductsWithOpenAndEmptySizes) {
   const Value a = net.create_input(DType::f32, {"batch", "m", "k"}, "a");
   const Program program = net.build(
       {{"y", net.matmul(a, net.create_input(DType::f32, {"batch", "n", "k"}, "b"), false, true)}});
-  EXPECT_EQ(count_products(program, kOneDnn), 1);
-  const Model model = compile(program, kOneDnn);
+  const Model model = on_onednn(program);
   Random random;
   for (const auto [batch, m, n, k] :
        {std::array<int64_t, 4>{3, 5, 17, 9}, {1, 2, 3, 0}, {0, 2, 3, 4}, {1, 1, 1, 33}}) {

@@ -5,7 +5,7 @@
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/scan.h"
 #include "hlir/ops/shape.h"
-#include "tests/support/support.h"
+#include "tests/support/generated.h"
 
 namespace cinter::test {
 namespace {
@@ -82,6 +82,9 @@ TEST(Regressions, AProductFromOneDnnThatIsAddedInPlace) {
   const Value x = net.create_input(DType::f32, {2, 2}, "x");
   const Value rows = net.constant(Tensor::from<int64_t>({2}, {0, 1}));
   const Value y = net.scatter_add(net.concat({x, x}), net.matmul(x, x), rows);
+  const auto steps = steps_of(net.build({{"y", y}}), {.gemm = Gemm::onednn});
+  EXPECT_THAT(steps, testing::Contains("oneDNN"));
+  EXPECT_THAT(steps.back(), testing::Not(testing::HasSubstr("concat"))) << "it makes a copy";
   EXPECT_TRUE(
       close(result_of(net, y, {{"x", floats({2, 2}, {1, 2, 3, 4})}}, {.gemm = Gemm::onednn}),
             Reals{8, 12, 18, 26, 1, 2, 3, 4}));
@@ -104,6 +107,7 @@ TEST(Regressions, ARoutineFeedsAScanThatRunsAcrossItsBatch) {
       frontend::Source{"sums", {{"x", DType::f32, {kSteps * kBatch, 2}}}, {"y"}, trace, false}));
   Reals expected;
   for (int64_t b = 0; b < kBatch; ++b) append(expected, Reals{0, kSteps});
+  EXPECT_THAT(steps_of(program), testing::Contains(testing::ContainsRegex("for t in.*lanes of i")));
   const Tensor ties(DType::f32, {kSteps * kBatch, 2});
   EXPECT_TRUE(close(compile(program, options()).run({{"x", ties}}).at("y"), expected));
 }
@@ -148,7 +152,7 @@ TEST(Regressions, AnEmptyResultWhoseLoopsAreFusedIsNotTouched) {
     const Axis points = s.fuse(y, i, j);
     if (with_reduction) s.fuse(y, points, k);
     if (!with_reduction) s.split(y, k, 2);
-    EXPECT_THAT(s.str(), testing::Not(testing::HasSubstr("y[")));
+    EXPECT_THAT(s.str(), testing::Not(testing::ContainsRegex(R"(y(\.flat)?\[)")));
   }
 }
 

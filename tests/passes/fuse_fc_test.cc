@@ -162,7 +162,7 @@ TEST(FcActFusePass, MatchesWiringAndConstants) {
     return b.multiply(d.times(x, half), d.one_plus(b.erf(b.divide(inner, d.number(root)))));
   };
   const double root = std::numbers::sqrt2;
-  EXPECT_FALSE(declines("", kFcAct, d.only(gelu(x, root, 0.5))));
+  EXPECT_EQ(compile(d.only(gelu(x, root, 0.5)), {.passes = kFcAct}).ops(), Names{"fc"});
   EXPECT_TRUE(declines("", kFcAct, d.only(gelu(x, 1.414, 0.5))));
   EXPECT_TRUE(declines("", kFcAct, d.only(gelu(x, root, 0.4))));
   EXPECT_TRUE(declines("", kFcAct, d.only(gelu(d.fc(), root, 0.5))));

@@ -298,8 +298,8 @@ TEST(FcGruFusePass, LeavesANewerOpVersionAlone) {
   EXPECT_TRUE(declines("version 2 of fusion_gru", kFcGru, with("fusion_gru", 2)));
   EXPECT_TRUE(declines("version 2 of elementwise_add", {"fc_gru_fuse_pass", "fc_fuse_pass"},
                        with("elementwise_add", 2)));
-  EXPECT_FALSE(declines("version", kFcGru, with("elementwise_add", 1)));
-  EXPECT_FALSE(declines("version", kFcGru, with("conv2d", 9)));
+  for (const Program& known : {with("elementwise_add", 1), with("conv2d", 9)})
+    EXPECT_THAT(compile(known, {.passes = kFcGru}).ops(), testing::Contains("fusion_gru"));
 }
 
 TEST(FcGruFusePass, AModelThatReadsScratchIsRefused) {
@@ -458,7 +458,13 @@ TEST(RaggedGruConformance, OffsetsPassThroughRowWiseOps) {
       cell.gru(b, b.mish(b.add(b.mul(rows(b, 4), b.constant(cell.input)), b.constant(cell.bias))));
   const Program program = b.build({{"y", y}});
   const Tensors inputs = {{"x", ragged(random, {0, 2, 5}, 4)}};
-  EXPECT_TRUE(fuses_to({"fc", "gru"}, pass_names(), program, inputs, {}));
+  Tensor projected = reference_product(inputs.at("x"), cell.input, cell.bias);
+  for (int64_t n = 0; n < projected.size(); ++n) {
+    const double v = projected.at(n).real();
+    projected.set(n, v * std::tanh(std::log1p(std::exp(v))) + cell.bias.at(n % 9).real());
+  }
+  EXPECT_TRUE(fuses_to({"fc", "gru"}, pass_names(), program, inputs,
+                       {{"y", ReferenceGru{cell.recurrent}.run(projected, {0, 2, 5})}}));
   EXPECT_EQ(compile(program, options()).run(inputs).at("y").offsets(), (Ints{0, 2, 5}));
 }
 

@@ -52,6 +52,8 @@ void run_node_test(const fs::path& folder) {
     inputs.emplace(input.name, tensor.reshaped(shape));
   }
   const Tensors outputs = model.run(inputs);
+  const std::string next = "output_" + std::to_string(model.output_names().size()) + ".pb";
+  EXPECT_FALSE(fs::exists(folder / "test_data_set_0" / next)) << "the model lost an output";
   for (size_t n = 0; n < model.output_names().size(); ++n) {
     const Tensor& got = outputs.at(model.output_names()[n]);
     const Tensor expected = stored("output_", n, got.dtype());

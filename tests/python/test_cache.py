@@ -47,11 +47,10 @@ def test_a_second_load_compiles_nothing(recurrent, tmp_path, folder):
 
 
 def test_the_key_covers_options_outputs_and_weights(recurrent):
-    assert compiles(recurrent)
-    assert compiles(recurrent, isa="portable")
-    assert compiles(recurrent, passes=[])
-    assert compiles(recurrent, gemm="jit")
-    assert compiles(recurrent, outputs=["h_next"])
+    changes = {"isa": "portable"}, {"passes": []}, {"gemm": "jit"}, {"outputs": ["h_next"]}
+    for options in {}, *changes:
+        assert compiles(recurrent, **options)
+        assert not compiles(recurrent, **options)
     assert compiles(recurrent_model(recurrent, seed=5), seed=5)
 
 
@@ -78,6 +77,7 @@ def test_the_key_covers_external_weights(tmp_path):
         path = recurrent_model(tmp_path / "model.onnx", seed, **saving)
         programs.add(path.read_bytes())
         assert compiles(path, seed)
+        assert not compiles(path, seed)
     assert len(programs) == 1
 
 
@@ -91,8 +91,10 @@ def test_variants_for_a_sample_are_found_by_what_they_serve(tmp_path):
 
 def test_a_variant_of_another_rank_is_passed_over(tmp_path):
     path = write_model(tmp_path / "m.onnx", [("Relu", ["x"], "y")], {"x": ("float32", None)}, ["y"])
-    for x in normal(4), normal(2, 3):
-        assert_close(cinter.load(path).run({"x": x})["y"], np.maximum(x, 0))
+    for x, cache_hits in (normal(4), 0), (normal(2, 3), 0), (normal(5), 1):
+        model = cinter.load(path)
+        assert_close(model.run({"x": x})["y"], np.maximum(x, 0))
+        assert model.cache_hits == cache_hits
 
 
 def test_a_built_program_is_keyed_by_its_attributes_and_constants():
@@ -141,6 +143,8 @@ def test_it_can_be_turned_off(recurrent, folder):
     assert compiles(recurrent, cache=False)
     command("bench", recurrent, "--seconds", 0, "--no-cache")
     assert not folder.exists()
+    assert compiles(recurrent)
+    assert compiles(recurrent, cache=False)
 
 
 @pytest.mark.parametrize("bound", ["off", "-1", "0.5", "2G"])

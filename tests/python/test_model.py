@@ -84,11 +84,14 @@ def test_mistakes_raise_ordinary_exceptions(recurrent, tmp_path):
         cinter.load(narrow).run({"x": 300})
 
 
-def test_the_passes_are_listed(recurrent):
+def test_the_passes_are_listed():
     names = cinter.pass_names()
     assert "fc_gru_fuse_pass" in names and all(map(cinter.is_compatible, names))
     assert not cinter.is_compatible("no_such_pass")
-    assert cinter.load(recurrent, passes=names).ops == cinter.load(recurrent).ops
+    b = cinter.NetBuilder()
+    program = b.build({"y": b.tanh(b.create_input("float32", [8, 8], "x") @ X + H[0])})
+    assert program.compile(passes=names).ops == program.compile().ops == ["fc"]
+    assert len(program.compile(passes=[]).ops) == 3
 
 
 def test_a_stream_carries_state(recurrent):

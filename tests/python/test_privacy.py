@@ -140,6 +140,7 @@ def test_data_that_gives_the_same_sizes_leaves_the_same_cache(folder, tmp_path):
         left.append({entry.name: entry.read_bytes() for entry in folder.iterdir()})
         folder.rename(tmp_path / f"cache{len(left)}")
     assert left[0] == left[1]
+    assert any(b"\x7fELF" in entry for entry in left[0].values()), "no code was stored"
 
 
 def test_a_variant_serves_all_data_that_gives_its_sizes():

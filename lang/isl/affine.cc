@@ -6,16 +6,19 @@
 
 namespace cinter::lang {
 
+static thread_local const std::shared_ptr<isl_ctx> context(isl_ctx_alloc(), isl_ctx_free);
+
 isl::ctx isl_context() {
-  // Far above what any kernel needs, so that a pathological schedule fails instead of hanging.
-  constexpr unsigned long kMaxOperations = 50'000'000;
-  thread_local const std::unique_ptr<isl_ctx, void (*)(isl_ctx*)> context(isl_ctx_alloc(),
-                                                                          isl_ctx_free);
   isl_options_set_on_error(context.get(), ISL_ON_ERROR_CONTINUE);
-  isl_ctx_set_max_operations(context.get(), kMaxOperations);
+  isl_ctx_set_max_operations(context.get(), isl_budget);
   isl_ctx_reset_operations(context.get());
   isl_ctx_reset_error(context.get());
   return context.get();
+}
+
+std::string cause_of(const isl::exception& error) {
+  const std::shared_ptr<isl_val> one_more(isl_val_zero(context.get()), isl_val_free);
+  return one_more ? error.what() : fmt::format("it takes over {} operations", isl_budget);
 }
 
 void AffineWriter::declare(const Index& symbol, std::string name) {

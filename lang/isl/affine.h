@@ -12,8 +12,13 @@
 
 namespace cinter::lang {
 
+/// Far above what any kernel needs, so that a pathological schedule fails instead of hanging.
+inline thread_local unsigned long isl_budget = 50'000'000;
+
 /// This thread's context, with a fresh operation budget. Objects from it stay on this thread.
 isl::ctx isl_context();
+/// isl may report a spent budget as a syntax error or a null, so this tries one more operation.
+std::string cause_of(const isl::exception& error);
 
 /// Whatever does not depend on a dimension becomes a parameter, however it is computed.
 class AffineWriter {

@@ -146,7 +146,7 @@ bool occurs(const Nest& nest, const Dependence& dependence, const std::string& c
                                  tuple(0, 'a', from.loops.size()), tuple(1, 'b', to.loops.size()),
                                  body, condition));
   } catch (const isl::exception& error) {
-    fail<ScheduleError>("isl cannot analyse {}: {}", to.name(), error.what());
+    fail<ScheduleError>("isl cannot analyse {}: {}", to.name(), cause_of(error));
   }
 }
 

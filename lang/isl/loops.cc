@@ -245,7 +245,7 @@ LoopKernel generate_loops(std::string name, const PreparedNest& nest, int vector
     }
     return {std::move(name), nest.parameters, std::move(written), std::move(body)};
   } catch (const isl::exception& error) {
-    fail<ScheduleError>("isl cannot generate the loops of {}: {}", name, error.what());
+    fail<ScheduleError>("isl cannot generate the loops of {}: {}", name, cause_of(error));
   }
 }
 

@@ -188,7 +188,6 @@ struct Sort {
 /// The operand as int64. A run fails with `message` if an element lies outside [low, high].
 struct Check {
   lang::Check bounds;
-  bool operator==(const Check&) const = default;
 };
 
 /// The numbers from 0 up to the operand, an int64 scalar. This defines `size`, a symbol with a

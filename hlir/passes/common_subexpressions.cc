@@ -24,6 +24,11 @@ bool same(const Input&, const Input&) { return false; }
 bool same(const Named&, const Named&) { return false; }
 bool same(const Range&, const Range&) { return true; }
 
+/// The messages may name different nodes, of which the first would be the one to fail.
+bool same(const Check& a, const Check& b) {
+  return a.bounds.low == b.bounds.low && a.bounds.high == b.bounds.high;
+}
+
 bool same(const Constant& a, const Constant& b) {
   const Tensor &x = a.tensor, &y = b.tensor;
   return x.dtype() == y.dtype() && std::ranges::equal(x.shape(), y.shape()) &&

@@ -53,7 +53,6 @@ struct Reduction {
 struct Check {
   Index low, high;
   std::string message;
-  bool operator==(const Check&) const = default;
 };
 
 struct ExprNode {

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "cinter/passes.h"
-#include "frontend/pipeline.h"
+#include "frontend/compile/pipeline.h"
 #include "tests/support/generated.h"
 #include "tests/support/pass_check.h"
 

@@ -1,14 +1,9 @@
-#include "backends/llvm/bf16.h"
+#include "backends/llvm/ops.h"
 
 #include <llvm/IR/IntrinsicsX86.h>
 
-#include "backends/llvm/ops.h"
-
 namespace cinter::backends {
 namespace {
-
-using llvm::Value;
-namespace Intrinsic = llvm::Intrinsic;
 
 /// The instruction reads denormals as zeros of the same sign, whatever MXCSR says.
 Value* flush(Builder& b, Value* x) {

@@ -11,7 +11,6 @@ namespace cinter::backends {
 
 using llvm::BasicBlock;
 using llvm::Type;
-using llvm::Value;
 
 Type* Builder::register_type(DType dtype) {
   return dtype == DType::boolean ? getInt1Ty() : memory_type(dtype);
@@ -56,17 +55,13 @@ void Builder::align_lanes(std::span<Value*> values) {
   for (Value*& value : values) value = spread(value, lanes);
 }
 
-Value* Builder::smin(Value* a, Value* b) {
-  return CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b);
-}
-Value* Builder::smax(Value* a, Value* b) {
-  return CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b);
-}
+Value* Builder::smin(Value* a, Value* b) { return CreateBinaryIntrinsic(Intrinsic::smin, a, b); }
+Value* Builder::smax(Value* a, Value* b) { return CreateBinaryIntrinsic(Intrinsic::smax, a, b); }
 
 Value* Builder::multiply_add(Value* a, Value* b, Value* c) {
   std::array operands = {a, b, c};
   align_lanes(operands);
-  return CreateIntrinsic(llvm::Intrinsic::fmuladd, {operands[0]->getType()}, operands);
+  return CreateIntrinsic(Intrinsic::fmuladd, {operands[0]->getType()}, operands);
 }
 
 llvm::Function* Builder::begin_function(const std::string& name, Type* result,

@@ -14,7 +14,9 @@
 
 namespace cinter::backends {
 
-using IrValues = std::vector<llvm::Value*>;
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+using IrValues = std::vector<Value*>;
 
 class Builder : public llvm::IRBuilder<> {
  public:
@@ -27,22 +29,22 @@ class Builder : public llvm::IRBuilder<> {
   llvm::Type* register_type(DType dtype);
   llvm::Type* memory_type(DType dtype);
   /// `element` in as many lanes as `like` has.
-  static llvm::Type* shaped_like(llvm::Value* like, llvm::Type* element);
+  static llvm::Type* shaped_like(Value* like, llvm::Type* element);
   /// 1 for a scalar.
-  static int lanes_in(llvm::Value* value);
+  static int lanes_in(Value* value);
 
-  llvm::Value* integer(int64_t value) { return getInt64(value); }
-  llvm::Value* constant(const Scalar& value);
+  Value* integer(int64_t value) { return getInt64(value); }
+  Value* constant(const Scalar& value);
   /// The integers 0, `step`, 2 * `step`, and so on.
-  llvm::Value* ramp(int lanes, llvm::Type* element, int64_t step = 1);
+  Value* ramp(int lanes, llvm::Type* element, int64_t step = 1);
   /// Spreads a scalar over `lanes`. Anything else is returned as it is.
-  llvm::Value* spread(llvm::Value* value, int lanes);
+  Value* spread(Value* value, int lanes);
   /// Spreads the scalars among `values` if any is a vector.
-  void align_lanes(std::span<llvm::Value*> values);
+  void align_lanes(std::span<Value*> values);
 
-  llvm::Value* smin(llvm::Value* a, llvm::Value* b);
-  llvm::Value* smax(llvm::Value* a, llvm::Value* b);
-  llvm::Value* multiply_add(llvm::Value* a, llvm::Value* b, llvm::Value* c);
+  Value* smin(Value* a, Value* b);
+  Value* smax(Value* a, Value* b);
+  Value* multiply_add(Value* a, Value* b, Value* c);
 
   /// Adds a function and moves to its start.
   llvm::Function* begin_function(const std::string& name, llvm::Type* result,
@@ -51,26 +53,25 @@ class Builder : public llvm::IRBuilder<> {
   llvm::CallInst* call_external(const std::string& name, llvm::Type* result,
                                 const IrValues& arguments);
   /// Calls a function of the module, which `define` emits the first time.
-  llvm::Value* call_helper(const std::string& name, llvm::Type* result, const IrValues& arguments,
-                           const std::function<llvm::Value*(const IrValues&)>& define);
+  Value* call_helper(const std::string& name, llvm::Type* result, const IrValues& arguments,
+                     const std::function<Value*(const IrValues&)>& define);
   /// Memory in the current function's frame.
-  llvm::Value* stack_array(llvm::Type* element, size_t count);
-  llvm::Value* at_byte(llvm::Value* pointer, size_t offset);
+  Value* stack_array(llvm::Type* element, size_t count);
+  Value* at_byte(Value* pointer, size_t offset);
 
   /// Runs `body` for `begin`, `begin + step`, ... below `end`. It maps `carried` to their next
   /// values, and the last are returned.
-  IrValues loop(llvm::Value* begin, llvm::Value* end, int64_t step, const IrValues& carried,
-                const std::function<IrValues(llvm::Value*, IrValues)>& body);
-  void loop(llvm::Value* begin, llvm::Value* end, int64_t step,
-            const std::function<void(llvm::Value*)>& body);
+  IrValues loop(Value* begin, Value* end, int64_t step, const IrValues& carried,
+                const std::function<IrValues(Value*, IrValues)>& body);
+  void loop(Value* begin, Value* end, int64_t step, const std::function<void(Value*)>& body);
 
   /// Returns what the side that ran returned.
-  IrValues choose(llvm::Value* condition, const std::function<IrValues()>& then,
+  IrValues choose(Value* condition, const std::function<IrValues()>& then,
                   const std::function<IrValues()>& otherwise);
-  void when(llvm::Value* condition, const std::function<void()>& then,
+  void when(Value* condition, const std::function<void()>& then,
             const std::function<void()>& otherwise = nullptr);
   /// Returns `result`, or nothing if that is null, when the rare `condition` holds.
-  void return_if(llvm::Value* condition, llvm::Value* result);
+  void return_if(Value* condition, Value* result);
 
   /// Calls `emit` for each of `count` computations, then deals their instructions in turn. A core
   /// looks only some dozens of instructions ahead, so long chains overlap only if they are mixed.

@@ -5,8 +5,6 @@
 namespace cinter::backends {
 namespace {
 
-using llvm::Value;
-
 /// Conversions of one value, or of one vector.
 class Converter {
  public:
@@ -27,8 +25,7 @@ class Converter {
     }
     if (is_float(from) && is_float(to)) return b_.CreateFPCast(x, type(to));
     if (is_float(from)) {
-      const auto saturating =
-          to == DType::u64 ? llvm::Intrinsic::fptoui_sat : llvm::Intrinsic::fptosi_sat;
+      const auto saturating = to == DType::u64 ? Intrinsic::fptoui_sat : Intrinsic::fptosi_sat;
       return b_.CreateTrunc(b_.CreateIntrinsic(saturating, {type(DType::i64), x->getType()}, {x}),
                             type(to));
     }
@@ -55,9 +52,7 @@ class Converter {
   Value* round_to_odd(Value* x) {
     Value* near = b_.CreateFPTrunc(x, type(DType::f32));
     Value* back = b_.CreateFPExt(near, x->getType());
-    const auto magnitude = [&](Value* v) {
-      return b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, v);
-    };
+    const auto magnitude = [&](Value* v) { return b_.CreateUnaryIntrinsic(Intrinsic::fabs, v); };
     const auto as_word = [&](Value* flag) { return b_.CreateZExt(flag, type(DType::u32)); };
     Value* truncated =
         b_.CreateSub(bits_of(near), as_word(b_.CreateFCmpOGT(magnitude(back), magnitude(x))));
@@ -86,7 +81,7 @@ class Converter {
   }
 
   Value* to_f16(Value* x) {
-    Value* magnitude = b_.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x);
+    Value* magnitude = b_.CreateUnaryIntrinsic(Intrinsic::fabs, x);
     Value* normal = round_off(b_.CreateSub(bits_of(magnitude), word((127 - 15) << 23)), 13);
     // Next to 0.5, floats are as far apart as f16's denormals, so the addition does the rounding.
     Value* denormal =

@@ -1,10 +1,11 @@
-// From a module to machine code. This header and jit.h are all that other layers see of LLVM.
+// From a module to machine code. This header is nearly all that other layers see of LLVM.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "lang/loops/module.h"
+#include "runtime/call/executable.h"
 #include "runtime/machine/target.h"
 
 namespace cinter::backends {
@@ -26,5 +27,9 @@ struct ObjectCode {
 ObjectCode generate_object(const lang::Module& module, const CodegenOptions& options);
 std::string generate_ir(const lang::Module& module, const CodegenOptions& options);
 std::string generate_assembly(const lang::Module& module, const CodegenOptions& options);
+
+/// Links an object from `generate_object`, with the default prefix, into this process. Its memory
+/// is freed with the last copy of the result.
+runtime::Code load_object(std::string_view bytes);
 
 }  // namespace cinter::backends

@@ -8,9 +8,6 @@
 namespace cinter::backends {
 namespace {
 
-using llvm::Value;
-namespace Intrinsic = llvm::Intrinsic;
-
 Value* emit_vdpbf16ps(Builder& b, Value* sums, Value* left, Value* right) {
   const int lanes = Builder::lanes_in(sums);
   const auto instruction = lanes == 16  ? Intrinsic::x86_avx512bf16_dpbf16ps_512

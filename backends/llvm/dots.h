@@ -6,7 +6,7 @@
 namespace cinter::backends {
 
 /// The new sums. `left` and `right` are 32-bit words: one for each lane of `sums`, or one for all.
-llvm::Value* emit_dot(Builder& b, const lang::DotInstruction& dot, llvm::Value* sums,
-                      llvm::Value* left, llvm::Value* right);
+Value* emit_dot(Builder& b, const lang::DotInstruction& dot, Value* sums, Value* left,
+                Value* right);
 
 }  // namespace cinter::backends

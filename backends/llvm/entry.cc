@@ -11,7 +11,6 @@ namespace cinter::backends {
 namespace {
 
 using lang::Place;
-using llvm::Value;
 using runtime::Frame;
 
 constexpr size_t kCallsPerBlock = 32;

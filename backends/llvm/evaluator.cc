@@ -7,7 +7,6 @@
 namespace cinter::backends {
 
 using lang::Expr;
-using llvm::Value;
 
 void Evaluator::bind(const Index& symbol, Value* value, int64_t offset) {
   const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
@@ -98,7 +97,7 @@ Value* Evaluator::checked(const lang::Check& bounds, Value* value, Point point) 
   b_.when(b_.CreateIsNotNull(outside), [&] {
     Value* culprit = values[0];
     if (width > 1) {
-      Value* lane = b_.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, outside, b_.getTrue());
+      Value* lane = b_.CreateBinaryIntrinsic(Intrinsic::cttz, outside, b_.getTrue());
       culprit = b_.CreateExtractElement(culprit, b_.CreateZExt(lane, b_.getInt64Ty()));
     }
     b_.call_external("cinter_fault", b_.getVoidTy(),

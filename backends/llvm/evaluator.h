@@ -21,15 +21,15 @@ std::vector<lang::Expr> outermost_reductions(std::span<const lang::Expr> roots);
 class Evaluator {
  public:
   /// `frame` is where failed checks are reported.
-  Evaluator(Builder& b, llvm::Value* frame) : b_(b), frame_(frame) {}
+  Evaluator(Builder& b, Value* frame) : b_(b), frame_(frame) {}
 
-  void bind(const Index& symbol, llvm::Value* value, int64_t offset = 0);
-  void bind(const lang::Buffer& buffer, llvm::Value* pointer);
+  void bind(const Index& symbol, Value* value, int64_t offset = 0);
+  void bind(const lang::Buffer& buffer, Value* pointer);
 
   /// Says that other threads write the buffer while this function runs.
   void note_shared(const lang::Buffer& buffer) { shared_.push_back(buffer); }
 
-  llvm::Value* evaluate(const lang::Expr& expr);
+  Value* evaluate(const lang::Expr& expr);
   void run(const lang::Tile& tile);
 
  private:
@@ -40,7 +40,7 @@ class Evaluator {
   };
   /// The constant part is kept apart, so that it can end up in an address's displacement.
   struct Sum {
-    llvm::Value* value = nullptr;
+    Value* value = nullptr;
     int64_t offset = 0;
   };
   struct Accumulator {
@@ -60,18 +60,18 @@ class Evaluator {
   };
   class Scope;
 
-  llvm::Value* value_of(const lang::Expr& expr, Point point);
-  llvm::Value* compute(const lang::Expr& expr, Point point);
-  llvm::Value* load_element(const lang::Expr& expr, Point point);
-  llvm::Value* checked(const lang::Check& bounds, llvm::Value* value, Point point);
+  Value* value_of(const lang::Expr& expr, Point point);
+  Value* compute(const lang::Expr& expr, Point point);
+  Value* load_element(const lang::Expr& expr, Point point);
+  Value* checked(const lang::Check& bounds, Value* value, Point point);
   Point distinct(const lang::Expr& expr, Point point) const;
-  llvm::Value* known(const lang::Expr& expr, Point point) const;
+  Value* known(const lang::Expr& expr, Point point) const;
 
   /// With `lane_zero`, the lane variable stands for its first lane alone.
   Sum sum_of(const Index& index, Point point, bool lane_zero);
   Sum atom_of(const lang::Atom& atom, Point point, bool lane_zero);
-  llvm::Value* total(const Sum& sum);
-  llvm::Value* index_of(const Index& index, Point point, bool lane_zero = false);
+  Value* total(const Sum& sum);
+  Value* index_of(const Index& index, Point point, bool lane_zero = false);
   Address address_of(const lang::Buffer& buffer, const Index& position, Point point);
   ActiveLanes lanes_at(Point point) const;
 
@@ -88,23 +88,22 @@ class Evaluator {
   void reduce_within(std::span<const lang::Expr> roots, std::span<const Point> points);
   void reduce_together(std::span<const lang::Expr> reductions, std::span<const Point> points);
   IrValues reduce_from(const Pass& pass, size_t axis, IrValues values);
-  IrValues reduce_last_axis(const Pass& pass, llvm::Value* extent, IrValues values);
-  void accumulate(const Pass& pass, Sum position, llvm::Value* count,
-                  std::span<llvm::Value*> values);
+  IrValues reduce_last_axis(const Pass& pass, Value* extent, IrValues values);
+  void accumulate(const Pass& pass, Sum position, Value* count, std::span<Value*> values);
 
   void prefetch_shared(const Pass& pass);
   const lang::DotInstruction* dot_for(const lang::Expr& reduction) const;
-  llvm::Value* group_of(const lang::Expr& factor, Point point);
+  Value* group_of(const lang::Expr& factor, Point point);
 
   Builder& b_;
-  llvm::Value* frame_;
+  Value* frame_;
   std::unordered_map<lang::SymbolId, Sum> symbols_;
-  std::map<const lang::BufferNode*, llvm::Value*> buffers_;
+  std::map<const lang::BufferNode*, Value*> buffers_;
   std::vector<lang::Buffer> shared_;
 
   /// The values that are valid at the insertion point.
   using Key = std::pair<std::shared_ptr<const lang::ExprNode>, Point>;
-  std::vector<std::map<Key, llvm::Value*>> scopes_;
+  std::vector<std::map<Key, Value*>> scopes_;
   std::optional<Index> tier_, lane_;
   int64_t tier_count_ = 1;
   /// The variable that was last given a value at run time.

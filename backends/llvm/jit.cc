@@ -1,4 +1,4 @@
-#include "backends/llvm/jit.h"
+#include "backends/llvm/codegen.h"
 
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/DebugObjectManagerPlugin.h>

@@ -12,7 +12,6 @@ namespace cinter::backends {
 namespace {
 
 using lang::LoopKind;
-using llvm::Value;
 
 /// The threads that reach a statement together.
 struct Team {

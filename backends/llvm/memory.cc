@@ -7,8 +7,6 @@
 namespace cinter::backends {
 namespace {
 
-using llvm::Value;
-
 std::optional<int64_t> constant_stride(const Address& address) {
   const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(address.stride);
   return known != nullptr ? std::optional(known->getSExtValue()) : std::nullopt;
@@ -138,7 +136,7 @@ void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes
 
 void prefetch(Builder& b, Value* pointer) {
   // For reading, into every level, as data.
-  b.CreateIntrinsic(llvm::Intrinsic::prefetch, {b.getPtrTy()},
+  b.CreateIntrinsic(Intrinsic::prefetch, {b.getPtrTy()},
                     {pointer, b.getInt32(0), b.getInt32(3), b.getInt32(1)});
 }
 

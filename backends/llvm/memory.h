@@ -13,23 +13,23 @@ struct ActiveLanes {
   /// Unset if only `mask` knows.
   std::optional<int> count = 1;
   /// Null if all are active.
-  llvm::Value* mask = nullptr;
+  Value* mask = nullptr;
 
-  static ActiveLanes first(Builder& b, int width, llvm::Value* count);
+  static ActiveLanes first(Builder& b, int width, Value* count);
 };
 
 /// Where the lanes' elements lie.
 struct Address {
   DType dtype;
   /// Of lane 0, or a vector of pointers.
-  llvm::Value* pointer;
+  Value* pointer;
   /// In elements, from one lane to the next. Null with a vector of pointers.
-  llvm::Value* stride;
+  Value* stride;
 };
 
 /// Touches no memory for inactive lanes. With a stride of 0 the result is a scalar.
-llvm::Value* load(Builder& b, const Address& from, const ActiveLanes& lanes);
-void store(Builder& b, llvm::Value* value, const Address& to, const ActiveLanes& lanes);
+Value* load(Builder& b, const Address& from, const ActiveLanes& lanes);
+void store(Builder& b, Value* value, const Address& to, const ActiveLanes& lanes);
 
 /// What `load` gives at `from` and at each of the next `lang::kTransposedTiers - 1` elements, from
 /// short loads and shuffles. The stride and the number of lanes must be known, the width at
@@ -37,6 +37,6 @@ void store(Builder& b, llvm::Value* value, const Address& to, const ActiveLanes&
 IrValues load_transposed(Builder& b, const Address& from, const ActiveLanes& lanes);
 
 /// Asks for the cache line at `pointer`, which need not be valid.
-void prefetch(Builder& b, llvm::Value* pointer);
+void prefetch(Builder& b, Value* pointer);
 
 }  // namespace cinter::backends

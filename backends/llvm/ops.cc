@@ -1,14 +1,11 @@
 #include "backends/llvm/ops.h"
 
-#include "backends/llvm/bf16.h"
 #include "runtime/support.h"
 
 namespace cinter::backends {
 namespace {
 
 using lang::ScalarOp;
-using llvm::Value;
-namespace Intrinsic = llvm::Intrinsic;
 
 /// Calls the C library's function of the same name, lane by lane.
 Value* call_libm(Builder& b, ScalarOp op, const IrValues& operands, DType dtype) {

@@ -7,18 +7,21 @@
 namespace cinter::backends {
 
 /// `from` is the dtype of the last operand, and `to` that of the result.
-llvm::Value* emit_op(Builder& b, lang::ScalarOp op, IrValues operands, DType from, DType to);
+Value* emit_op(Builder& b, lang::ScalarOp op, IrValues operands, DType from, DType to);
 
-llvm::Value* emit_cast(Builder& b, llvm::Value* x, DType from, DType to);
+Value* emit_cast(Builder& b, Value* x, DType from, DType to);
 
 struct InlineMath {
   /// Null if there is no inline form.
-  llvm::Value* value = nullptr;
+  Value* value = nullptr;
   /// The rare lanes that it does not cover, if there can be any.
-  llvm::Value* exceptions = nullptr;
+  Value* exceptions = nullptr;
 };
 
 /// `op` on float32 without a call.
 InlineMath emit_inline_math(Builder& b, lang::ScalarOp op, const IrValues& operands);
+
+/// VCVTNE2PS2BF16 on up to 32 floats, or on one. A target without it gets the same bits.
+Value* narrow_to_bf16(Builder& b, Value* x);
 
 }  // namespace cinter::backends

@@ -7,20 +7,16 @@ namespace cinter::backends {
 /// A float, or a vector of them, that emits the arithmetic done on it.
 class Real {
  public:
-  Real(Builder& b, llvm::Value* value) : b_(&b), value_(value) {}
+  Real(Builder& b, Value* value) : b_(&b), value_(value) {}
 
   Builder& builder() const { return *b_; }
-  llvm::Value* value() const { return value_; }
-  Real with(llvm::Value* value) const { return {*b_, value}; }
+  Value* value() const { return value_; }
+  Real with(Value* value) const { return {*b_, value}; }
   Real number(double value) const { return with(llvm::ConstantFP::get(value_->getType(), value)); }
 
-  llvm::Value* bits() const { return b_->CreateBitCast(value_, word_type()); }
-  llvm::Value* word(int64_t value) const {
-    return llvm::ConstantInt::getSigned(word_type(), value);
-  }
-  Real from_bits(llvm::Value* bits) const {
-    return with(b_->CreateBitCast(bits, value_->getType()));
-  }
+  Value* bits() const { return b_->CreateBitCast(value_, word_type()); }
+  Value* word(int64_t value) const { return llvm::ConstantInt::getSigned(word_type(), value); }
+  Real from_bits(Value* bits) const { return with(b_->CreateBitCast(bits, value_->getType())); }
 
   Real widened() const { return with(b_->CreateFPExt(value_, shaped(b_->getDoubleTy()))); }
   Real narrowed() const { return with(b_->CreateFPTrunc(value_, shaped(b_->getFloatTy()))); }
@@ -33,9 +29,9 @@ class Real {
   Real operator+(double y) const { return *this + number(y); }
   Real operator-(double y) const { return *this - number(y); }
   Real operator*(double y) const { return *this * number(y); }
-  llvm::Value* operator<(double y) const { return b_->CreateFCmpOLT(value_, number(y).value_); }
-  llvm::Value* operator>(double y) const { return b_->CreateFCmpOGT(value_, number(y).value_); }
-  llvm::Value* equals(double y) const { return b_->CreateFCmpOEQ(value_, number(y).value_); }
+  Value* operator<(double y) const { return b_->CreateFCmpOLT(value_, number(y).value_); }
+  Value* operator>(double y) const { return b_->CreateFCmpOGT(value_, number(y).value_); }
+  Value* equals(double y) const { return b_->CreateFCmpOEQ(value_, number(y).value_); }
 
  private:
   llvm::Type* shaped(llvm::Type* element) const { return Builder::shaped_like(value_, element); }
@@ -44,19 +40,19 @@ class Real {
   }
 
   Builder* b_;
-  llvm::Value* value_;
+  Value* value_;
 };
 
 inline Real fma(const Real& a, const Real& b, const Real& c) {
   return a.with(a.builder().multiply_add(a.value(), b.value(), c.value()));
 }
 
-inline Real select(llvm::Value* condition, const Real& then, const Real& otherwise) {
+inline Real select(Value* condition, const Real& then, const Real& otherwise) {
   return then.with(then.builder().CreateSelect(condition, then.value(), otherwise.value()));
 }
 
 inline Real abs(const Real& x) {
-  return x.with(x.builder().CreateUnaryIntrinsic(llvm::Intrinsic::fabs, x.value()));
+  return x.with(x.builder().CreateUnaryIntrinsic(Intrinsic::fabs, x.value()));
 }
 
 inline Real with_sign_of(const Real& sign, const Real& x) {

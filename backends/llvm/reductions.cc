@@ -13,7 +13,6 @@ namespace {
 
 using lang::Expr;
 using lang::Reduction;
-using llvm::Value;
 
 constexpr int kMaxChains = 4;
 

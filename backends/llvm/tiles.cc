@@ -4,7 +4,6 @@
 namespace cinter::backends {
 
 using lang::Expr;
-using llvm::Value;
 
 void Evaluator::run(const lang::Tile& tile) {
   const Scope scope(*this);

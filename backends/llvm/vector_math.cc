@@ -11,7 +11,6 @@ namespace cinter::backends {
 namespace {
 
 using lang::ScalarOp;
-using llvm::Value;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// ln 2 in two parts. The first has so few bits that its product with an exponent is exact.
@@ -52,7 +51,7 @@ Real scale(const Real& x, const Rounded& n) {
   if (b.target().has(runtime::kAvx512) && Builder::lanes_in(x.value()) == 16) {
     constexpr int kCurrentRounding = 4;
     return x.with(b.CreateIntrinsic(
-        llvm::Intrinsic::x86_avx512_mask_scalef_ps_512, {},
+        Intrinsic::x86_avx512_mask_scalef_ps_512, {},
         {x.value(), n.value.value(), x.value(), b.getInt16(0xffff), b.getInt32(kCurrentRounding)}));
   }
   Value* whole = b.CreateSub(n.biased.bits(), x.number(Rounded::kRounder).bits());

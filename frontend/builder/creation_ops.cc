@@ -1,19 +1,12 @@
 #include <cmath>
 
 #include "frontend/builder/state.h"
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/fill.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/random.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter {
 
-using namespace hlir;
-
 Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
                                 std::optional<DType> dtype) {
-  return call("fill_constant", [&] {
+  return call([&] {
     if (const auto* number = std::get_if<Scalar>(&value))
       return full(shape, number->cast(dtype.value_or(number->dtype())));
     if (!dtype) fail<ShapeError>("a value that is given as text needs a dtype");
@@ -22,7 +15,7 @@ Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, s
 }
 
 Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
-  return call("arange", [&] {
+  return call([&] {
     if (!std::isfinite(start.real() + stop.real() + step.real()))
       fail<ShapeError>("cannot count from {} to {} in steps of {}", start, stop, step);
     const bool whole =
@@ -34,7 +27,7 @@ Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
 
 Value NetBuilder::one_hot(const Value& indices, const Value& on_value, const Value& off_value,
                           int64_t depth, int axis, DType dtype) {
-  return call("one_hot", [&] {
+  return call([&] {
     const auto scalar = [&](const Value& x) { return hlir::cast(hlir::reshape(x, {}), dtype); };
     return hlir::one_hot(indices, depth, axis, scalar(on_value), scalar(off_value));
   });
@@ -42,14 +35,13 @@ Value NetBuilder::one_hot(const Value& indices, const Value& on_value, const Val
 
 Value NetBuilder::gaussian_random(const Shape& shape, double mean, double std, int64_t seed,
                                   DType dtype) {
-  return call("gaussian_random",
-              [&] { return random_normal(shape, mean, std, state_->seed_for(seed), dtype); });
+  return call([&] { return random_normal(shape, mean, std, state_->seed_for(seed), dtype); });
 }
 
 Value NetBuilder::uniform_random(const Shape& shape, double min, double max, int64_t seed,
                                  DType dtype, int64_t diag_num, int64_t diag_step,
                                  double diag_val) {
-  return call("uniform_random", [&] {
+  return call([&] {
     const Value drawn = random_uniform(shape, min, max, state_->seed_for(seed), dtype);
     if (diag_num == 0) return drawn;
     const Dim count = element_count(drawn);
@@ -66,8 +58,7 @@ Value NetBuilder::uniform_random(const Shape& shape, double min, double max, int
 }
 
 Value NetBuilder::randint(const Shape& shape, int64_t min, int64_t max, int64_t seed, DType dtype) {
-  return call("randint",
-              [&] { return random_integers(shape, min, max, state_->seed_for(seed), dtype); });
+  return call([&] { return random_integers(shape, min, max, state_->seed_for(seed), dtype); });
 }
 
 }  // namespace cinter

@@ -2,15 +2,9 @@
 #include <bit>
 
 #include "frontend/builder/state.h"
-#include "hlir/ops/activation.h"
-#include "hlir/ops/math.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter {
 namespace {
-
-using namespace hlir;
 
 Value truth(const Value& x) { return cast(x, DType::boolean); }
 
@@ -64,13 +58,13 @@ std::pair<Value, Value> aligned(const Value& x, const Value& y, int axis) {
 }  // namespace
 
 // Each row is a method's name, and its result in terms of x and y.
-#define CINTER_UNARY(name, result)              \
-  Value NetBuilder::name(const Value& x) {      \
-    return call(#name, [&] { return result; }); \
+#define CINTER_UNARY(name, result)         \
+  Value NetBuilder::name(const Value& x) { \
+    return call([&] { return result; });   \
   }
 #define CINTER_BINARY(name, result)                                      \
   Value NetBuilder::name(const Value& lhs, const Value& rhs, int axis) { \
-    return call(#name, [&] {                                             \
+    return call([&] {                                                    \
       const auto [x, y] = aligned(lhs, rhs, axis);                       \
       return result;                                                     \
     });                                                                  \
@@ -149,7 +143,7 @@ CINTER_BINARY(logical_right_shift, shift_in_zeros(x, y))
 #undef CINTER_BINARY
 
 Value NetBuilder::activation(const Value& x, const Activation& activation) {
-  return call(activation.name().c_str(), [&] { return activate(x, activation); });
+  return call([&] { return activate(x, activation); }, activation.name().c_str());
 }
 
 Value NetBuilder::relu6(const Value& x, double threshold) {
@@ -185,15 +179,15 @@ Value NetBuilder::mish(const Value& x, double threshold) {
 }
 
 Value NetBuilder::select(const Value& condition, const Value& x, const Value& y) {
-  return call("select", [&] { return hlir::select(condition, x, y); });
+  return call([&] { return hlir::select(condition, x, y); });
 }
 
 Value NetBuilder::scale(const Value& x, double scale, double bias, bool bias_after_scale) {
-  return call("scale", [&] { return hlir::scale(x, scale, bias, bias_after_scale); });
+  return call([&] { return hlir::scale(x, scale, bias, bias_after_scale); });
 }
 
 Value NetBuilder::sum(const Values& inputs) {
-  return call("sum", [&] {
+  return call([&] {
     if (inputs.empty()) fail<ShapeError>("there is nothing to add");
     return in_full_precision(inputs[0], [&](Value total) {
       for (const Value& x : std::span(inputs).subspan(1))
@@ -205,7 +199,7 @@ Value NetBuilder::sum(const Values& inputs) {
 
 Value NetBuilder::isclose(const Value& x, const Value& y, double rtol, double atol,
                           bool equal_nan) {
-  return call("isclose", [&] {
+  return call([&] {
     require_float(x, "isclose");
     const Value same = hlir::equal(x, y);
     const Value gap = hlir::abs(widen(x) - widen(y));
@@ -216,7 +210,7 @@ Value NetBuilder::isclose(const Value& x, const Value& y, double rtol, double at
 
 Value NetBuilder::dropout_infer(const Value& x, double dropout_prob,
                                 const std::string& dropout_implementation) {
-  return call("dropout_infer", [&] {
+  return call([&] {
     require_float(x, "dropout_infer");
     if (!(dropout_prob >= 0 && dropout_prob <= 1))
       fail<ShapeError>("{} is no probability", dropout_prob);
@@ -228,11 +222,21 @@ Value NetBuilder::dropout_infer(const Value& x, double dropout_prob,
 }
 
 Value NetBuilder::cast(const Value& x, DType dtype) {
-  return call("cast", [&] { return hlir::explicit_cast(x, dtype); });
+  return call([&] { return hlir::explicit_cast(x, dtype); });
+}
+
+Value NetBuilder::quantize_linear(const Value& x, const Value& scale, const Value& zero_point,
+                                  int axis) {
+  return call([&] { return quantize(x, {scale, zero_point, axis}); });
+}
+
+Value NetBuilder::dequantize_linear(const Value& x, const Value& scale, const Value& zero_point,
+                                    int axis) {
+  return call([&] { return hlir::cast(dequantize(x, {scale, zero_point, axis}), scale.dtype()); });
 }
 
 Value NetBuilder::bitcast_convert(const Value& x, DType dtype) {
-  return call("bitcast_convert", [&] { return reinterpret(x, dtype); });
+  return call([&] { return reinterpret(x, dtype); });
 }
 
 }  // namespace cinter

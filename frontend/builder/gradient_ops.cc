@@ -1,13 +1,7 @@
 #include "frontend/builder/state.h"
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/gradients.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter {
 namespace {
-
-using namespace hlir;
 
 /// Undoes a broadcast from `shape`. Unlike `pull_back`, it takes integers too.
 Value sum_to(const Value& x, const Shape& shape) {
@@ -21,17 +15,16 @@ Value sum_to(const Value& x, const Shape& shape) {
 }  // namespace
 
 Values NetBuilder::gradients(const Values& outputs, const Values& inputs, const Values& seeds) {
-  return call("gradients", [&] { return hlir::gradients(outputs, inputs, seeds); });
+  return call([&] { return hlir::gradients(outputs, inputs, seeds); });
 }
 
 Value NetBuilder::relu_grad(const Value& dout, const Value& out) {
-  return call("relu_grad",
-              [&] { return hlir::select(out > 0, conform(dout, out.shape(), "dout"), 0); });
+  return call([&] { return hlir::select(out > 0, conform(dout, out.shape(), "dout"), 0); });
 }
 
 Values NetBuilder::elementwise_add_grad(const Value& dout, const Value& x, const Value& y,
                                         int axis) {
-  return call("elementwise_add_grad", [&] {
+  return call([&] {
     if (dout.dtype() != x.dtype() || dout.dtype() != y.dtype())
       fail<ShapeError>("dtypes differ: {}, {} and {}", dout, x, y);
     const auto [a, b] = align_at_axis(x, y, axis);
@@ -42,7 +35,7 @@ Values NetBuilder::elementwise_add_grad(const Value& dout, const Value& x, const
 }
 
 Value NetBuilder::reshape2_grad(const Value& dout, const Value& xshape) {
-  return call("reshape2_grad", [&] {
+  return call([&] {
     if (xshape.dim(0) != 0) fail<ShapeError>("{} is no record of a shape", xshape);
     return hlir::reshape(dout, {xshape.shape().begin() + 1, xshape.shape().end()});
   });

@@ -1,16 +1,7 @@
 #include "frontend/builder/state.h"
-#include "hlir/ops/convolution.h"
-#include "hlir/ops/gradients.h"
-#include "hlir/ops/normalization.h"
-#include "hlir/ops/pooling.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/resize.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter {
 namespace {
-
-using namespace hlir;
 
 int channel_axis(const std::string& format) {
   return choose<int>("the data format", format, {{"NCHW", 1}, {"NHWC", -1}});
@@ -87,7 +78,7 @@ Value NetBuilder::conv(const Value& lhs, const Value& rhs, const Ints& strides,
                        const Ints& paddings, const Ints& dilations, int64_t groups,
                        const std::string& conv_type, const std::string& data_format,
                        const std::string& padding_algorithm, const Shape& output_shape) {
-  return call("conv", [&] {
+  return call([&] {
     enum Wanted { kResult, kData, kFilter };
     const auto wanted = choose<Wanted>(
         "conv_type", conv_type,
@@ -113,7 +104,7 @@ Value NetBuilder::conv(const Value& lhs, const Value& rhs, const Ints& strides,
 Value NetBuilder::conv2d(const Value& x, const Value& weight, const Ints& strides,
                          const Ints& paddings, const Ints& dilations, int64_t groups,
                          const std::string& data_format, const std::string& padding_algorithm) {
-  return call("conv2d", [&] {
+  return call([&] {
     require_rank(x, 4, "the input");
     const Window window = window_over(x, strides, paddings, dilations, padding_algorithm);
     return convolve(x, weight, {window, groups}, data_format);
@@ -124,7 +115,7 @@ Value NetBuilder::depthwise_conv2d(const Value& x, const Value& weight, const In
                                    const Ints& paddings, const Ints& dilations, int64_t groups,
                                    const std::string& data_format,
                                    const std::string& padding_algorithm) {
-  return call("depthwise_conv2d", [&] {
+  return call([&] {
     require_rank(x, 4, "the input");
     const int64_t channels = specialise(x.dim(channel_axis(data_format)));
     if (groups != 1 && groups != channels)
@@ -139,7 +130,7 @@ Value NetBuilder::conv2d_transpose(const Value& x, const Value& weight, const In
                                    const std::string& data_format,
                                    const std::string& padding_algorithm,
                                    const Ints& output_padding) {
-  return call("conv2d_transpose", [&] {
+  return call([&] {
     require_rank(x, 4, "the input");
     const ConvTranspose how{window_over(x, strides, paddings, dilations, padding_algorithm), groups,
                             output_padding};
@@ -153,7 +144,7 @@ Value NetBuilder::pool2d(const Value& x, const std::string& pooling_type, const 
                          const std::string& padding_algorithm) {
   const Pool pool{pooling_type, ksize,          strides,     paddings, ceil_mode,
                   exclusive,    global_pooling, data_format, adaptive, padding_algorithm};
-  return call("pool2d", [&] { return pool(x); });
+  return call([&] { return pool(x); });
 }
 
 Value NetBuilder::pool2d_grad(const Value& x, const Value& y, const Value& dy,
@@ -163,11 +154,11 @@ Value NetBuilder::pool2d_grad(const Value& x, const Value& y, const Value& dy,
                               bool adaptive, const std::string& padding_algorithm) {
   const Pool pool{pooling_type, ksize,          strides,     paddings, ceil_mode,
                   exclusive,    global_pooling, data_format, adaptive, padding_algorithm};
-  return call("pool2d_grad", [&] { return backward(pool, x, conform(dy, y.shape(), "dy")); });
+  return call([&] { return backward(pool, x, conform(dy, y.shape(), "dy")); });
 }
 
 Value NetBuilder::resize(const Value& x, const Shape& out_shape, const std::string& mode) {
-  return call("resize", [&] {
+  return call([&] {
     using enum Resampling::Filter;
     require_rank(x, 4, "the input");
     if (out_shape.size() != 2)
@@ -182,12 +173,12 @@ Value NetBuilder::resize(const Value& x, const Shape& out_shape, const std::stri
 }
 
 Value NetBuilder::softmax(const Value& x, const Ints& axes) {
-  return call("softmax", [&] { return hlir::softmax(x, axes.empty() ? all_axes(x) : axes); });
+  return call([&] { return hlir::softmax(x, axes.empty() ? all_axes(x) : axes); });
 }
 
 Value NetBuilder::layer_norm(const Value& x, const Value& scale, const Value& bias, double epsilon,
                              int begin_norm_axis) {
-  return call("layer_norm", [&] {
+  return call([&] {
     const Shape dims(x.shape().begin() + normalise_axis(begin_norm_axis, x.rank()),
                      x.shape().end());
     const auto shaped = [&](const Value& v) { return v ? hlir::reshape(v, dims) : v; };
@@ -198,7 +189,7 @@ Value NetBuilder::layer_norm(const Value& x, const Value& scale, const Value& bi
 Values NetBuilder::batch_norm(const Value& x, const Value& scale, const Value& bias,
                               const Value& mean, const Value& variance, double epsilon,
                               double momentum, const std::string& data_layout, bool is_test) {
-  return call("batch_norm", [&] {
+  return call([&] {
     const int axis = channel_axis(data_layout);
     const auto normalised = [&](const Value& centre, const Value& spread) {
       return hlir::batch_norm(x, scale, bias, conform(centre, {x.dim(axis)}, "the mean"),
@@ -221,7 +212,7 @@ Values NetBuilder::batch_norm(const Value& x, const Value& scale, const Value& b
 Values NetBuilder::batch_norm_grad(const Value& dy, const Value& x, const Value& scale,
                                    const Value& save_mean, const Value& save_variance,
                                    double epsilon, const std::string& data_layout) {
-  return call("batch_norm_grad", [&] {
+  return call([&] {
     require_float(x, "batch_norm_grad");
     const Value planes = widen(channels_first(x, data_layout));
     const Value g = widen(channels_first(conform(dy, x.shape(), "dy"), data_layout));

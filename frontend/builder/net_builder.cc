@@ -1,6 +1,5 @@
 #include "frontend/builder/state.h"
 #include "frontend/compile/source.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter {
 namespace {
@@ -44,7 +43,7 @@ NetBuilder& NetBuilder::operator=(NetBuilder&& other) noexcept = default;
 NetBuilder::~NetBuilder() = default;
 
 Value NetBuilder::create_input(DType dtype, Shape shape, const std::string& name) {
-  return call("create_input", [&] {
+  return call([&] {
     // As in Paddle, -1 is an open size that needs no name.
     for (size_t d = 0; d < shape.size(); ++d) {
       if (shape[d] == -1) shape[d] = fmt::format("{}.{}", name, d);
@@ -54,7 +53,7 @@ Value NetBuilder::create_input(DType dtype, Shape shape, const std::string& name
 }
 
 Value NetBuilder::constant(const Tensor& tensor) {
-  return call("constant", [&] { return hlir::constant(tensor.clone()); });
+  return call([&] { return hlir::constant(tensor.clone()); });
 }
 
 Program NetBuilder::build(const std::vector<std::pair<std::string, Value>>& outputs) const {

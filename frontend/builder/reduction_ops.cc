@@ -1,13 +1,7 @@
 #include "frontend/builder/state.h"
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter {
 namespace {
-
-using namespace hlir;
 
 Ints or_all(const Ints& axes, const Value& x) { return axes.empty() ? all_axes(x) : axes; }
 
@@ -24,51 +18,47 @@ Value as_int32(const Value& positions, const Dim& size) {
 }  // namespace
 
 Value NetBuilder::reduce_sum(const Value& x, const Ints& dim, bool keep_dim) {
-  return call("reduce_sum", [&] { return over(Combine::sum, x, dim, keep_dim); });
+  return call([&] { return over(Combine::sum, x, dim, keep_dim); });
 }
 
 Value NetBuilder::reduce_prod(const Value& x, const Ints& dim, bool keep_dim) {
-  return call("reduce_prod", [&] { return over(Combine::product, x, dim, keep_dim); });
+  return call([&] { return over(Combine::product, x, dim, keep_dim); });
 }
 
 Value NetBuilder::reduce_max(const Value& x, const Ints& dim, bool keep_dim) {
-  return call("reduce_max", [&] { return over(Combine::max, x, dim, keep_dim); });
+  return call([&] { return over(Combine::max, x, dim, keep_dim); });
 }
 
 Value NetBuilder::reduce_min(const Value& x, const Ints& dim, bool keep_dim) {
-  return call("reduce_min", [&] { return over(Combine::min, x, dim, keep_dim); });
+  return call([&] { return over(Combine::min, x, dim, keep_dim); });
 }
 
 Value NetBuilder::reduce_all(const Value& x, const Ints& dim, bool keep_dim) {
-  return call("reduce_all",
-              [&] { return over(Combine::min, hlir::cast(x, DType::boolean), dim, keep_dim); });
+  return call([&] { return over(Combine::min, hlir::cast(x, DType::boolean), dim, keep_dim); });
 }
 
 Value NetBuilder::reduce_any(const Value& x, const Ints& dim, bool keep_dim) {
-  return call("reduce_any",
-              [&] { return over(Combine::max, hlir::cast(x, DType::boolean), dim, keep_dim); });
+  return call([&] { return over(Combine::max, hlir::cast(x, DType::boolean), dim, keep_dim); });
 }
 
 Value NetBuilder::argmax(const Value& x, int axis, bool keep_dim) {
-  return call("argmax",
-              [&] { return as_int32(arg_extreme(Combine::max, x, axis, keep_dim), x.dim(axis)); });
+  return call([&] { return as_int32(arg_extreme(Combine::max, x, axis, keep_dim), x.dim(axis)); });
 }
 
 Value NetBuilder::argmin(const Value& x, int axis, bool keep_dim) {
-  return call("argmin",
-              [&] { return as_int32(arg_extreme(Combine::min, x, axis, keep_dim), x.dim(axis)); });
+  return call([&] { return as_int32(arg_extreme(Combine::min, x, axis, keep_dim), x.dim(axis)); });
 }
 
 Value NetBuilder::reduce_mean(const Value& x, const Ints& dim, bool keep_dim) {
-  return call("reduce_mean", [&] { return mean(x, or_all(dim, x), keep_dim); });
+  return call([&] { return mean(x, or_all(dim, x), keep_dim); });
 }
 
 Value NetBuilder::sort(const Value& x, int axis, bool is_ascend) {
-  return call("sort", [&] { return hlir::sort(x, axis, !is_ascend); });
+  return call([&] { return hlir::sort(x, axis, !is_ascend); });
 }
 
 Values NetBuilder::argsort(const Value& x, int axis, bool is_ascend) {
-  return call("argsort", [&] {
+  return call([&] {
     const int d = normalise_axis(axis, x.rank());
     const Value order = hlir::argsort(x, d, !is_ascend);
     const Value places = iota(x.shape(), [&](const Indices& at) { return at[d]; });
@@ -78,7 +68,7 @@ Values NetBuilder::argsort(const Value& x, int axis, bool is_ascend) {
 }
 
 Values NetBuilder::top_k(const Value& x, int64_t k, int axis, bool largest) {
-  return call("top_k", [&] {
+  return call([&] {
     const auto [values, positions] = hlir::top_k(x, cinter::min(k, x.dim(axis)), axis, largest);
     return Values{values, positions};
   });

@@ -1,33 +1,26 @@
 #include "frontend/builder/state.h"
-#include "hlir/ops/decoding.h"
-#include "hlir/ops/gru.h"
-#include "hlir/ops/sequence_pool.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/stacked_rnn.h"
 
 namespace cinter {
 
 Value NetBuilder::gru(const Value& input, const Value& weight, const Value& bias, const Value& h0,
                       const GruOptions& options) {
-  return call("gru", [&] { return hlir::gru(input, weight, bias, h0, options); });
+  return call([&] { return hlir::gru(input, weight, bias, h0, options); });
 }
 
 Value NetBuilder::fusion_gru(const Value& x, const Value& weight_x, const Value& weight_h,
                              const Value& bias, const Value& h0, const GruOptions& options) {
-  return call("fusion_gru",
-              [&] { return hlir::fusion_gru(x, weight_x, weight_h, bias, h0, options); });
+  return call([&] { return hlir::fusion_gru(x, weight_x, weight_h, bias, h0, options); });
 }
 
 Value NetBuilder::multi_gru(const Value& x, const Values& weight_x, const Values& weight_h,
                             const Values& bias, bool origin_mode) {
-  return call("multi_gru",
-              [&] { return hlir::multi_gru(x, weight_x, weight_h, bias, origin_mode); });
+  return call([&] { return hlir::multi_gru(x, weight_x, weight_h, bias, origin_mode); });
 }
 
 Values NetBuilder::rnn(const Value& x, const std::string& mode, const Values& weight_list,
                        const Values& pre_state, const Value& sequence_length, int64_t num_layers,
                        bool is_bidirec) {
-  return call("rnn", [&] {
+  return call([&] {
     const hlir::StackedRnn op{hlir::StackedRnn::mode_named(mode), num_layers, is_bidirec};
     return stacked_rnn(op, x, pre_state, weight_list, sequence_length);
   });
@@ -39,24 +32,22 @@ Values NetBuilder::lstm(const Value& x, const Values& weight_list, const Values&
 }
 
 Value NetBuilder::sequence_pool(const Value& x, const std::string& pooltype, double pad_value) {
-  return call("sequence_pool", [&] {
-    return hlir::sequence_pool(x, hlir::sequence_pool_named(pooltype), pad_value);
-  });
+  return call(
+      [&] { return hlir::sequence_pool(x, hlir::sequence_pool_named(pooltype), pad_value); });
 }
 
 Value NetBuilder::sequence_max_index(const Value& x) {
-  return call("sequence_max_index", [&] { return hlir::sequence_max_index(x); });
+  return call([&] { return hlir::sequence_max_index(x); });
 }
 
 Value NetBuilder::crf_decoding(const Value& emission, const Value& transition, const Value& label,
                                const Value& length) {
-  return call("crf_decoding",
-              [&] { return hlir::crf_decoding(emission, transition, label, length); });
+  return call([&] { return hlir::crf_decoding(emission, transition, label, length); });
 }
 
 Values NetBuilder::viterbi_decode(const Value& input, const Value& transition, const Value& length,
                                   bool include_bos_eos_tag) {
-  return call("viterbi_decode", [&] {
+  return call([&] {
     const auto [tags, scores] =
         hlir::viterbi_decode(input, transition, length, include_bos_eos_tag);
     return Values{scores, tags};
@@ -65,7 +56,7 @@ Values NetBuilder::viterbi_decode(const Value& input, const Value& transition, c
 
 NetBuilder::StepResults NetBuilder::scan(const Values& inputs, const Values& initial_states,
                                          const Step& step, bool reverse) {
-  return call("scan", [&] {
+  return call([&] {
     if (inputs.empty()) fail<ShapeError>("there must be an input to scan over");
     const hlir::Sequences sequences = hlir::Sequences::of(inputs);
     const Values initial = transformed(initial_states, [&](const Value& state) {

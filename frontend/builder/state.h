@@ -1,9 +1,11 @@
 #pragma once
 
 #include "cinter/net_builder.h"
-#include "hlir/tracing/trace.h"
+#include "hlir/ops/ops.h"
 
 namespace cinter {
+
+using namespace hlir;
 
 struct NetBuilder::State {
   std::string name;
@@ -16,7 +18,7 @@ struct NetBuilder::State {
 };
 
 template <class Function>
-auto NetBuilder::call(const char* op, Function function) {
+auto NetBuilder::call(Function function, const char* op) {
   decltype(function()) result;
   state_->run_as(op, [&] { result = function(); });
   return result;

@@ -2,16 +2,10 @@
 
 #include "frontend/builder/state.h"
 #include "hlir/graph/rewrite.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/slicing.h"
-#include "hlir/tracing/known_values.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter {
 namespace {
-
-using namespace hlir;
 
 /// The integers in `x` as sizes. Those that come from an input stay open, so one code serves all.
 Indices sizes_from(const Value& x) {
@@ -77,12 +71,12 @@ Value valid(const Value& index, const Value& x, int axis) {
 
 Value NetBuilder::reshape(const Value& x, const Shape& shape, const Value& shape_tensor,
                           const Values& shape_list) {
-  return call("reshape", [&] { return reshape_to(x, shape, shape_tensor, shape_list); });
+  return call([&] { return reshape_to(x, shape, shape_tensor, shape_list); });
 }
 
 Values NetBuilder::reshape2(const Value& x, const Shape& shape, const Value& shape_tensor,
                             const Values& shape_list) {
-  return call("reshape2", [&] {
+  return call([&] {
     Shape record = {0};
     append(record, x.shape());
     return Values{reshape_to(x, shape, shape_tensor, shape_list), zeros(record, x.dtype())};
@@ -90,7 +84,7 @@ Values NetBuilder::reshape2(const Value& x, const Shape& shape, const Value& sha
 }
 
 Value NetBuilder::squeeze(const Value& x, const Ints& axes) {
-  return call("squeeze", [&] {
+  return call([&] {
     Ints dropped = axes;
     for (int d = 0; axes.empty() && d < x.rank(); ++d) {
       if (x.dim(d) == 1) dropped.push_back(d);
@@ -100,23 +94,23 @@ Value NetBuilder::squeeze(const Value& x, const Ints& axes) {
 }
 
 Value NetBuilder::expand_dims(const Value& x, const Ints& axes) {
-  return call("expand_dims", [&] { return unsqueeze(x, axes); });
+  return call([&] { return unsqueeze(x, axes); });
 }
 
 Value NetBuilder::transpose(const Value& x, const Ints& axis) {
-  return call("transpose", [&] { return hlir::transpose(x, axis); });
+  return call([&] { return hlir::transpose(x, axis); });
 }
 
 Value NetBuilder::reverse(const Value& x, const Ints& axis) {
-  return call("reverse", [&] { return hlir::reverse(x, axis); });
+  return call([&] { return hlir::reverse(x, axis); });
 }
 
 Value NetBuilder::flip(const Value& x, const Ints& axes) {
-  return call("flip", [&] { return hlir::reverse(x, axes); });
+  return call([&] { return hlir::reverse(x, axes); });
 }
 
 Value NetBuilder::broadcast_to(const Value& x, const Shape& out_shape, const Ints& broadcast_axes) {
-  return call("broadcast_to", [&] {
+  return call([&] {
     if (broadcast_axes.empty()) return hlir::broadcast_to(x, out_shape);
     const auto axes = normalise_axes(broadcast_axes, static_cast<int>(out_shape.size()));
     if (std::ssize(axes) != x.rank())
@@ -131,11 +125,11 @@ Value NetBuilder::broadcast_to(const Value& x, const Shape& out_shape, const Int
 }
 
 Value NetBuilder::concat(const Values& parts, int axis) {
-  return call("concat", [&] { return hlir::concat(parts, axis); });
+  return call([&] { return hlir::concat(parts, axis); });
 }
 
 Values NetBuilder::split(const Value& x, const Ints& num_or_sections, int axis) {
-  return call("split", [&] {
+  return call([&] {
     if (num_or_sections.size() == 1) return hlir::split(x, axis, num_or_sections[0]);
     Indices lengths(num_or_sections.begin(), num_or_sections.end());
     if (const auto rest = std::ranges::find(lengths, Index(-1)); rest != lengths.end())
@@ -145,48 +139,45 @@ Values NetBuilder::split(const Value& x, const Ints& num_or_sections, int axis) 
 }
 
 Value NetBuilder::repeat(const Value& x, int64_t repeats, int axis) {
-  return call("repeat", [&] { return hlir::repeat(x, axis, repeats); });
+  return call([&] { return hlir::repeat(x, axis, repeats); });
 }
 
 Value NetBuilder::slice(const Value& x, const Ints& axes, const Ints& starts, const Ints& ends,
                         const Ints& strides, const Ints& decrease_axis) {
-  return call("slice", [&] {
+  return call([&] {
     return hlir::squeeze(hlir::slice(x, slices_of(axes, starts, ends, strides)), decrease_axis);
   });
 }
 
 Value NetBuilder::slice_assign(const Value& x, const Value& assign, const Ints& axes,
                                const Ints& starts, const Ints& ends, const Ints& strides) {
-  return call("slice_assign", [&] {
-    return hlir::slice_assign(x, assign, slices_of(axes, starts, ends, strides));
-  });
+  return call(
+      [&] { return hlir::slice_assign(x, assign, slices_of(axes, starts, ends, strides)); });
 }
 
 Value NetBuilder::gather(const Value& x, const Value& index, int axis) {
-  return call("gather", [&] { return take(x, valid(index, x, axis), axis); });
+  return call([&] { return take(x, valid(index, x, axis), axis); });
 }
 
 Value NetBuilder::gather_nd(const Value& x, const Value& index) {
-  return call("gather_nd", [&] { return hlir::gather_nd(x, index); });
+  return call([&] { return hlir::gather_nd(x, index); });
 }
 
 Value NetBuilder::scatter_assign(const Value& x, const Value& updates, const Value& index,
                                  int axis) {
-  return call("scatter_assign", [&] { return put(x, updates, valid(index, x, axis), axis); });
+  return call([&] { return put(x, updates, valid(index, x, axis), axis); });
 }
 
 Value NetBuilder::scatter_add(const Value& x, const Value& updates, const Value& index, int axis) {
-  return call("scatter_add",
-              [&] { return put(x, updates, valid(index, x, axis), axis, Combine::sum); });
+  return call([&] { return put(x, updates, valid(index, x, axis), axis, Combine::sum); });
 }
 
 Value NetBuilder::lookup_table(const Value& table, const Value& ids, int64_t padding_idx) {
-  return call("lookup_table",
-              [&] { return embedding(table, hlir::squeeze(ids, {-1}), padding_idx); });
+  return call([&] { return embedding(table, hlir::squeeze(ids, {-1}), padding_idx); });
 }
 
 Value NetBuilder::lookup_table_v2(const Value& table, const Value& ids, int64_t padding_idx) {
-  return call("lookup_table_v2", [&] { return embedding(table, ids, padding_idx); });
+  return call([&] { return embedding(table, ids, padding_idx); });
 }
 
 }  // namespace cinter

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "frontend/compile/pipeline.h"
-#include "hlir/passes/half_floats.h"
+#include "hlir/passes/precision.h"
 #include "hlir/reference/interpreter.h"
 
 namespace cinter::frontend {

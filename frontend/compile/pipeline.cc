@@ -1,11 +1,10 @@
 #include "frontend/compile/pipeline.h"
 
-#include "backends/llvm/jit.h"
+#include "backends/llvm/codegen.h"
 #include "backends/onednn/gemm.h"
 #include "frontend/compile/progress.h"
 #include "hlir/graph/rewrite.h"
 #include "hlir/lowering/lower.h"
-#include "hlir/passes/half_floats.h"
 #include "hlir/passes/precision.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/reference/interpreter.h"

@@ -4,10 +4,6 @@
 
 namespace cinter::hlir {
 
-using lang::Buffer;
-using lang::Expr;
-using lang::Stage;
-
 void Elements::provide(const Value& x, Reader reader) {
   readers_.insert_or_assign(x, std::move(reader));
   computed_.clear();
@@ -65,10 +61,9 @@ Expr Elements::compute(const Value& x, const Indices& indices) {
 
 Stage Elements::write(const Value& source, const Buffer& target,
                       const std::function<Indices(const Indices&)>& position) {
-  const std::vector<lang::Axis> axes = lang::axes_over(source.shape());
-  const Indices point = transformed(axes, [](const lang::Axis& axis) -> Index {
-    return axis.extent() == 1 ? Index(0) : Index(axis);
-  });
+  const std::vector<Axis> axes = lang::axes_over(source.shape());
+  const Indices point = transformed(
+      axes, [](const Axis& axis) -> Index { return axis.extent() == 1 ? Index(0) : Index(axis); });
   return {loops_over(axes), {{target, position(point), at(source, point)}}};
 }
 

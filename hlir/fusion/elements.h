@@ -3,42 +3,43 @@
 
 #include "hlir/graph/graph.h"
 #include "hlir/memory/places.h"
+#include "hlir/scheduling/measures.h"
 
 namespace cinter::hlir {
 
 class Elements {
  public:
-  using Reader = std::function<lang::Expr(const Indices&)>;
+  using Reader = std::function<Expr(const Indices&)>;
 
   explicit Elements(Places& places) : places_(places) {}
 
   /// From now on, `x` is read and no longer computed.
   void provide(const Value& x, Reader reader);
-  void provide(const Value& x, const lang::Buffer& buffer);
+  void provide(const Value& x, const Buffer& buffer);
 
   /// The buffer of a constant, or of a value that was provided in one.
-  const lang::Buffer& buffer_of(const Value& x);
+  const Buffer& buffer_of(const Value& x);
 
-  lang::Expr at(const Value& x, const Indices& indices);
+  Expr at(const Value& x, const Indices& indices);
 
   /// The stages that fill `target` with `x`: one, or one for each part of a concat or a scatter.
   /// Each has a loop for every dim of its part.
-  std::vector<lang::Stage> stages(const Value& x, const lang::Buffer& target);
-  lang::Stage copy(const Value& x, const lang::Buffer& target);
+  std::vector<Stage> stages(const Value& x, const Buffer& target);
+  Stage copy(const Value& x, const Buffer& target);
 
   /// The model's nodes that have been computed since the last call, for people.
   std::string take_label();
   void note_origin(const Value& x);
 
  private:
-  lang::Expr compute(const Value& x, const Indices& indices);
-  lang::Stage write(const Value& source, const lang::Buffer& target,
-                    const std::function<Indices(const Indices&)>& position);
+  Expr compute(const Value& x, const Indices& indices);
+  Stage write(const Value& source, const Buffer& target,
+              const std::function<Indices(const Indices&)>& position);
 
   Places& places_;
   std::unordered_map<Value, Reader> readers_;
-  std::unordered_map<Value, lang::Buffer> buffers_;
-  std::unordered_map<Value, std::vector<std::pair<Indices, lang::Expr>>> computed_;
+  std::unordered_map<Value, Buffer> buffers_;
+  std::unordered_map<Value, std::vector<std::pair<Indices, Expr>>> computed_;
   std::vector<std::shared_ptr<const Origin>> origins_;
 };
 

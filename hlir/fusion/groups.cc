@@ -1,12 +1,8 @@
 #include "hlir/fusion/groups.h"
 
-#include "hlir/scheduling/measures.h"
-
 namespace cinter::hlir {
 namespace {
 
-using lang::Buffer;
-using lang::Stage;
 using Stages = std::vector<Stage>;
 
 /// A tile with more reductions than this would have too few registers for each.
@@ -49,7 +45,7 @@ class FibreGrouper {
     if (buffer.shape().size() < outer_dims) return false;
     for (const lang::Read& read : reads_of(stage)) {
       for (size_t d = 0; read.load.buffer == buffer && d < outer_dims; ++d) {
-        const lang::Axis& outer = stage.loops[d].axis;
+        const Axis& outer = stage.loops[d].axis;
         if (buffer.shape()[d] != outer.extent() ||
             (outer.extent() != 1 && read.load.indices[d] != outer))
           return false;
@@ -125,7 +121,7 @@ bool merge_into(Stage& stage, Stage next) {
     if (loop.axis.extent() == 1) zeros.bind(loop.axis, 0);
   }
   bool possible = true;
-  lang::Substitution forward([&](const lang::Load& load) -> std::optional<lang::Expr> {
+  lang::Substitution forward([&](const lang::Load& load) -> std::optional<Expr> {
     for (const lang::Store& store : stage.stores) {
       if (store.buffer != load.buffer) continue;
       if (zeros(store.indices) == zeros(load.indices)) return store.value;

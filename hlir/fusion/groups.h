@@ -10,6 +10,6 @@ void group_fibres(std::vector<Task>& tasks, const Places& places, const Schedule
 
 /// In a scan's step, moves the stores of `next` into `stage`, if they run over the same points and
 /// need only the element that `stage` has just computed. One tile then does both, with no barrier.
-bool merge_into(lang::Stage& stage, lang::Stage next);
+bool merge_into(Stage& stage, Stage next);
 
 }  // namespace cinter::hlir

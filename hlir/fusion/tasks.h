@@ -9,12 +9,12 @@ namespace cinter::hlir {
 
 struct RoutineCall {
   lang::Call call;
-  std::vector<lang::Buffer> buffers;
+  std::vector<Buffer> buffers;
 };
 
 /// Stages that work on one fibre at a time. The last is the only one whose result is kept.
 struct FibreGroup {
-  std::vector<lang::Stage> stages;
+  std::vector<Stage> stages;
   size_t outer_dims;
 };
 
@@ -25,7 +25,7 @@ struct ScanKernel {
 
 struct Task {
   /// Plain stages are the parts of one value.
-  std::variant<std::vector<lang::Stage>, FibreGroup, ScanKernel, RoutineCall> work;
+  std::variant<std::vector<Stage>, FibreGroup, ScanKernel, RoutineCall> work;
   std::string label;
 };
 

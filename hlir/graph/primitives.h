@@ -14,7 +14,7 @@
 #include "cinter/tensor.h"
 #include "cinter/value.h"
 #include "lang/expr/expr.h"
-#include "runtime/call/input_part.h"
+#include "runtime/call/abi.h"
 
 namespace cinter::hlir {
 

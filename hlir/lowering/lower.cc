@@ -10,9 +10,7 @@
 namespace cinter::hlir {
 namespace {
 
-using lang::Buffer;
 using lang::Place;
-using lang::Stage;
 
 bool calls_routine(const Value& x) { return as<Sort>(x) || as<Range>(x) || as<Extern>(x); }
 bool is_given(const Value& x) { return as<Input>(x) || as<Constant>(x); }
@@ -101,10 +99,9 @@ class Lowering {
   static double weight_of(const Stage& stage) {
     double points = 1;
     for (const lang::Loop& loop : stage.loops)
-      points *= lang::estimate(loop.axis.extent(), lang::kTypicalSize);
+      points *= lang::estimate(loop.axis.extent(), kTypicalSize);
     double work = 0;
-    for (const lang::Read& read : reads_of(stage))
-      work += read.around.empty() ? 1 : lang::kTypicalSize;
+    for (const lang::Read& read : reads_of(stage)) work += read.around.empty() ? 1 : kTypicalSize;
     return points * work;
   }
 
@@ -128,7 +125,7 @@ class Lowering {
                         })};
     if (const auto* range = as<Range>(x)) {
       routine.call.what = lang::DefineSize{range->size};
-      elements_.provide(x, [](const Indices& at) { return lang::Expr(at[0]); });
+      elements_.provide(x, [](const Indices& at) { return Expr(at[0]); });
     } else {
       for (const Value& result : results_of(node))
         elements_.provide(result, routine.buffers.emplace_back(new_buffer(result)));

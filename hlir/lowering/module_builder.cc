@@ -20,7 +20,7 @@ lang::Call& ModuleBuilder::add_kernel(std::string label, Work work,
                   std::move(work.decisions));
 }
 
-lang::Call& ModuleBuilder::add_call(lang::Call call, std::vector<lang::Buffer> buffers,
+lang::Call& ModuleBuilder::add_call(lang::Call call, std::vector<Buffer> buffers,
                                     std::vector<Decision> decisions) {
   arguments_.push_back(std::move(buffers));
   result_.decisions.push_back(std::move(decisions));

@@ -19,7 +19,7 @@ class ModuleBuilder {
   /// Returns the call, which runs unconditionally unless the caller says otherwise. By default it
   /// has as many threads as the work keeps busy.
   lang::Call& add_kernel(std::string label, Work work, const std::optional<Index>& threads = {});
-  lang::Call& add_call(lang::Call call, std::vector<lang::Buffer> buffers,
+  lang::Call& add_call(lang::Call call, std::vector<Buffer> buffers,
                        std::vector<Decision> decisions = {});
 
   /// Leaves the sizes, the guards and the output shapes to the caller.
@@ -32,7 +32,7 @@ class ModuleBuilder {
   PlannedModule result_;
   lang::Structures structures_;
   std::map<int64_t, size_t> kernel_numbers_;
-  std::vector<std::vector<lang::Buffer>> arguments_;
+  std::vector<std::vector<Buffer>> arguments_;
 };
 
 }  // namespace cinter::hlir

@@ -1,18 +1,12 @@
 #include "hlir/lowering/offload.h"
 
 #include "hlir/scheduling/iteration.h"
-#include "hlir/scheduling/measures.h"
 #include "lang/commands/definitions.h"
 #include "lang/index/tabulate.h"
 
 namespace cinter::hlir {
 namespace {
 
-using lang::Axis;
-using lang::Buffer;
-using lang::Expr;
-using lang::ScalarOp;
-using lang::Stage;
 using runtime::GemmActivation;
 using Axes = std::vector<Axis>;
 

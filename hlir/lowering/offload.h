@@ -23,7 +23,7 @@ struct Offload {
 /// Adds the calls that compute `stage` through oneDNN, for the sizes at which the policy wants
 /// that. Operands that are no plain matrices are copied first, and generated code runs whatever
 /// part of the epilogue oneDNN lacks. `number` tells the stages of a module apart.
-Offload offload(lang::Stage stage, size_t number, const std::string& label,
-                const GemmPolicy& policy, ModuleBuilder& module, const Scheduler& scheduler);
+Offload offload(Stage stage, size_t number, const std::string& label, const GemmPolicy& policy,
+                ModuleBuilder& module, const Scheduler& scheduler);
 
 }  // namespace cinter::hlir

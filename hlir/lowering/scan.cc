@@ -12,11 +12,6 @@
 namespace cinter::hlir {
 namespace {
 
-using lang::Axis;
-using lang::Buffer;
-using lang::Expr;
-using lang::Stage;
-
 Indices prefixed(const Index& first, Indices rest) {
   rest.insert(rest.begin(), first);
   return rest;

@@ -11,7 +11,7 @@ bool runs_across_batch(const Scan& scan, int lanes);
 
 /// One kernel for a whole scan: it sets the states, runs the body's stages in a time loop, and
 /// copies out the final states. `results` has a buffer for each result that is wanted.
-ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<lang::Buffer>>& results,
+ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<Buffer>>& results,
                       Elements& outside, Places& places, const Scheduler& scheduler);
 
 }  // namespace cinter::hlir

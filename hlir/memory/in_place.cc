@@ -7,9 +7,9 @@ namespace cinter::hlir {
 void update_in_place(std::vector<Task>& tasks, Places& places) {
   auto readers = find_readers(tasks);
   for (size_t n = 0; n < tasks.size(); ++n) {
-    auto* stages = std::get_if<std::vector<lang::Stage>>(&tasks[n].work);
+    auto* stages = std::get_if<std::vector<Stage>>(&tasks[n].work);
     if (stages == nullptr || stages->size() != 2) continue;
-    lang::Stage copy = stages->front();
+    Stage copy = stages->front();
     split_divided_loops(copy, 0);
     const lang::Store& store = copy.stores[0];
     const auto* load = lang::as<lang::Load>(store.value);

@@ -5,7 +5,6 @@
 namespace cinter::hlir {
 namespace {
 
-using lang::Buffer;
 using lang::Place;
 
 /// The free slot that is nearest in size, and of those the one freed last, which is still in cache.

@@ -1,4 +1,4 @@
-#include "hlir/ops/activation.h"
+#include "hlir/ops/math.h"
 
 #include <cmath>
 #include <numbers>

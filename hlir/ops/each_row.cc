@@ -1,4 +1,4 @@
-#include "hlir/ops/each_row.h"
+#include "hlir/ops/scan.h"
 
 #include <unordered_set>
 

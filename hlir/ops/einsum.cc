@@ -1,10 +1,9 @@
-#include "hlir/ops/einsum.h"
+#include "hlir/ops/linear.h"
 
 #include <cctype>
 #include <map>
 
 #include "hlir/ops/elementwise.h"
-#include "hlir/ops/linear.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/shape.h"
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "hlir/ops/activation.h"
 #include "hlir/ops/elementwise.h"
+#include "hlir/ops/math.h"
 #include "hlir/ops/shape.h"
 #include "hlir/tracing/trace.h"
 

@@ -35,4 +35,7 @@ struct Fc {
   Value expand(const Values& operands) const;
 };
 
+/// NumPy's einsum, with "..." and diagonals. The operands are contracted from left to right.
+Value einsum(const std::string& equation, const Values& operands);
+
 }  // namespace cinter::hlir

@@ -1,6 +1,8 @@
-// Functions of elements that take several primitives. Operands broadcast.
+// Activations, and other functions of elements that take several primitives. Operands broadcast.
 #pragma once
 
+#include "cinter/attributes.h"
+#include "hlir/graph/graph.h"
 #include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
@@ -28,5 +30,16 @@ Value softsign(const Value& x);
 Value is_nan(const Value& x);
 Value is_infinite(const Value& x);
 Value is_finite(const Value& x);
+
+/// The named op. Operands: x.
+struct Activate {
+  Activation activation;
+
+  std::string name() const { return activation.name(); }
+  Value expand(const Values& operands) const;
+};
+
+/// The identity adds no node.
+Value activate(const Value& x, const Activation& activation);
 
 }  // namespace cinter::hlir

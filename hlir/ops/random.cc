@@ -1,4 +1,4 @@
-#include "hlir/ops/random.h"
+#include "hlir/ops/fill.h"
 
 #include <cmath>
 #include <numbers>

@@ -1,4 +1,4 @@
-#include "hlir/ops/rearrange.h"
+#include "hlir/ops/slicing.h"
 
 #include "hlir/ops/shape.h"
 

@@ -1,8 +1,8 @@
 #include "hlir/ops/recurrent.h"
 
-#include "hlir/ops/activation.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/linear.h"
+#include "hlir/ops/math.h"
 #include "hlir/ops/shape.h"
 
 namespace cinter::hlir {

@@ -1,6 +1,7 @@
 // Recurrences over batches of sequences.
 #pragma once
 
+#include "hlir/graph/graph.h"
 #include "hlir/graph/rewrite.h"
 
 namespace cinter::hlir {
@@ -74,5 +75,13 @@ class Packing {
   /// For each packed row, its row in the padded batch.
   Value source_;
 };
+
+/// Traces `function` once, over the arguments without their dim 0, which they share. Each primitive
+/// then gets that dim, so row `b` of a result is the function of row `b` of the arguments.
+Values for_each_row(const Values& arguments, const std::function<Values(const Values&)>& function);
+
+/// The running sums or products along `axis`. Each includes its own element, unless `exclusive`.
+Value running_total(Combine combine, const Value& x, int64_t axis, Direction direction,
+                    bool exclusive = false);
 
 }  // namespace cinter::hlir

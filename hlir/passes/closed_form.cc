@@ -1,4 +1,4 @@
-#include "hlir/passes/closed_form.h"
+#include "hlir/passes/simplify.h"
 
 #include "hlir/reference/interpreter.h"
 #include "lang/index/tabulate.h"

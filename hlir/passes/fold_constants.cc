@@ -1,6 +1,6 @@
 #include "hlir/graph/rewrite.h"
 #include "hlir/ops/shape.h"
-#include "hlir/passes/half_floats.h"
+#include "hlir/passes/precision.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/reference/interpreter.h"
 

@@ -1,5 +1,5 @@
-#include "hlir/ops/activation.h"
 #include "hlir/ops/linear.h"
+#include "hlir/ops/math.h"
 #include "hlir/passes/match.h"
 
 namespace cinter::hlir {

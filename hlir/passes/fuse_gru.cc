@@ -1,6 +1,6 @@
-#include "hlir/ops/activation.h"
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/gru.h"
+#include "hlir/ops/math.h"
 #include "hlir/ops/shape.h"
 #include "hlir/passes/match.h"
 

@@ -1,4 +1,4 @@
-#include "hlir/passes/half_floats.h"
+#include "hlir/passes/precision.h"
 
 #include "hlir/graph/rewrite.h"
 #include "hlir/ops/elementwise.h"

@@ -1,6 +1,5 @@
 #include "hlir/graph/rewrite.h"
 #include "hlir/ops/shape.h"
-#include "hlir/passes/closed_form.h"
 #include "hlir/passes/simplify.h"
 
 namespace cinter::hlir {

@@ -4,8 +4,8 @@
 #include <limits>
 #include <numbers>
 
-#include "hlir/ops/activation.h"
 #include "hlir/ops/linear.h"
+#include "hlir/ops/math.h"
 #include "hlir/passes/match.h"
 
 namespace cinter::hlir {

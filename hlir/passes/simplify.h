@@ -31,4 +31,8 @@ Graph fold_products_into_tables(Graph graph);
 /// Replaces a scan of one step, as in a streaming model, by its body.
 Graph inline_single_steps(Graph graph);
 
+/// The elements of an integer `x` as an index over its coordinates, if it is an iota, or a constant
+/// whose elements grow evenly along each dim, or a view of either.
+std::optional<Index> closed_form(const Value& x);
+
 }  // namespace cinter::hlir

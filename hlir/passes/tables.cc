@@ -4,7 +4,6 @@
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/shape.h"
-#include "hlir/passes/closed_form.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/reference/interpreter.h"
 

@@ -1,17 +1,12 @@
 #include "hlir/scheduling/apply.h"
 
-#include "hlir/scheduling/cost_table.h"
-#include "hlir/scheduling/measures.h"
 #include "hlir/scheduling/packing.h"
 #include "lang/commands/definitions.h"
 
 namespace cinter::hlir {
 namespace {
 
-using lang::Axis;
-using lang::Buffer;
 using lang::Schedule;
-using lang::Stage;
 
 /// A copy into panels is most often a transposition, which takes a few tiers at a time.
 void schedule_copy(Schedule& schedule, const Buffer& copy, bool parallel) {

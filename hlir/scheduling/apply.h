@@ -11,11 +11,10 @@ namespace cinter::hlir {
 lang::Nest apply(const Plan& plan, const Site& site, Places& places);
 
 /// For a stage of a larger schedule. Returns the loops around its tile, outermost first.
-std::vector<lang::Axis> build_tile(lang::Schedule& schedule, const lang::Buffer& buffer,
-                                   size_t fixed, const Plan& plan);
+std::vector<Axis> build_tile(lang::Schedule& schedule, const Buffer& buffer, size_t fixed,
+                             const Plan& plan);
 
 /// Shares as many of the first `loops` among threads as it takes to divide the work evenly.
-void run_in_parallel(lang::Schedule& schedule, const lang::Buffer& buffer,
-                     std::span<const lang::Axis> loops);
+void run_in_parallel(lang::Schedule& schedule, const Buffer& buffer, std::span<const Axis> loops);
 
 }  // namespace cinter::hlir

@@ -3,9 +3,7 @@
 #include <map>
 
 #include "hlir/scheduling/cost.h"
-#include "hlir/scheduling/measures.h"
 #include "hlir/scheduling/packing.h"
-#include "hlir/scheduling/tiling.h"
 
 namespace cinter::hlir {
 namespace {

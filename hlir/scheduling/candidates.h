@@ -10,4 +10,8 @@ std::vector<Plan> candidates(const Site& site, const runtime::Target& target, si
 /// The stage, its plan and the best of the others, in three lines.
 std::string explain(const Decision& decision, const runtime::Target& target);
 
+/// For each choice of vector lanes, its `most` best tiles. Of equally costly ones, the earlier is
+/// to be preferred.
+std::vector<Tiling> tilings(const Site& site, const runtime::Target& target, size_t most);
+
 }  // namespace cinter::hlir

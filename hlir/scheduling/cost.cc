@@ -2,15 +2,8 @@
 
 #include <cmath>
 
-#include "hlir/scheduling/measures.h"
-
 namespace cinter::hlir {
 namespace {
-
-using lang::Axis;
-using lang::Expr;
-using lang::ScalarOp;
-using lang::Stage;
 
 int op_cost(const Expr& expr) {
   const auto* op = lang::as<ScalarOp>(expr);

@@ -1,7 +1,6 @@
 // Estimates, in cycles of one core. They change nothing.
 #pragma once
 
-#include "hlir/scheduling/cost_table.h"
 #include "hlir/scheduling/plan.h"
 
 namespace cinter::hlir {
@@ -11,7 +10,7 @@ double cost(const Tiling& tiling, const Site& site, const runtime::Target& targe
 
 /// The work that threads could share, in one pass over the loops after the first `fixed`. It
 /// mentions only sizes.
-Index shared_work(const lang::Stage& stage, size_t fixed, const Tiling& tiling);
+Index shared_work(const Stage& stage, size_t fixed, const Tiling& tiling);
 
 /// How many threads `cycles` keep busy.
 inline Index threads_for(const Index& cycles, int64_t each = kCosts.cycles_per_thread) {
@@ -20,6 +19,6 @@ inline Index threads_for(const Index& cycles, int64_t each = kCosts.cycles_per_t
 
 /// Whether a few readers do better to repeat this stage's work than to wait for a pass that stores
 /// it: one plain operation on one operand of its size.
-bool is_cheaper_than_a_pass(const lang::Stage& stage);
+bool is_cheaper_than_a_pass(const Stage& stage);
 
 }  // namespace cinter::hlir

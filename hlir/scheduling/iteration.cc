@@ -2,14 +2,9 @@
 
 #include <map>
 
-#include "hlir/scheduling/measures.h"
-
 namespace cinter::hlir {
 namespace {
 
-using lang::Axis;
-using lang::Expr;
-using lang::Stage;
 using lang::Substitution;
 using Indices = std::vector<Index>;
 

@@ -1,11 +1,8 @@
+
 #include "hlir/scheduling/measures.h"
 
 namespace cinter::hlir {
 namespace {
-
-using lang::Axis;
-using lang::Expr;
-using lang::Stage;
 
 int count_nodes(const Stage& stage, bool (*test)(const Expr&)) {
   int count = 0;

@@ -4,9 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "hlir/scheduling/cost_table.h"
 #include "hlir/scheduling/iteration.h"
-#include "hlir/scheduling/measures.h"
 #include "lang/commands/definitions.h"
 #include "lang/index/tabulate.h"
 #include "runtime/tensor/memory.h"
@@ -14,11 +12,7 @@
 namespace cinter::hlir {
 namespace {
 
-using lang::Axis;
-using lang::Buffer;
-using lang::Expr;
 using lang::Read;
-using lang::Stage;
 
 /// If `dot` can sum `expr`, the factor that is a vector of `lanes`. It is laid out in groups by
 /// packing, and the other one, which is broadcast, must be so already.

@@ -11,6 +11,6 @@ void plan_operands(Plan& plan, const Site& site, const runtime::Target& target);
 
 /// The stages that pack operands in each run, and then the site's, which reads from the panels.
 /// Constants are packed now.
-std::vector<lang::Stage> pack_operands(const Plan& plan, const Site& site, Places& places);
+std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& places);
 
 }  // namespace cinter::hlir

@@ -2,25 +2,26 @@
 // turns one into schedule commands.
 #pragma once
 
+#include "hlir/scheduling/cost_table.h"
+#include "hlir/scheduling/measures.h"
 #include "lang/expr/dot_instructions.h"
-#include "lang/expr/stage.h"
 
 namespace cinter::hlir {
 
 /// A stage, and all that its surroundings allow.
 struct Site {
-  lang::Stage stage;
+  Stage stage;
   /// So many outer loops hold other stages too, and stay as they are.
   size_t fixed = 0;
   /// The buffers among its operands that hold constants.
-  std::vector<lang::Buffer> constants = {};
+  std::vector<Buffer> constants = {};
   /// The work that pays for a thread. Without it, the stage stays on one.
   std::optional<int64_t> cycles_per_thread = std::nullopt;
   bool may_pack = true;
   /// The result's memory will be laid out to suit the plan.
   bool any_layout = false;
 
-  const lang::Axis& axis(std::optional<size_t> depth) const { return stage.loops[*depth].axis; }
+  const Axis& axis(std::optional<size_t> depth) const { return stage.loops[*depth].axis; }
 };
 
 /// How a stage's innermost work uses the registers. Loops are named by their depth.

@@ -3,9 +3,6 @@
 namespace cinter::hlir {
 namespace {
 
-using lang::Axis;
-using lang::Stage;
-
 std::vector<Axis> own_axes(const Stage& stage, size_t shared) {
   std::vector<Axis> axes;
   for (const lang::Loop& loop : std::span(stage.loops).subspan(shared)) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lang/expr/stage.h"
+#include "hlir/scheduling/measures.h"
 
 namespace cinter::hlir {
 
@@ -10,6 +10,6 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host);
 
 /// For a stage whose reads and writes are too scattered for the hardware to foresee. `lead` is a
 /// symbol in their subscripts: the stage gets 0 for it, and asks for what lies at `distance`.
-void prefetch_ahead(lang::Stage& stage, const Index& lead, const Index& distance);
+void prefetch_ahead(Stage& stage, const Index& lead, const Index& distance);
 
 }  // namespace cinter::hlir

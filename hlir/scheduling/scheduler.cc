@@ -6,16 +6,13 @@
 #include "hlir/scheduling/apply.h"
 #include "hlir/scheduling/candidates.h"
 #include "hlir/scheduling/iteration.h"
-#include "hlir/scheduling/measures.h"
 #include "hlir/scheduling/prefetch.h"
 #include "lang/commands/definitions.h"
 
 namespace cinter::hlir {
 namespace {
 
-using lang::Buffer;
 using lang::Schedule;
-using lang::Stage;
 
 /// Returns the buffers that are left, in order.
 std::vector<Buffer> inline_cheap_stages(Schedule& schedule) {
@@ -96,7 +93,7 @@ Work Scheduler::schedule_by_fibres(std::vector<Stage> stages, size_t outer_dims)
   const Buffer result = stages.back().stores[0].buffer;
   Schedule schedule({result.name(), {std::move(stages)}});
   const std::vector<Buffer> buffers = inline_cheap_stages(schedule);
-  std::vector<lang::Axis> outer = schedule.loops(result);
+  std::vector<Axis> outer = schedule.loops(result);
   while (outer.size() > outer_dims) outer.pop_back();
   const int64_t block =
       fibres_per_block(buffers, outer_dims, static_cast<double>(target_.l1_bytes), lanes());

@@ -23,18 +23,18 @@ class Scheduler {
   int lanes() const { return target_.vector_bytes() / 4; }
 
   /// The order of dims in memory that suits the stage which fills them, outermost first.
-  std::vector<int> layout_for(lang::Stage stage) const;
+  std::vector<int> layout_for(Stage stage) const;
 
   /// The parameters are those of a `Site`. The cycles are of one pass inside the fixed loops.
-  Work schedule(lang::Stage stage, size_t fixed = 0,
+  Work schedule(Stage stage, size_t fixed = 0,
                 std::optional<int64_t> cycles_per_thread = kCosts.cycles_per_thread) const;
 
   /// Whether a stage reduces along contiguous memory, as softmax and the norms do.
-  bool reduces_fibres(lang::Stage stage) const;
+  bool reduces_fibres(Stage stage) const;
 
   /// Runs all stages on a few fibres before the next, with the last as the only result. A fibre is
   /// what lies at one point of the first `outer_dims` loops.
-  Work schedule_by_fibres(std::vector<lang::Stage> stages, size_t outer_dims) const;
+  Work schedule_by_fibres(std::vector<Stage> stages, size_t outer_dims) const;
 
  private:
   /// Fills in the site's constants.

@@ -1,15 +1,9 @@
-#include "hlir/scheduling/tiling.h"
+#include "hlir/scheduling/candidates.h"
 
 #include <cmath>
 
-#include "hlir/scheduling/cost_table.h"
-#include "hlir/scheduling/measures.h"
-
 namespace cinter::hlir {
 namespace {
-
-using lang::Axis;
-using lang::Stage;
 
 constexpr int kMaxHeight = 8;
 constexpr int kMaxVectors = 8;

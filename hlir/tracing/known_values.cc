@@ -2,7 +2,7 @@
 
 #include "hlir/graph/rewrite.h"
 #include "hlir/ops/elementwise.h"
-#include "hlir/passes/half_floats.h"
+#include "hlir/passes/precision.h"
 #include "hlir/reference/interpreter.h"
 #include "hlir/tracing/trace.h"
 

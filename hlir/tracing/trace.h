@@ -9,7 +9,7 @@
 #include <map>
 
 #include "hlir/graph/graph.h"
-#include "lang/index/guard.h"
+#include "lang/index/index.h"
 
 namespace cinter::hlir {
 

@@ -49,9 +49,9 @@ class NetBuilder {
 
  private:
   struct State;
-  /// Runs `function` as the operator `op` of this builder.
+  /// Runs `function` as the operator `op` of this builder, which by default is the calling method.
   template <class Function>
-  auto call(const char* op, Function function);
+  auto call(Function function, const char* op = __builtin_FUNCTION());
 
   std::unique_ptr<State> state_;
 };

@@ -269,6 +269,19 @@ Values batch_norm(const Value& x, const Value& scale, const Value& bias, const V
 Value layer_norm(const Value& x, const Value& scale = {}, const Value& bias = {},
                  double epsilon = 1e-5, int begin_norm_axis = -1);
 
+// Attention, signals and quantisation, with the meanings of ONNX's operators.
+
+/// Over [batch, heads, steps, size]. `mask` is a boolean or a bias. A `scale` of 0 is the usual
+/// one.
+Value attention(const Value& query, const Value& key, const Value& value, const Value& mask = {},
+                bool is_causal = false, double scale = 0);
+/// From [..., samples, 1 or 2] to [..., bins, 2], with the real and imaginary parts last.
+Value dft(const Value& x, int64_t length, bool inverse = false, bool onesided = false);
+/// To the dtype of `zero_point`. Both parameters are one number, or a vector along `axis`.
+Value quantize_linear(const Value& x, const Value& scale, const Value& zero_point, int axis = 1);
+Value dequantize_linear(const Value& x, const Value& scale, const Value& zero_point = {},
+                        int axis = 1);
+
 // Ragged sequences. A recurrent weight is declared [D, 3D], but holds a [D, 2D] block for the
 // update and reset gates and then a [D, D] block for the candidate.
 

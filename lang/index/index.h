@@ -139,4 +139,13 @@ double estimate(const Index& index, double guess);
 std::string print(const Index& index,
                   const std::function<std::optional<std::string>(const Atom&)>& name);
 
+/// Something that the sizes must satisfy for the code to be right.
+struct Guard {
+  enum class Test { zero, nonzero, nonnegative };
+  Index value;
+  Test test;
+  /// What is wrong if they do not.
+  std::string complaint;
+};
+
 }  // namespace cinter::lang

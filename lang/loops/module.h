@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cinter/tensor.h"
-#include "lang/index/guard.h"
+#include "lang/index/index.h"
 #include "lang/loops/loop_ir.h"
 
 namespace cinter::lang {

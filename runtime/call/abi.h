@@ -9,6 +9,15 @@ namespace cinter::runtime {
 
 class SharedState;
 
+/// What generated code takes from a tensor that a run is given.
+enum class InputPart {
+  values,
+  /// Offsets, as int64. Dense tensors count as one sequence.
+  offsets,
+  /// No buffer. Each element, plus one, is an open size, so that -1 can be among them.
+  sizes,
+};
+
 /// Everything that one call sees. Generated code reads the fields by their offsets.
 struct Frame {
   const void* const* inputs;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cinter/tensor.h"
-#include "runtime/call/input_part.h"
+#include "runtime/call/abi.h"
 #include "runtime/call/invocation.h"
 
 namespace cinter::runtime {

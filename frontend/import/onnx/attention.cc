@@ -1,18 +1,7 @@
 // The operators of transformers.
-#include "hlir/ops/attention.h"
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/linear.h"
-#include "hlir/ops/normalization.h"
-#include "hlir/ops/scan.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/slicing.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 /// [batch, heads, steps, size], from that or from [batch, steps, heads * size].

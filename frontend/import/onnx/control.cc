@@ -1,16 +1,7 @@
 // The operators that hold graphs.
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/each_row.h"
-#include "hlir/ops/scan.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/slicing.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 Values import_if(const OpNode& n) {

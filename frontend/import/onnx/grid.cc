@@ -1,16 +1,7 @@
 // Sampling images at positions that data decides.
-#include "frontend/import/onnx/window.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/resize.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
+#include "frontend/import/onnx/node.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 using Filter = Resampling::Filter;

@@ -2,7 +2,6 @@
 
 #include "frontend/formats/limits.h"
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::onnx {
 namespace {
@@ -140,8 +139,7 @@ class Scope {
   void trace(const OnnxGraph& graph, const Values& arguments) {
     for (size_t n = 0; n < graph.inputs.size(); ++n)
       values_[graph.inputs[n].name] = n < arguments.size() ? arguments[n] : Value();
-    for (const auto& [name, tensor] : graph.initializers)
-      values_.emplace(name, hlir::constant(tensor));
+    for (const auto& [name, tensor] : graph.initializers) values_.emplace(name, constant(tensor));
     for (const OnnxNode& node : graph.nodes) add(node);
   }
 
@@ -159,8 +157,8 @@ class Scope {
   }
 
   void add(const OnnxNode& node) {
-    const hlir::Origin origin{node.op, node.name};
-    const hlir::OriginScope scope(origin);
+    const Origin origin{node.op, node.name};
+    const OriginScope scope(origin);
     Values results;
     try {
       results = run(node);
@@ -168,7 +166,7 @@ class Scope {
       results.clear();
     } catch (const UnsupportedError& error) {
       tracing_.gaps.add(fmt::format("{}: {}", node.op, error.what()), node.name);
-    } catch (const hlir::NeedsSample&) {
+    } catch (const NeedsSample&) {
       throw;
     } catch (const Error&) {
       rethrow_in(origin.str());
@@ -229,10 +227,10 @@ class Scope {
 };
 
 Value declare(const formats::OnnxInput& input) {
-  hlir::Trace& trace = hlir::Trace::current();
+  Trace& trace = Trace::current();
   if (input.shape) return trace.input(input.name, {input.dtype.value(), *input.shape});
   const Tensor* sample = trace.sample_of(input.name);
-  if (sample == nullptr) fail<hlir::NeedsSample>("input \"{}\" declares no rank", input.name);
+  if (sample == nullptr) fail<NeedsSample>("input \"{}\" declares no rank", input.name);
   Shape shape;
   for (int d = 0; d < sample->rank(); ++d) shape.emplace_back(fmt::format("{}.{}", input.name, d));
   return trace.input(input.name, {input.dtype.value(), shape});
@@ -255,13 +253,12 @@ frontend::Source import(OnnxModel model, std::vector<std::string> outputs) {
     Scope scope(tracing);
     const Values inputs = transformed(model.graph.inputs, declare);
     for (const auto& [name, input] : model.graph.defaults) {
-      if (hlir::Trace::current().sample_of(name) != nullptr)
-        scope.replace_default(name, declare(input));
+      if (Trace::current().sample_of(name) != nullptr) scope.replace_default(name, declare(input));
     }
     scope.trace(model.graph, inputs);
     tracing.gaps.report();
     const Values values = scope.find(names);
-    std::vector<hlir::Output> results;
+    std::vector<Output> results;
     for (size_t n = 0; n < names.size(); ++n) {
       if (!values[n]) fail<FileError>("output \"{}\" has no value", names[n]);
       results.push_back({names[n], values[n]});

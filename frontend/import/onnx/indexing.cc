@@ -1,17 +1,8 @@
 // Reading and writing at positions that data decides.
-#include "hlir/ops/indexing.h"
 
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 Value positions_along_axis(const OpNode& n) {
@@ -50,21 +41,9 @@ Value import_gather(const OpNode& n) {
   return take(x, positions_along_axis(n), axis);
 }
 
-Value import_gather_elements(const OpNode& n) {
-  return take_along(n.input(0), positions_along_axis(n), n.integer("axis", 0));
-}
-
-Value import_gather_nd(const OpNode& n) {
-  return gather_nd(n.input(0), n.input(1), n.integer("batch_dims", 0));
-}
-
 Value import_scatter_elements(const OpNode& n) {
   return put_along(n.input(0), n.input(2), positions_along_axis(n), n.integer("axis", 0),
                    reduction_of(n));
-}
-
-Value import_scatter_nd(const OpNode& n) {
-  return scatter_nd(n.input(0), n.input(1), n.input(2), reduction_of(n));
 }
 
 Value import_tensor_scatter(const OpNode& n) {
@@ -113,11 +92,20 @@ Values import_top_k(const OpNode& n) {
 Entries indexing_operators() {
   return {
       {"Gather", "axis", import_gather},
-      {"GatherElements", "axis", import_gather_elements},
-      {"GatherND", "batch_dims", import_gather_nd},
+      {"GatherElements", "axis",
+       [](const OpNode& n) {
+         return take_along(n.input(0), positions_along_axis(n), n.integer("axis", 0));
+       }},
+      {"GatherND", "batch_dims",
+       [](const OpNode& n) {
+         return gather_nd(n.input(0), n.input(1), n.integer("batch_dims", 0));
+       }},
       {"Scatter", "axis", import_scatter_elements},
       {"ScatterElements", "axis reduction", import_scatter_elements},
-      {"ScatterND", "reduction", import_scatter_nd},
+      {"ScatterND", "reduction",
+       [](const OpNode& n) {
+         return scatter_nd(n.input(0), n.input(1), n.input(2), reduction_of(n));
+       }},
       {"TensorScatter", "axis mode", import_tensor_scatter},
       {"OneHot", "axis", import_one_hot},
       {"ReverseSequence", "batch_axis time_axis", import_reverse_sequence},

@@ -1,15 +1,8 @@
 // Matrix products.
-#include "hlir/ops/linear.h"
 
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/einsum.h"
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 Value scaled(const Value& x, double factor) {

@@ -1,14 +1,8 @@
 // Element-wise operators.
-#include "hlir/ops/math.h"
 
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/activation.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 using Import = decltype(Entry::import);
@@ -83,18 +77,6 @@ Value import_bit_cast(const OpNode& n) {
 Value import_gelu(const OpNode& n) {
   return activate(n.input(0), Activation::gelu(n.choice<bool>("approximate",
                                                               {{"none", false}, {"tanh", true}})));
-}
-
-Value import_leaky_relu(const OpNode& n) {
-  return activate(n.input(0), Activation::leaky_relu(n.real("alpha", 0.01)));
-}
-
-Value import_hard_sigmoid(const OpNode& n) {
-  return activate(n.input(0), Activation::hard_sigmoid(n.real("alpha", 0.2), n.real("beta", 0.5)));
-}
-
-Value import_swish(const OpNode& n) {
-  return activate(n.input(0), Activation::swish(n.real("alpha", 1)));
 }
 
 Value import_prelu(const OpNode& n) {
@@ -194,9 +176,17 @@ Entries math_operators() {
       {"Mish", "", activation(Activation::mish())},
       {"Softplus", "", activation(Activation::softplus())},
       {"HardSwish", "", activation(Activation::hard_swish())},
-      {"HardSigmoid", "alpha beta", import_hard_sigmoid},
-      {"LeakyRelu", "alpha", import_leaky_relu},
-      {"Swish", "alpha", import_swish},
+      {"HardSigmoid", "alpha beta",
+       [](const OpNode& n) {
+         return activate(n.input(0),
+                         Activation::hard_sigmoid(n.real("alpha", 0.2), n.real("beta", 0.5)));
+       }},
+      {"LeakyRelu", "alpha",
+       [](const OpNode& n) {
+         return activate(n.input(0), Activation::leaky_relu(n.real("alpha", 0.01)));
+       }},
+      {"Swish", "alpha",
+       [](const OpNode& n) { return activate(n.input(0), Activation::swish(n.real("alpha", 1))); }},
       {"Gelu", "approximate", import_gelu},
       {"Clip", "max min", import_clip},
       {"PRelu", "", import_prelu},

@@ -1,28 +1,12 @@
 // Convolution, pooling and normalisation.
-#include "frontend/import/onnx/window.h"
-#include "hlir/ops/activation.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/math.h"
-#include "hlir/ops/normalization.h"
-#include "hlir/ops/pooling.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
+#include "frontend/import/onnx/node.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 Shape shape_in(const OpNode& n, const std::string& attribute) {
   const Ints sizes = n.integers(attribute);
   return {sizes.begin(), sizes.end()};
-}
-
-Value import_conv(const OpNode& n) {
-  return conv(n.input(0), n.input(1), n.optional_input(2), conv_of(n, n.input(1)));
 }
 
 Value import_conv_transpose(const OpNode& n) {
@@ -201,7 +185,10 @@ Value import_local_response_norm(const OpNode& n) {
 
 Entries network_operators() {
   return {
-      {"Conv", "auto_pad dilations group kernel_shape pads strides", import_conv},
+      {"Conv", "auto_pad dilations group kernel_shape pads strides",
+       [](const OpNode& n) {
+         return conv(n.input(0), n.input(1), n.optional_input(2), conv_of(n, n.input(1)));
+       }},
       {"ConvTranspose",
        "auto_pad dilations group kernel_shape output_padding output_shape pads strides",
        import_conv_transpose},

@@ -1,8 +1,5 @@
 #include "frontend/import/onnx/node.h"
 
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
-
 namespace cinter::onnx {
 
 const Value& OpNode::input(size_t n) const {
@@ -11,7 +8,7 @@ const Value& OpNode::input(size_t n) const {
 }
 
 Scalar OpNode::known_scalar(size_t n) const {
-  const Tensor tensor = hlir::known_tensor(input(n));
+  const Tensor tensor = known_tensor(input(n));
   if (tensor.size() != 1) fail<ShapeError>("input {} must have one element, but is {}", n, tensor);
   return tensor.at(0);
 }
@@ -24,26 +21,24 @@ bool OpNode::is_input(const std::string& attribute, size_t input, int64_t since)
   return opset >= since;
 }
 
-std::optional<hlir::Indices> OpNode::sizes(const std::string& attribute, size_t input,
-                                           int64_t since) const {
-  if (is_input(attribute, input, since) && optional_input(input))
-    return hlir::known_sizes(inputs[input]);
+std::optional<Indices> OpNode::sizes(const std::string& attribute, size_t input,
+                                     int64_t since) const {
+  if (is_input(attribute, input, since) && optional_input(input)) return known_sizes(inputs[input]);
   return indices(attribute, input, since);
 }
 
-std::optional<hlir::Indices> OpNode::indices(const std::string& attribute, size_t input,
-                                             int64_t since) const {
+std::optional<Indices> OpNode::indices(const std::string& attribute, size_t input,
+                                       int64_t since) const {
   if (is_input(attribute, input, since) && optional_input(input))
-    return hlir::known_indices(inputs[input]);
+    return known_indices(inputs[input]);
   if (!has(attribute)) return std::nullopt;
-  const hlir::Ints values = integers(attribute);
-  return hlir::Indices(values.begin(), values.end());
+  const Ints values = integers(attribute);
+  return Indices(values.begin(), values.end());
 }
 
-std::optional<hlir::Ints> OpNode::axes(const std::string& attribute, size_t input,
-                                       int64_t since) const {
+std::optional<Ints> OpNode::axes(const std::string& attribute, size_t input, int64_t since) const {
   const auto list = sizes(attribute, input, since);
-  return list ? std::optional(transformed(*list, hlir::specialise)) : std::nullopt;
+  return list ? std::optional(transformed(*list, specialise)) : std::nullopt;
 }
 
 const std::map<std::string_view, Entry>& operators() {
@@ -59,6 +54,33 @@ const std::map<std::string_view, Entry>& operators() {
     return table;
   }();
   return kTable;
+}
+
+Window window_of(const OpNode& n) {
+  using Padding = Window::Padding;
+  const Ints pads = n.integers("pads");
+  const auto middle = pads.begin() + std::ssize(pads) / 2;
+  if (n.text("auto_pad", "NOTSET") != "NOTSET" && std::ranges::any_of(pads, std::identity()))
+    throw ShapeError("it has both pads and auto_pad");
+  return {n.integers("strides"),
+          n.integers("dilations"),
+          {pads.begin(), middle},
+          {middle, pads.end()},
+          n.choice<Padding>("auto_pad", {{"NOTSET", Padding::given},
+                                         {"VALID", Padding::given},
+                                         {"SAME_UPPER", Padding::same_upper},
+                                         {"SAME_LOWER", Padding::same_lower}}),
+          n.flag("ceil_mode") ? Window::Rounding::up_inside : Window::Rounding::down};
+}
+
+Conv conv_of(const OpNode& n, const Value& weight) {
+  const auto taps = std::span(weight.shape()).last(spatial_rank(weight));
+  const auto same = [](int64_t a, const Dim& b) { return decide_equal(a, b, true); };
+  if (n.has("kernel_shape") && !std::ranges::equal(n.integers("kernel_shape"), taps, same)) {
+    fail<ShapeError>("kernel_shape is [{}], but the weight is {}",
+                     join(n.integers("kernel_shape"), ","), weight);
+  }
+  return {window_of(n), n.integer("group", 1)};
 }
 
 }  // namespace cinter::onnx

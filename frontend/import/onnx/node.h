@@ -3,8 +3,11 @@
 
 #include "frontend/formats/onnx_file.h"
 #include "frontend/import/importing.h"
+#include "hlir/ops/ops.h"
 
 namespace cinter::onnx {
+
+using namespace hlir;
 
 class OpNode : public formats::Attributes {
  public:
@@ -27,12 +30,10 @@ class OpNode : public formats::Attributes {
   /// For what is an attribute before opset `since` and an input from then on: whether this node has
   /// the newer form. Throws if it uses the other one.
   bool is_input(const std::string& attribute, size_t input, int64_t since) const;
-  /// Such a list, if it is given, as `hlir::known_indices` and `hlir::known_sizes` read it.
-  std::optional<hlir::Indices> indices(const std::string& attribute, size_t input,
-                                       int64_t since) const;
-  std::optional<hlir::Indices> sizes(const std::string& attribute, size_t input,
-                                     int64_t since) const;
-  std::optional<hlir::Ints> axes(const std::string& attribute, size_t input, int64_t since) const;
+  /// Such a list, if it is given, as `known_indices` and `known_sizes` read it.
+  std::optional<Indices> indices(const std::string& attribute, size_t input, int64_t since) const;
+  std::optional<Indices> sizes(const std::string& attribute, size_t input, int64_t since) const;
+  std::optional<Ints> axes(const std::string& attribute, size_t input, int64_t since) const;
 
   /// What the text of an attribute stands for. The first is the default.
   template <class T>
@@ -89,5 +90,11 @@ Entries reduction_operators();
 Entries sampling_operators();
 Entries signal_operators();
 Entries tensor_operators();
+
+/// From `auto_pad`, `ceil_mode`, `dilations`, `pads` and `strides`.
+Window window_of(const OpNode& n);
+
+/// From those and `group`. Throws if `kernel_shape` is not the weight's.
+Conv conv_of(const OpNode& n, const Value& weight);
 
 }  // namespace cinter::onnx

@@ -1,16 +1,8 @@
 // 8- and 16-bit integer quantisation. The products run in int32, for the right answers and not for
 // speed.
-#include "frontend/import/onnx/window.h"
-#include "hlir/ops/linear.h"
-#include "hlir/ops/quantization.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
+#include "frontend/import/onnx/node.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 DType dtype_in(const OpNode& n, const std::string& attribute, DType fallback) {
@@ -43,14 +35,6 @@ Value centred_input(const OpNode& n, size_t input, size_t zero, int64_t axis) {
   return centred(n.input(input), {.zero = n.optional_input(zero), .axis = axis});
 }
 
-Value import_matmul_integer(const OpNode& n) {
-  return matmul(centred_input(n, 0, 2, -2), centred_input(n, 1, 3, -1));
-}
-
-Value import_conv_integer(const OpNode& n) {
-  return conv(centred_input(n, 0, 2, 1), centred_input(n, 1, 3, 0), {}, conv_of(n, n.input(1)));
-}
-
 Value import_qlinear_matmul(const OpNode& n) {
   return requantize(matmul(centred_input(n, 0, 2, -2), centred_input(n, 3, 5, -1)),
                     scale_and_zero(n, 1, -2), scale_and_zero(n, 4, -1), scale_and_zero(n, 6, -2));
@@ -72,8 +56,15 @@ Entries quantized_operators() {
       {"QuantizeLinear", "axis block_size output_dtype precision saturate", import_quantize},
       {"DequantizeLinear", "axis block_size output_dtype", import_dequantize},
       {"DynamicQuantizeLinear", "", import_dynamic_quantize},
-      {"MatMulInteger", "", import_matmul_integer},
-      {"ConvInteger", kConv, import_conv_integer},
+      {"MatMulInteger", "",
+       [](const OpNode& n) {
+         return matmul(centred_input(n, 0, 2, -2), centred_input(n, 1, 3, -1));
+       }},
+      {"ConvInteger", kConv,
+       [](const OpNode& n) {
+         return conv(centred_input(n, 0, 2, 1), centred_input(n, 1, 3, 0), {},
+                     conv_of(n, n.input(1)));
+       }},
       {"QLinearMatMul", "", import_qlinear_matmul},
       {"QLinearConv", kConv, import_qlinear_conv},
   };

@@ -1,13 +1,7 @@
-#include "hlir/ops/recurrent.h"
 
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/math.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 /// Each direction's activations, which take their parameters from two shared lists in turn.

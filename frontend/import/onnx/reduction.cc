@@ -1,17 +1,8 @@
 // Reductions, running totals, softmax and the losses.
-#include "hlir/ops/reduction.h"
 
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/cumulative.h"
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/normalization.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 /// Keeps the reduced dims.

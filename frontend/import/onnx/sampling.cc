@@ -2,16 +2,8 @@
 #include <cmath>
 
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/resize.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 using Filter = Resampling::Filter;

@@ -1,18 +1,8 @@
 // Windows and Fourier transforms.
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/fourier.h"
-#include "hlir/ops/linear.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/slicing.h"
 #include "hlir/reference/interpreter.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 Dim positive_size(const Value& x) {

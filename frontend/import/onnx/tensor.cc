@@ -2,18 +2,8 @@
 #include <cmath>
 
 #include "frontend/import/onnx/node.h"
-#include "hlir/ops/fill.h"
-#include "hlir/ops/rearrange.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/slicing.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::onnx {
-
-using namespace hlir;
-
 namespace {
 
 Shape shape_from(const Value& sizes) {
@@ -91,10 +81,6 @@ Value import_unsqueeze(const OpNode& n) {
 Value import_transpose(const OpNode& n) {
   const Ints axes = all_axes(n.input(0));
   return transpose(n.input(0), n.integers("perm", {axes.rbegin(), axes.rend()}));
-}
-
-Value import_expand(const OpNode& n) {
-  return broadcast_to(n.input(0), broadcast_shapes(n.input(0).shape(), shape_from(n.input(1))));
 }
 
 Value import_slice(const OpNode& n) {
@@ -202,7 +188,11 @@ Entries tensor_operators() {
       {"Squeeze", "axes", import_squeeze},
       {"Unsqueeze", "axes", import_unsqueeze},
       {"Transpose", "perm", import_transpose},
-      {"Expand", "", import_expand},
+      {"Expand", "",
+       [](const OpNode& n) {
+         return broadcast_to(n.input(0),
+                             broadcast_shapes(n.input(0).shape(), shape_from(n.input(1))));
+       }},
       {"Tile", "", [](const OpNode& n) { return tile(n.input(0), known_sizes(n.input(1))); }},
       {"Concat", "axis", [](const OpNode& n) { return concat(n.inputs, n.integer("axis")); }},
       {"Slice", "axes ends starts", import_slice},

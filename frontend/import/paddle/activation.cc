@@ -1,17 +1,9 @@
-#include "hlir/ops/activation.h"
 
 #include <cmath>
 
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/math.h"
-#include "hlir/ops/normalization.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::paddle {
-
-using namespace hlir;
-
 namespace {
 
 /// One that the pattern passes know.
@@ -90,8 +82,6 @@ Ints softmax_axes(const Value& x, const OpNode& n) {
 }  // namespace
 
 Entries activation_operators() {
-  using X = const Value&;
-  using N = const OpNode&;
   return {
       fusible("abs"),
       fusible("relu"),

@@ -2,16 +2,8 @@
 #include <cmath>
 
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/fill.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::paddle {
-
-using namespace hlir;
-
 namespace {
 
 /// A tensor wins over the text, which wins over the float: only the text holds every int64.
@@ -23,10 +15,6 @@ Value filled(const Shape& shape, const OpNode& n, DType dtype) {
     return full(shape, parse_scalar(text, dtype));
   const Operand value = n.number("value", 0, dtype);
   return value.number ? full(shape, value.number->cast(dtype)) : broadcast_to(value.value, shape);
-}
-
-Value import_fill_constant(const OpNode& n) {
-  return filled(n.sizes("shape"), n, n.dtype("dtype", DType::f32));
 }
 
 Value import_fill_batch(const OpNode& n) {
@@ -71,14 +59,14 @@ Value listed_tensor(const OpNode& n, DType dtype) {
 }
 
 Entries constant_operators() {
-  using N = const OpNode&;
   return {
       {"assign_value", "", "Out",
        "shape dtype values bool_values int32_values int64_values fp32_values fp64_values",
        [](N n) { return listed_tensor(n, n.dtype("dtype", DType::f32)); }},
       unary("fill_any_like", "value dtype", fill_like),
       {"fill_constant", "ValueTensor:value ShapeTensor:shape ShapeTensorList:shape", "Out",
-       "shape dtype value str_value", import_fill_constant},
+       "shape dtype value str_value",
+       [](N n) { return filled(n.sizes("shape"), n, n.dtype("dtype", DType::f32)); }},
       {"fill_constant_batch_size_like", "Input", "Out",
        "shape dtype value str_value input_dim_idx output_dim_idx", import_fill_batch},
       unary("fill_zeros_like", "", fill_like),

@@ -1,16 +1,7 @@
 // Convolution, pooling, padding and resizing.
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/convolution.h"
-#include "hlir/ops/pooling.h"
-#include "hlir/ops/rearrange.h"
-#include "hlir/ops/resize.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::paddle {
-
-using namespace hlir;
-
 namespace {
 
 /// `paddings` has one number for each dim, or the two ends of each in turn.
@@ -210,8 +201,6 @@ Value channel_shuffle(const Value& image, const OpNode& n) {
 }  // namespace
 
 Entries image_operators() {
-  using X = const Value&;
-  using N = const OpNode&;
   // The threshold belongs to `fuse_brelu`, which must be off.
   constexpr std::string_view kConv =
       "strides paddings padding_algorithm dilations groups data_format fuse_brelu_threshold";

@@ -1,7 +1,6 @@
 #include "frontend/import/paddle/import.h"
 
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::paddle {
 namespace {
@@ -87,9 +86,9 @@ void prune(std::vector<PaddleOp>& ops, const std::vector<std::string>& outputs) 
 class Tracer {
  public:
   explicit Tracer(const PaddleModel& model) : unit_vectors_(model.unit_vectors) {
-    for (const auto& [name, tensor] : model.parameters) values_[name] = hlir::constant(tensor);
+    for (const auto& [name, tensor] : model.parameters) values_[name] = constant(tensor);
     for (const TensorInfo& input : model.inputs) {
-      values_[input.name] = hlir::Trace::current().input(input.name, {input.dtype, input.shape});
+      values_[input.name] = Trace::current().input(input.name, {input.dtype, input.shape});
     }
     for (const PaddleOp& op : model.ops) add(op);
     gaps_.report();
@@ -105,8 +104,8 @@ class Tracer {
 
  private:
   void add(const PaddleOp& op) {
-    const hlir::Origin origin{op.type, name_of(op)};
-    const hlir::OriginScope scope(origin);
+    const Origin origin{op.type, name_of(op)};
+    const OriginScope scope(origin);
     const Entry& entry = operators().at(op.type);
     int64_t variables = 0;
     for (const auto& [slot, names] : op.outputs) variables += std::ssize(names);
@@ -121,7 +120,7 @@ class Tracer {
       }
     } catch (const UnsupportedError& error) {
       gaps_.add(fmt::format("{}: {}", op.type, error.what()), origin.name);
-    } catch (const hlir::NeedsSample&) {
+    } catch (const NeedsSample&) {
       throw;
     } catch (const Error&) {
       rethrow_in(origin.str());
@@ -153,7 +152,7 @@ class Tracer {
   }
 
   Value as_declared(const std::string& name, const Value& x) const {
-    return x.rank() == 0 && unit_vectors_.contains(name) ? hlir::unsqueeze(x, {0}) : x;
+    return x.rank() == 0 && unit_vectors_.contains(name) ? unsqueeze(x, {0}) : x;
   }
 
   const std::set<std::string>& unit_vectors_;
@@ -177,8 +176,8 @@ frontend::Source import(PaddleModel model, std::vector<std::string> outputs) {
                           .op_versions = model.op_versions};
   source.trace = [model = std::move(model), names = source.outputs] {
     const Tracer tracer(model);
-    return transformed(
-        names, [&](const std::string& name) { return hlir::Output{name, tracer.find(name)}; });
+    return transformed(names,
+                       [&](const std::string& name) { return Output{name, tracer.find(name)}; });
   };
   return source;
 }

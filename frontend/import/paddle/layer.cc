@@ -1,17 +1,7 @@
 // Products, lookups, normalisations and dropout.
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/activation.h"
-#include "hlir/ops/convolution.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/linear.h"
-#include "hlir/ops/normalization.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::paddle {
-
-using namespace hlir;
-
 namespace {
 
 /// All but the first say how Paddle spreads the table over its parameter servers in training.
@@ -76,10 +66,6 @@ Value import_matmul(const OpNode& n) {
 
 Value import_matmul_v2(const OpNode& n) {
   return matmul(n.input("X"), n.input("Y"), n.flag("trans_x"), n.flag("trans_y"));
-}
-
-Value import_linear(const OpNode& n) {
-  return matmul(n.input("X"), n.input("Y"), false, n.flag("transpose_weight")) + n.input("Bias");
 }
 
 Value look_up(const OpNode& n, const Value& ids) {
@@ -148,7 +134,11 @@ Entries layer_operators() {
       {"group_norm", "X Scale Bias", "Y", "epsilon groups data_layout", import_group_norm},
       {"instance_norm", "X Scale Bias", "Y", "epsilon", import_group_norm},
       {"layer_norm", "X Scale Bias", "Y", "epsilon begin_norm_axis", import_layer_norm},
-      {"linear_v2", "X Y Bias", "Out", "transpose_weight", import_linear},
+      {"linear_v2", "X Y Bias", "Out", "transpose_weight",
+       [](N n) {
+         return matmul(n.input("X"), n.input("Y"), false, n.flag("transpose_weight")) +
+                n.input("Bias");
+       }},
       {"lookup_table", "W Ids", "Out", kLookupAttributes,
        [](const OpNode& n) { return look_up(n, squeeze(n.input("Ids"), {-1})); }},
       {"lookup_table_v2", "W Ids", "Out", kLookupAttributes,

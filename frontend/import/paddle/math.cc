@@ -1,24 +1,11 @@
 // Arithmetic, comparisons, reductions and ordering.
-#include "hlir/ops/math.h"
 
 #include <cmath>
 
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/cumulative.h"
-#include "hlir/ops/einsum.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/normalization.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::paddle {
-
-using namespace hlir;
-
 namespace {
-
-using X = const Value&;
-using N = const OpNode&;
 
 Entry binary(std::string_view op, const std::function<Value(X, X)>& function) {
   return {op, "X Y", "Out", "axis", [function](N n) {

@@ -1,8 +1,5 @@
 #include "frontend/import/paddle/node.h"
 
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/known_values.h"
-
 namespace cinter::paddle {
 namespace {
 
@@ -67,31 +64,31 @@ DType OpNode::dtype(const std::string& name, DType fallback) const {
 std::vector<Scalar> OpNode::numbers(const std::string& name) const {
   std::vector<Scalar> all;
   for (const Value& part : inputs(name)) {
-    const Tensor tensor = hlir::known_tensor(part);
+    const Tensor tensor = known_tensor(part);
     for (int64_t n = 0; n < tensor.size(); ++n) all.push_back(tensor.at(n));
   }
   if (is_tensor(name) || !has(name)) return all;
   const formats::Attribute& value = attributes_.all().at(name);
   if (const auto* whole = std::get_if<int64_t>(&value)) return {*whole};
   if (const auto* real = std::get_if<double>(&value)) return {*real};
-  if (const auto* list = std::get_if<hlir::Ints>(&value)) return scalars(*list);
+  if (const auto* list = std::get_if<Ints>(&value)) return scalars(*list);
   return scalars(attributes_.reals(name));
 }
 
-hlir::Ints OpNode::integers(const std::string& name) const {
+Ints OpNode::integers(const std::string& name) const {
   return transformed(numbers(name), std::mem_fn(&Scalar::integer));
 }
 
-hlir::Indices OpNode::indices(const std::string& name) const {
-  hlir::Indices all;
-  for (const Value& part : inputs(name)) append(all, hlir::known_indices(part));
+Indices OpNode::indices(const std::string& name) const {
+  Indices all;
+  for (const Value& part : inputs(name)) append(all, known_indices(part));
   if (!is_tensor(name)) append(all, integers(name));
   return all;
 }
 
-hlir::Indices OpNode::sizes(const std::string& name) const {
-  hlir::Indices all;
-  for (const Value& part : inputs(name)) append(all, hlir::known_sizes(part));
+Indices OpNode::sizes(const std::string& name) const {
+  Indices all;
+  for (const Value& part : inputs(name)) append(all, known_sizes(part));
   return is_tensor(name) ? all : indices(name);
 }
 
@@ -99,12 +96,12 @@ Dim OpNode::size(const std::string& name, int64_t fallback) const {
   return has(name) ? only(sizes(name), name) : Dim(fallback);
 }
 
-hlir::Operand OpNode::number(const std::string& name, Scalar fallback, DType dtype) const {
-  hlir::Operand result = 0;
+Operand OpNode::number(const std::string& name, Scalar fallback, DType dtype) const {
+  Operand result = 0;
   if (is_tensor(name)) {
-    const Value scalar = hlir::reshape(input(name), {});
-    result.number = hlir::uniform_value(scalar);
-    if (!result.number) return hlir::cast(scalar, dtype);
+    const Value scalar = reshape(input(name), {});
+    result.number = uniform_value(scalar);
+    if (!result.number) return cast(scalar, dtype);
   } else {
     result.number = has(name) ? only(numbers(name), name) : fallback;
   }
@@ -121,7 +118,7 @@ bool has_channels_last(const OpNode& n, const std::string& attribute) {
 Value with_channels_first(const Value& x, const OpNode& n, const std::string& attribute,
                           const std::function<Value(const Value&)>& function) {
   if (!has_channels_last(n, attribute)) return function(x);
-  return hlir::move_axis(function(hlir::move_axis(x, -1, 1)), 1, -1);
+  return move_axis(function(move_axis(x, -1, 1)), 1, -1);
 }
 
 const std::map<std::string_view, Entry>& operators() {

@@ -3,11 +3,16 @@
 
 #include "frontend/formats/paddle_file.h"
 #include "frontend/import/importing.h"
-#include "hlir/ops/elementwise.h"
+#include "hlir/ops/ops.h"
 
 namespace cinter::paddle {
 
+using namespace hlir;
+
 class OpNode;
+/// The parameters of an entry's function.
+using X = const Value&;
+using N = const OpNode&;
 
 /// Each list has spaces between its names.
 struct Entry {
@@ -54,13 +59,13 @@ class OpNode {
 
   /// A list that is missing is empty, and one number is a list of one.
   std::vector<Scalar> numbers(const std::string& name) const;
-  hlir::Ints integers(const std::string& name) const;
-  /// Symbolic where they can be, as `hlir::known_indices` and `hlir::known_sizes` read them.
-  hlir::Indices indices(const std::string& name) const;
-  hlir::Indices sizes(const std::string& name) const;
+  Ints integers(const std::string& name) const;
+  /// Symbolic where they can be, as `known_indices` and `known_sizes` read them.
+  Indices indices(const std::string& name) const;
+  Indices sizes(const std::string& name) const;
   Dim size(const std::string& name, int64_t fallback) const;
   /// A plain number if it is a constant, and otherwise a scalar of `dtype`.
-  hlir::Operand number(const std::string& name, Scalar fallback, DType dtype) const;
+  Operand number(const std::string& name, Scalar fallback, DType dtype) const;
 
   /// How many variables the node writes.
   const int64_t results;

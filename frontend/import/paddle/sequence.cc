@@ -1,18 +1,7 @@
 // Recurrent layers, decoding, and the other ops on sequences.
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/decoding.h"
-#include "hlir/ops/gru.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/sequence_pool.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/stacked_rnn.h"
-#include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::paddle {
-
-using namespace hlir;
-
 namespace {
 
 GruOptions gru_options(const OpNode& n) {

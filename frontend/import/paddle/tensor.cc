@@ -2,21 +2,9 @@
 #include <numeric>
 
 #include "frontend/import/paddle/node.h"
-#include "hlir/ops/indexing.h"
-#include "hlir/ops/rearrange.h"
-#include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/ops/slicing.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::paddle {
-
-using namespace hlir;
-
 namespace {
-
-using X = const Value&;
-using N = const OpNode&;
 
 /// The second result, XShape, has no elements and only records the shape of x.
 Values import_reshape(N n) {

@@ -1,8 +1,6 @@
 // Steps that work element by element, or that make a tensor from nothing.
-#include "hlir/ops/activation.h"
 #include "hlir/ops/fill.h"
 #include "hlir/ops/math.h"
-#include "hlir/ops/random.h"
 #include "tests/support/random/step.h"
 
 namespace cinter::test {

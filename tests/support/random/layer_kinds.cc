@@ -1,9 +1,7 @@
 // Steps that combine many elements: reductions, products and images, and gradients of all kinds.
 #include <numbers>
 
-#include "hlir/ops/activation.h"
 #include "hlir/ops/convolution.h"
-#include "hlir/ops/einsum.h"
 #include "hlir/ops/factorisation.h"
 #include "hlir/ops/gradients.h"
 #include "hlir/ops/indexing.h"
@@ -11,9 +9,9 @@
 #include "hlir/ops/math.h"
 #include "hlir/ops/normalization.h"
 #include "hlir/ops/pooling.h"
-#include "hlir/ops/rearrange.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/resize.h"
+#include "hlir/ops/slicing.h"
 #include "tests/support/random/step.h"
 
 namespace cinter::test {

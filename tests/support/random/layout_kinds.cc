@@ -1,6 +1,5 @@
 // Steps that move elements: views, joins, gathers, scatters and sorts.
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/rearrange.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/slicing.h"
 #include "tests/support/random/step.h"

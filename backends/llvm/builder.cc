@@ -83,20 +83,6 @@ llvm::CallInst* Builder::call_external(const std::string& name, Type* result,
       module_.getOrInsertFunction(name, llvm::FunctionType::get(result, types, false)), arguments);
 }
 
-Value* Builder::call_helper(const std::string& name, llvm::Type* result, const IrValues& arguments,
-                            const std::function<Value*(const IrValues&)>& define) {
-  llvm::Function* function = module_.getFunction(name);
-  if (function == nullptr) {
-    const InsertPointGuard caller(*this);
-    function = begin_function(name, result,
-                              transformed(arguments, [](Value* x) { return x->getType(); }), false);
-    IrValues parameters;
-    for (llvm::Argument& parameter : function->args()) parameters.push_back(&parameter);
-    CreateRet(define(parameters));
-  }
-  return CreateCall(function, arguments);
-}
-
 Value* Builder::stack_array(Type* element, size_t count) {
   BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
   return IRBuilder<>(&entry, entry.begin()).CreateAlloca(llvm::ArrayType::get(element, count));

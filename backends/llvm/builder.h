@@ -52,9 +52,6 @@ class Builder : public llvm::IRBuilder<> {
   /// Calls a function that the linker will find.
   llvm::CallInst* call_external(const std::string& name, llvm::Type* result,
                                 const IrValues& arguments);
-  /// Calls a function of the module, which `define` emits the first time.
-  Value* call_helper(const std::string& name, llvm::Type* result, const IrValues& arguments,
-                     const std::function<Value*(const IrValues&)>& define);
   /// Memory in the current function's frame.
   Value* stack_array(llvm::Type* element, size_t count);
   Value* at_byte(Value* pointer, size_t offset);

@@ -1,5 +1,7 @@
 // Conversions. Those of f16 and bf16 are spelled out in integer instructions, because LLVM would
 // call library functions that not every libgcc has.
+#include <llvm/IR/IntrinsicsX86.h>
+
 #include "backends/llvm/ops.h"
 
 namespace cinter::backends {
@@ -96,10 +98,35 @@ class Converter {
   Value* like_;
 };
 
+/// `count` lanes from `first` on, with zeros past the end.
+Value* lanes_from(Builder& b, Value* x, int first, int count) {
+  std::vector<int> picks(count);
+  for (int n = 0; n < count; ++n) picks[n] = std::min(first + n, Builder::lanes_in(x));
+  return b.CreateShuffleVector(x, llvm::Constant::getNullValue(x->getType()), picks);
+}
+
 }  // namespace
 
 Value* emit_cast(Builder& b, Value* x, DType from, DType to) {
   return Converter(b, x).convert(x, from, to);
+}
+
+Value* narrow_to_bf16(Builder& b, Value* x) {
+  if (!b.target().has(runtime::kAvx512Bf16)) {
+    // The instruction reads denormals as zeros of the same sign, whatever MXCSR says.
+    Value* is_tiny = b.CreateFCmpOLT(b.CreateUnaryIntrinsic(Intrinsic::fabs, x),
+                                     llvm::ConstantFP::get(x->getType(), 0x1p-126));
+    Value* zero = b.CreateCopySign(llvm::Constant::getNullValue(x->getType()), x);
+    return emit_cast(b, b.CreateSelect(is_tiny, zero, x), DType::f32, DType::bf16);
+  }
+  // The second source goes to the low half.
+  const int lanes = Builder::lanes_in(x);
+  Value* vector = b.spread(x, 2);
+  const IrValues in = {lanes_from(b, vector, 16, 16), lanes_from(b, vector, 0, 16)};
+  Value* all =
+      b.CreateBitCast(b.CreateIntrinsic(Intrinsic::x86_avx512bf16_cvtne2ps2bf16_512, {}, in),
+                      llvm::FixedVectorType::get(b.getInt16Ty(), 32));
+  return lanes == 1 ? b.CreateExtractElement(all, b.integer(0)) : lanes_from(b, all, 0, lanes);
 }
 
 }  // namespace cinter::backends

@@ -19,14 +19,17 @@ Value* emit_vdpbf16ps(Builder& b, Value* sums, Value* left, Value* right) {
 }
 
 /// Calls the definition for each lane.
-Value* emulate(Builder& b, const lang::DotInstruction& dot, const IrValues& in) {
-  Value* sums = b.CreateBitCast(in[0], in[1]->getType());
-  for (int lane = 0; lane < Builder::lanes_in(sums); ++lane) {
-    const auto words = transformed(std::array{sums, in[1], in[2]},
+Value* emulate(Builder& b, const lang::DotInstruction& dot, Value* sums, Value* left,
+               Value* right) {
+  const auto one_lane = [&](Value* lane, IrValues bits) {
+    const auto words = transformed(std::array{bits[0], left, right},
                                    [&](Value* x) { return b.CreateExtractElement(x, lane); });
-    sums = b.CreateInsertElement(sums, b.call_external(dot.symbol(), b.getInt32Ty(), words), lane);
-  }
-  return b.CreateBitCast(sums, in[0]->getType());
+    Value* sum = b.call_external(dot.symbol(), b.getInt32Ty(), words);
+    return IrValues{b.CreateInsertElement(bits[0], sum, lane)};
+  };
+  const IrValues bits = b.loop(b.integer(0), b.integer(Builder::lanes_in(sums)), 1,
+                               {b.CreateBitCast(sums, left->getType())}, one_lane);
+  return b.CreateBitCast(bits[0], sums->getType());
 }
 
 }  // namespace
@@ -36,11 +39,10 @@ Value* emit_dot(Builder& b, const lang::DotInstruction& dot, Value* sums, Value*
   static const std::map<std::string_view, decltype(&emit_vdpbf16ps)> kEmitters = {
       {"vdpbf16ps", emit_vdpbf16ps},
   };
-  const int lanes = Builder::lanes_in(sums);
-  const IrValues in = {sums, b.spread(left, lanes), b.spread(right, lanes)};
-  if (b.target().has(dot.feature)) return kEmitters.at(dot.name)(b, in[0], in[1], in[2]);
-  return b.call_helper(fmt::format("emulated_{}_{}", dot.name, lanes), sums->getType(), in,
-                       [&](const IrValues& parameters) { return emulate(b, dot, parameters); });
+  left = b.spread(left, Builder::lanes_in(sums));
+  right = b.spread(right, Builder::lanes_in(sums));
+  return b.target().has(dot.feature) ? kEmitters.at(dot.name)(b, sums, left, right)
+                                     : emulate(b, dot, sums, left, right);
 }
 
 }  // namespace cinter::backends

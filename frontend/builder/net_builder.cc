@@ -17,7 +17,7 @@ void require_known_sizes(const hlir::Graph& graph) {
       fail<ShapeError>("build: no input has a dim named \"{}\"", atom->name);
   };
   for (const hlir::NodePtr& node : graph.nodes()) {
-    for (const Index& index : indices_in(node->op)) lang::for_each_atom(index, require_known);
+    lang::for_each_atom(indices_in(node->op), require_known);
   }
 }
 

@@ -17,29 +17,18 @@ Value as_int32(const Value& positions, const Dim& size) {
 
 }  // namespace
 
-Value NetBuilder::reduce_sum(const Value& x, const Ints& dim, bool keep_dim) {
-  return call([&] { return over(Combine::sum, x, dim, keep_dim); });
-}
-
-Value NetBuilder::reduce_prod(const Value& x, const Ints& dim, bool keep_dim) {
-  return call([&] { return over(Combine::product, x, dim, keep_dim); });
-}
-
-Value NetBuilder::reduce_max(const Value& x, const Ints& dim, bool keep_dim) {
-  return call([&] { return over(Combine::max, x, dim, keep_dim); });
-}
-
-Value NetBuilder::reduce_min(const Value& x, const Ints& dim, bool keep_dim) {
-  return call([&] { return over(Combine::min, x, dim, keep_dim); });
-}
-
-Value NetBuilder::reduce_all(const Value& x, const Ints& dim, bool keep_dim) {
-  return call([&] { return over(Combine::min, hlir::cast(x, DType::boolean), dim, keep_dim); });
-}
-
-Value NetBuilder::reduce_any(const Value& x, const Ints& dim, bool keep_dim) {
-  return call([&] { return over(Combine::max, hlir::cast(x, DType::boolean), dim, keep_dim); });
-}
+#define CINTER_REDUCTION(name, result)                                     \
+  Value NetBuilder::name(const Value& x, const Ints& dim, bool keep_dim) { \
+    return call([&] { return result; });                                   \
+  }
+CINTER_REDUCTION(reduce_sum, over(Combine::sum, x, dim, keep_dim))
+CINTER_REDUCTION(reduce_prod, over(Combine::product, x, dim, keep_dim))
+CINTER_REDUCTION(reduce_max, over(Combine::max, x, dim, keep_dim))
+CINTER_REDUCTION(reduce_min, over(Combine::min, x, dim, keep_dim))
+CINTER_REDUCTION(reduce_all, over(Combine::min, hlir::cast(x, DType::boolean), dim, keep_dim))
+CINTER_REDUCTION(reduce_any, over(Combine::max, hlir::cast(x, DType::boolean), dim, keep_dim))
+CINTER_REDUCTION(reduce_mean, mean(x, or_all(dim, x), keep_dim))
+#undef CINTER_REDUCTION
 
 Value NetBuilder::argmax(const Value& x, int axis, bool keep_dim) {
   return call([&] { return as_int32(arg_extreme(Combine::max, x, axis, keep_dim), x.dim(axis)); });
@@ -47,10 +36,6 @@ Value NetBuilder::argmax(const Value& x, int axis, bool keep_dim) {
 
 Value NetBuilder::argmin(const Value& x, int axis, bool keep_dim) {
   return call([&] { return as_int32(arg_extreme(Combine::min, x, axis, keep_dim), x.dim(axis)); });
-}
-
-Value NetBuilder::reduce_mean(const Value& x, const Ints& dim, bool keep_dim) {
-  return call([&] { return mean(x, or_all(dim, x), keep_dim); });
 }
 
 Value NetBuilder::sort(const Value& x, int axis, bool is_ascend) {

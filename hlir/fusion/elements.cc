@@ -69,8 +69,7 @@ Stage Elements::write(const Value& source, const Buffer& target,
 
 Stage Elements::copy(const Value& x, const Buffer& target) {
   Stage stage = write(x, target, [](const Indices& point) { return point; });
-  stage.stores[0].indices =
-      transformed(stage.loops, [](const lang::Loop& loop) -> Index { return loop.axis; });
+  stage.stores[0].indices = stage.point();
   return stage;
 }
 
@@ -95,9 +94,7 @@ std::vector<Stage> Elements::stages(const Value& x, const Buffer& target) {
       return scatter->map.apply(point, transformed(std::span(operands).subspan(2), look_up));
     }));
     updates.combine = scatter->combine;
-    if (!scatter->unique)
-      updates.order =
-          transformed(updates.loops, [](const lang::Loop& loop) -> Index { return loop.axis; });
+    if (!scatter->unique) updates.order = updates.point();
   } else {
     parts.push_back(copy(x, target));
   }

@@ -26,16 +26,12 @@ struct Demand {
 /// Whether a position holds a division that no split of a loop removes. It then has no strides, so
 /// weights could not be packed along it.
 bool divides_unevenly(const Indices& at) {
-  bool divides = false;
-  for (const Index& index : at) {
-    lang::for_each_atom(index, [&](const lang::Atom& atom) {
-      if (atom->kind != lang::AtomNode::Kind::quotient) return;
-      const Index count = lang::upper_bound(atom->a) + 1;
-      divides = divides || !atom->b.constant() || !count.constant() || count % atom->b != 0 ||
-                lang::offset_of(atom->a) % lang::offset_of(atom->b) != 0;
-    });
-  }
-  return divides;
+  return lang::any_atom(at, [](const lang::Atom& atom) {
+    if (atom->kind != lang::AtomNode::Kind::quotient) return false;
+    const Index count = lang::upper_bound(atom->a) + 1;
+    return !atom->b.constant() || !count.constant() || count % atom->b != 0 ||
+           lang::offset_of(atom->a) % lang::offset_of(atom->b) != 0;
+  });
 }
 
 class Fuser {

@@ -210,7 +210,7 @@ void verify(const Graph& graph) {
   };
   for (const NodePtr& node : nodes) {
     if (const auto* range = std::get_if<Range>(&node->op)) defined.push_back(range->size);
-    for (const Dim& dim : node->types[0].shape) lang::for_each_atom(dim, require_defined);
+    lang::for_each_atom(node->types[0].shape, require_defined);
   }
 }
 

@@ -206,14 +206,10 @@ bool is_intricate(const Indices& indices) {
       return term.coefficient > kMaxFactor || term.coefficient < -kMaxFactor;
     });
   };
-  bool may_overflow = false;
-  for (const Index& index : indices) {
-    lang::for_each_atom(index, [&](const lang::Atom& atom) {
-      may_overflow =
-          may_overflow || has_large_stride(atom->a) || has_large_stride(atom->b) ||
-          (atom->kind == lang::AtomNode::Kind::quotient && atom->b.constant() > kMaxFactor);
-    });
-  }
+  const bool may_overflow = lang::any_atom(indices, [&](const lang::Atom& atom) {
+    return has_large_stride(atom->a) || has_large_stride(atom->b) ||
+           (atom->kind == lang::AtomNode::Kind::quotient && atom->b.constant() > kMaxFactor);
+  });
   return lang::count_atoms(indices) > kMaxAtoms || may_overflow;
 }
 

@@ -89,7 +89,7 @@ struct Iota {
 struct Map {
   ScalarOp op;
   DType dtype;
-  /// A cast that the model asks for, and at which a float16 is rounded. See passes/half_floats.h.
+  /// A cast that the model asks for, and at which a float16 is rounded. See passes/precision.h.
   bool is_explicit = false;
   bool operator==(const Map&) const = default;
 };

@@ -10,9 +10,6 @@ namespace {
 using runtime::GemmActivation;
 using Axes = std::vector<Axis>;
 
-Shape extents_of(const Axes& axes) {
-  return transformed(axes, [](const Axis& axis) { return axis.extent(); });
-}
 Index size_of(const Axes& axes) { return lang::product(extents_of(axes)); }
 
 Axes joined(std::initializer_list<Axes> groups) {
@@ -54,13 +51,10 @@ std::optional<Product> find_product(const Stage& stage, const Places& places) {
   const auto is_weight = [&](const Expr& factor) {
     const auto* load = lang::as<lang::Load>(factor);
     if (load == nullptr || places.constant_in(load->buffer) == nullptr) return false;
-    bool only_axes = true;
-    lang::for_each_atom(load->address(), [&](const lang::Atom& atom) {
-      only_axes =
-          only_axes && !atom->data &&
-          (atom->kind != lang::AtomNode::Kind::symbol || (atom->limit && atom->limit->constant()));
+    return !lang::any_atom({load->address()}, [](const lang::Atom& atom) {
+      const bool is_bounded = atom->limit && atom->limit->constant();
+      return atom->data || (atom->kind == lang::AtomNode::Kind::symbol && !is_bounded);
     });
-    return only_axes;
   };
   const auto& factors = operands_of(operands_of(sums[0])[0]);
   Product found{sums[0], stored_form(factors[0]), stored_form(factors[1])};

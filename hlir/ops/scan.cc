@@ -23,17 +23,13 @@ Value parameter(const std::string& name, Type type) {
   return make(Input{name, std::move(type)}, {});
 }
 
-bool mentions(const Indices& indices, const Dim& running) {
-  return std::ranges::any_of(indices,
-                             [&](const Index& index) { return lang::mentions(index, running); });
-}
-
 /// Whether row `b` of the node's result comes from row `b` of its operands, and from nothing else.
 bool keeps_rows_apart(const NodePtr& node, const Dim& running) {
   const Value result(node);
-  const auto has_rows = [&](const Value& x) { return mentions(x.shape(), running); };
+  const auto has_rows = [&](const Value& x) { return lang::mentions(x.shape(), running); };
   if (!has_rows(result)) return std::ranges::none_of(node->operands, has_rows);
-  if (result.dim(0) != running || mentions(with_rows(result.shape(), 1), running)) return false;
+  if (result.dim(0) != running || lang::mentions(with_rows(result.shape(), 1), running))
+    return false;
   const Index row = coordinates({running})[0];
   return std::visit(
       [&]<class Primitive>(const Primitive& op) {
@@ -42,7 +38,7 @@ bool keeps_rows_apart(const NodePtr& node, const Dim& running) {
           if (!node->operands.empty() && has_rows(node->operands[0])) {
             if (std::exchange(others[0], 0) != row) return false;
           }
-          return !mentions(others, running) && !mentions(others, row);
+          return !lang::mentions(others, running) && !lang::mentions(others, row);
         } else if constexpr (std::is_same_v<Primitive, Contraction>) {
           const auto leads = [&](size_t n, const std::string& labels) {
             return !has_rows(node->operands[n]) || labels[0] == op.result[0];
@@ -57,7 +53,8 @@ bool keeps_rows_apart(const NodePtr& node, const Dim& running) {
 
 bool is_in_step(const NodePtr& node, const Dim& running,
                 const std::function<bool(const Value&)>& varies) {
-  return mentions(node->types[0].shape, running) || std::ranges::any_of(node->operands, varies);
+  return lang::mentions(node->types[0].shape, running) ||
+         std::ranges::any_of(node->operands, varies);
 }
 
 /// Expands the named ops of a step, and leaves those before the scan for the pattern passes.

@@ -65,8 +65,7 @@ Values read_back(const NodePtr& node) {
   if (updates.shape() != shape || scatter->map.indices != whole_rows || at[0] != lookup(0))
     return {};
   at[0] = coordinates(x.shape())[0];
-  if (std::ranges::any_of(at, [](const Index& index) { return lang::mentions(index, lookup(0)); }))
-    return {};
+  if (lang::mentions(at, lookup(0))) return {};
   return {reindex(updates, x.shape(), [&](const Indices&) { return at; })};
 }
 

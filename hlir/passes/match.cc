@@ -12,8 +12,7 @@ Value repeated_row(const Value& addend) {
   const auto* view = as<Reindex>(addend);
   const Indices at = coordinates(addend.shape());
   for (const Index& row : std::span(at).first(at.size() - 1)) {
-    const auto varies = [&](const Index& index) { return lang::mentions(index, row); };
-    if (row != 0 && (view == nullptr || std::ranges::any_of(view->map.indices, varies))) return {};
+    if (row != 0 && (view == nullptr || lang::mentions(view->map.indices, row))) return {};
   }
   return reindex(addend, {addend.dim(-1)}, [&](const Indices& column) {
     Indices source(at.size(), 0);

@@ -47,10 +47,10 @@ Value one_hot_ids(const Value& x) {
   for (const size_t side : {0, 1}) {
     const Value& ids = operand(operand(x, 0), side);
     const auto* spread = as<Reindex>(ids);
-    if (k == 0 || !is_integer(ids.dtype()) || spread == nullptr) continue;
-    const bool follows_k = std::ranges::any_of(
-        spread->map.indices, [&](const Index& index) { return lang::mentions(index, k); });
-    if (!follows_k && closed_form(operand(operand(x, 0), 1 - side)) == k) return pick(ids, -1, 0);
+    if (k == 0 || !is_integer(ids.dtype()) || spread == nullptr ||
+        lang::mentions(spread->map.indices, k))
+      continue;
+    if (closed_form(operand(operand(x, 0), 1 - side)) == k) return pick(ids, -1, 0);
   }
   return {};
 }
@@ -86,12 +86,11 @@ Values fold(const NodePtr& node) {
   // The last axis must be the whole of a table's row, and the only one that is summed.
   const Index k = coordinates(x.shape()).back();
   const auto* spread = as<Reindex>(found->rows);
-  const auto follows_k = [&](const Index& index) { return lang::mentions(index, k); };
   const auto is_kept = [&](char label) {
     return label == op->left.back() || contains(op->result, label);
   };
   if (k == 0 || found->column.indices[0] != k || x.dim(-1) != found->table.dim(1) ||
-      spread == nullptr || std::ranges::any_of(spread->map.indices, follows_k) ||
+      spread == nullptr || lang::mentions(spread->map.indices, k) ||
       !std::ranges::all_of(op->left + op->right, is_kept) ||
       !contains(op->right, op->left.back())) {
     return {};

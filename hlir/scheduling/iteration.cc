@@ -57,14 +57,10 @@ struct Space {
       const Axis merged(inner.str(), axes[n - 1].extent() * inner.extent());
       Substitution parts;
       parts.bind(axes[n - 1], merged / inner.extent()).bind(inner, merged % inner.extent());
-      bool divides = inner.extent() == 0;
-      for (const Index& index : parts(indices())) {
-        lang::for_each_atom(index, [&](const lang::Atom& atom) {
-          divides = divides || (atom->kind > lang::AtomNode::Kind::data &&
-                                mentions(lang::index_of(atom), merged));
-        });
-      }
-      if (divides) continue;
+      const auto divides = [&](const lang::Atom& atom) {
+        return atom->kind > lang::AtomNode::Kind::data && mentions(lang::index_of(atom), merged);
+      };
+      if (inner.extent() == 0 || lang::any_atom(parts(indices()), divides)) continue;
       substitute(parts);
       axes[n - 1] = merged;
       axes.erase(axes.begin() + static_cast<ptrdiff_t>(n));
@@ -79,17 +75,15 @@ struct Space {
   /// A constant that some index divides `axis` by, and that divides its extent. Otherwise 0.
   int64_t dividing_factor(const Axis& axis) const {
     int64_t found = 0;
-    for (const Index& index : indices()) {
-      lang::for_each_atom(index, [&](const lang::Atom& atom) {
-        if (atom->kind != lang::AtomNode::Kind::quotient || !atom->b.constant()) return;
-        const int64_t stride = lang::stride_along(atom->a, axis).value_or(0).constant().value_or(0);
-        if (stride <= 0 || lang::offset_of(atom->b) % stride != 0) return;
-        const int64_t factor = lang::offset_of(atom->b) / stride;
-        if (factor > 1 && axis.extent() != factor && axis.extent() != 0 &&
-            axis.extent() % factor == 0)
-          found = factor;
-      });
-    }
+    lang::for_each_atom(indices(), [&](const lang::Atom& atom) {
+      if (atom->kind != lang::AtomNode::Kind::quotient || !atom->b.constant()) return;
+      const int64_t stride = lang::stride_along(atom->a, axis).value_or(0).constant().value_or(0);
+      if (stride <= 0 || lang::offset_of(atom->b) % stride != 0) return;
+      const int64_t factor = lang::offset_of(atom->b) / stride;
+      if (factor > 1 && axis.extent() != factor && axis.extent() != 0 &&
+          axis.extent() % factor == 0)
+        found = factor;
+    });
     return found;
   }
 };
@@ -117,8 +111,7 @@ Expr simplify_reduction(const lang::Reduction& reduction, Expr body, bool contra
   space.merge_adjacent();
   if (contracts)
     space.sort_by([](const Axis& axis) { return lang::estimate(axis.extent(), kTypicalSize); });
-  const Index terms =
-      lang::product(transformed(space.axes, [](const Axis& axis) { return axis.extent(); }));
+  const Index terms = lang::product(extents_of(space.axes));
   if (contracts || reduction.combine != lang::Combine::sum || body.dtype() != DType::f32 ||
       lang::provably_nonnegative(kSumBlock - terms)) {
     return reduce(reduction.combine, space.axes, body);
@@ -134,11 +127,9 @@ void reshape_loops(Stage& stage, size_t fixed, const std::function<void(Space&)>
         transformed(stage.stores, [](const lang::Store& store) { return store.value; }));
     for (const lang::Store& store : stage.stores) {
       all.push_back(store.address());
-      for (const Index& index : store.indices) {
-        lang::for_each_atom(index, [&](const lang::Atom& atom) {
-          if (atom->data) append(all, flat_indices(std::array{Expr(atom->data)}));
-        });
-      }
+      lang::for_each_atom(store.indices, [&](const lang::Atom& atom) {
+        if (atom->data) append(all, flat_indices(std::array{Expr(atom->data)}));
+      });
     }
     return all;
   };

@@ -152,7 +152,7 @@ class Panels {
   }
 
   Buffer make_buffer(bool padded) const {
-    Shape shape = transformed(axes_, [](const Axis& axis) { return axis.extent(); });
+    Shape shape = extents_of(axes_);
     shape.insert(shape.begin() + outer_, lang::ceil_div(lanes_.extent(), columns_));
     shape.emplace_back(columns_);
     std::vector<int> order(shape.size());

@@ -28,10 +28,8 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host) {
       ahead.bind(loop.axis, loop.axis.extent() == 1 ? Index(0) : Index(*counterpart++));
     const auto add = [&](const lang::Load& element) {
       // A position that data decides would have to be read, and the next one may not exist.
-      bool is_computed = true;
       const Index address = element.address();
-      lang::for_each_atom(
-          address, [&](const lang::Atom& atom) { is_computed = is_computed && !atom->data; });
+      const bool is_computed = !lang::any_atom({address}, [](const auto& x) { return !!x->data; });
       if (is_computed && !contains(nest.locals, element.buffer) && lang::mentions(address, step) &&
           lang::stride_along(address, axes.back()) == 1 &&
           std::ranges::find(wanted, element.buffer, &lang::Load::buffer) == wanted.end()) {

@@ -8,10 +8,6 @@
 namespace cinter::lang {
 namespace {
 
-Shape extents_of(const std::vector<Axis>& axes) {
-  return transformed(axes, [](const Axis& axis) { return axis.extent(); });
-}
-
 /// Keeps every read inside its buffer: by clamping in a branch of a select, else by a check.
 class ReadGuard {
  public:
@@ -83,14 +79,12 @@ void add_stage(Definitions& definitions, Stage stage, size_t position) {
     for (const Dim& dim : input.shape()) append(known, symbols_in(dim));
   }
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
-    for (const Index& index : indices_in(expr)) {
-      for_each_atom(index, [&](const Atom& atom) {
-        if (atom->kind != AtomNode::Kind::symbol || contains(known, atom->id)) return;
-        if (contains(around, index_of(atom))) return;
-        fail<ShapeError>("{}: {} is neither one of its axes nor a size of an input", stage.name(),
-                         atom->name);
-      });
-    }
+    for_each_atom(indices_in(expr), [&](const Atom& atom) {
+      if (atom->kind != AtomNode::Kind::symbol || contains(known, atom->id)) return;
+      if (contains(around, index_of(atom))) return;
+      fail<ShapeError>("{}: {} is neither one of its axes nor a size of an input", stage.name(),
+                       atom->name);
+    });
   });
   std::vector<Stage>& stages = definitions.nest.stages;
   for (const Read& read : reads_of(stage)) {

@@ -10,10 +10,8 @@ size_t unscheduled_stage(const Definitions& definitions, const Buffer& buffer) {
   const auto& stages = definitions.nest.stages;
   const size_t s = definitions.stage_of(buffer);
   const Stage& stage = stages[s];
-  const auto subscripts =
-      transformed(stage.loops, [](const Loop& loop) -> Index { return loop.axis; });
   const bool plain = stage.stores.size() == 1 && stage.order.empty() &&
-                     stage.stores[0].indices == subscripts && buffer.node()->window == 0 &&
+                     stage.stores[0].indices == stage.point() && buffer.node()->window == 0 &&
                      stage.writes(buffer) && std::ranges::all_of(stage.loops, [](const Loop& loop) {
                        return loop.kind == LoopKind::serial;
                      });

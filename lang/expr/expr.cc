@@ -78,11 +78,9 @@ class NodeWalker {
     visit_(expr, around_);
     const size_t depth = around_.size();
     if (const auto* reduction = as<Reduction>(expr)) append(around_, reduction->axes);
-    for (const Index& index : indices_in(expr)) {
-      for_each_atom(index, [&](const Atom& atom) {
-        if (atom->data) walk(Expr(atom->data));
-      });
-    }
+    for_each_atom(indices_in(expr), [&](const Atom& atom) {
+      if (atom->data) walk(Expr(atom->data));
+    });
     for (const Expr& operand : operands_of(expr)) walk(operand);
     while (around_.size() > depth) around_.pop_back();
   }
@@ -205,17 +203,19 @@ bool mentions(const Expr& expr, const Index& symbol) {
   return std::ranges::binary_search(expr.node()->symbols, id_of(symbol));
 }
 
+Shape extents_of(const std::vector<Axis>& axes) {
+  return transformed(axes, [](const Axis& axis) { return axis.extent(); });
+}
+
 std::vector<Index> indices_in(const Expr& expr) {
   using Indices = std::vector<Index>;
-  return std::visit(Overloaded{[](const Index& index) { return Indices{index}; },
-                               [](const Load& load) { return load.indices; },
-                               [](const Reduction& reduction) {
-                                 return transformed(reduction.axes,
-                                                    [](const Axis& k) { return k.extent(); });
-                               },
-                               [](const Check& bounds) { return Indices{bounds.low, bounds.high}; },
-                               [](const auto&) { return Indices{}; }},
-                    expr.node()->what);
+  return std::visit(
+      Overloaded{[](const Index& index) { return Indices{index}; },
+                 [](const Load& load) { return load.indices; },
+                 [](const Reduction& reduction) { return extents_of(reduction.axes); },
+                 [](const Check& bounds) { return Indices{bounds.low, bounds.high}; },
+                 [](const auto&) { return Indices{}; }},
+      expr.node()->what);
 }
 
 void for_each_node(std::span<const Expr> roots, const ExprVisitor& visit) {

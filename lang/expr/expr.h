@@ -82,6 +82,8 @@ Index as_index(const Expr& value, std::optional<Index> limit);
 bool same_expr(const Expr& a, const Expr& b);
 bool mentions(const Expr& expr, const Index& symbol);
 
+Shape extents_of(const std::vector<Axis>& axes);
+
 /// The indices that a node holds itself: a load's subscripts, a reduction's extents, and so on.
 std::vector<Index> indices_in(const Expr& expr);
 

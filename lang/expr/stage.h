@@ -60,6 +60,10 @@ struct Stage {
 
   const std::string& name() const { return stores.front().buffer.name(); }
   bool writes(const Buffer& buffer) const;
+  /// The axes of its loops.
+  std::vector<Index> point() const {
+    return transformed(loops, [](const Loop& x) -> Index { return x.axis; });
+  }
   /// The depth of the loop with this axis.
   std::optional<size_t> depth_of(const Index& axis) const;
   /// Everything that the stage evaluates: values, subscripts, extents and guards.

@@ -187,6 +187,10 @@ bool mentions(const Index& index, const Index& symbol) {
   });
 }
 
+bool mentions(const std::vector<Index>& indices, const Index& symbol) {
+  return std::ranges::any_of(indices, [&](const Index& index) { return mentions(index, symbol); });
+}
+
 void for_each_atom(const Index& index, const std::function<void(const Atom&)>& visit) {
   for (const Term& term : terms_of(index)) {
     for (const Atom& atom : term.factors) {
@@ -195,6 +199,16 @@ void for_each_atom(const Index& index, const std::function<void(const Atom&)>& v
       visit(atom);
     }
   }
+}
+
+void for_each_atom(const std::vector<Index>& all, const std::function<void(const Atom&)>& visit) {
+  for (const Index& index : all) for_each_atom(index, visit);
+}
+
+bool any_atom(const std::vector<Index>& indices, const std::function<bool(const Atom&)>& test) {
+  bool found = false;
+  for_each_atom(indices, [&](const Atom& atom) { found = found || test(atom); });
+  return found;
 }
 
 int count_atoms(const std::vector<Index>& indices) {

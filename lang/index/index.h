@@ -92,8 +92,11 @@ SymbolId id_of(const Index& symbol);
 
 SymbolIds symbols_in(const Index& index);
 bool mentions(const Index& index, const Index& symbol);
+bool mentions(const std::vector<Index>& indices, const Index& symbol);
 /// Visits every atom, operands first. It does not look into data.
 void for_each_atom(const Index& index, const std::function<void(const Atom&)>& visit);
+void for_each_atom(const std::vector<Index>& all, const std::function<void(const Atom&)>& visit);
+bool any_atom(const std::vector<Index>& indices, const std::function<bool(const Atom&)>& test);
 /// How many atoms `for_each_atom` visits in all of these.
 int count_atoms(const std::vector<Index>& indices);
 

@@ -132,11 +132,9 @@ bool occurs(const Nest& nest, const Dependence& dependence, const std::string& c
     conditions.push_back(earlier);
     // A loop that neither moves the element nor orders the updates has its own copy of a local.
     for (size_t d = 0; d < to.loops.size(); ++d) {
-      const auto uses = [&](const Index& index) { return mentions(index, to.loops[d].axis); };
-      if (std::ranges::none_of(to.order, uses) &&
-          std::ranges::none_of(dependence.sink.element.indices, uses)) {
+      const Axis& axis = to.loops[d].axis;
+      if (!mentions(to.order, axis) && !mentions(dependence.sink.element.indices, axis))
         conditions.push_back(fmt::format("a{0} = b{0}", d));
-      }
     }
   }
   std::string body = conjunction(conditions);

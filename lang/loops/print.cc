@@ -27,11 +27,8 @@ std::string_view name_of(LoopKind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
-bool divides(const Index& index) {
-  bool found = false;
-  for_each_atom(index,
-                [&](const Atom& atom) { found = found || atom->kind == AtomNode::Kind::quotient; });
-  return found;
+bool divides(const std::vector<Index>& indices) {
+  return any_atom(indices, [](const Atom& atom) { return atom->kind == AtomNode::Kind::quotient; });
 }
 
 class Printer {
@@ -93,7 +90,7 @@ class Printer {
   std::string element(const Buffer& buffer, const std::vector<Index>& indices) {
     // A loop over merged dims divides in its subscripts, but the generated code does not.
     if (const Index address = address_of(buffer, indices);
-        std::ranges::any_of(indices, divides) && !divides(address)) {
+        divides(indices) && !divides({address})) {
       return fmt::format("{}.flat[{}]", buffer.name(), index(address));
     }
     return fmt::format("{}[{}]", buffer.name(),

@@ -5,11 +5,8 @@
 
 #include <algorithm>
 #include <concepts>
-#include <cstdint>
 #include <iterator>
 #include <string>
-#include <string_view>
-#include <type_traits>
 #include <vector>
 
 #include "cinter/dtype.h"

@@ -6,8 +6,6 @@
 
 #include <functional>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "cinter/dtype.h"
 #include "runtime/machine/target.h"

@@ -1,9 +1,6 @@
 // From a module to machine code. This header is nearly all that other layers see of LLVM.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "lang/loops/module.h"
 #include "runtime/call/executable.h"
 #include "runtime/machine/target.h"

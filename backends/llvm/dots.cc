@@ -1,9 +1,9 @@
 // An emitter for each of `lang::dot_instructions()`.
-#include "backends/llvm/dots.h"
-
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <map>
+
+#include "backends/llvm/ops.h"
 
 namespace cinter::backends {
 namespace {

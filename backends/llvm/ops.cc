@@ -1,7 +1,5 @@
 #include "backends/llvm/ops.h"
 
-#include "runtime/support.h"
-
 namespace cinter::backends {
 namespace {
 

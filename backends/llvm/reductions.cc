@@ -4,7 +4,6 @@
 #include <numeric>
 #include <set>
 
-#include "backends/llvm/dots.h"
 #include "backends/llvm/evaluator.h"
 #include "backends/llvm/ops.h"
 

@@ -13,7 +13,6 @@
 #include "runtime/support.h"
 #include "runtime/tensor/memory.h"
 #include "runtime/threads/denormals.h"
-#include "runtime/threads/fork.h"
 
 namespace cinter::backends {
 namespace {

@@ -46,7 +46,7 @@ Value NetBuilder::uniform_random(const Shape& shape, double min, double max, int
     if (diag_num == 0) return drawn;
     const Dim count = element_count(drawn);
     if (diag_num < 0 || diag_step < 0 || diag_step == INT64_MAX ||
-        !decide_at_most(diag_num, lang::ceil_div(count, diag_step + 1), true)) {
+        !decide_at_most(diag_num, lang::ceil_div(count, diag_step + 1))) {
       fail<ShapeError>("a diagonal of {} elements, {} apart, does not fit {}", diag_num, diag_step,
                        drawn);
     }

@@ -44,7 +44,7 @@ Value reinterpret(const Value& x, DType to) {
   if (size_of(to) == part)
     return bitcast(cast(shifted(ScalarOp::shr, unsqueeze(bits_of(x), {-1})), unsigned_like(to)),
                    to);
-  if (x.rank() == 0 || !decide_equal(x.dim(-1), whole / part, true))
+  if (x.rank() == 0 || !decide_equal(x.dim(-1), whole / part))
     fail<ShapeError>("the last dim of {} must be {} to be read as {}", x, whole / part, to);
   return bitcast(
       reduce(Combine::sum, shifted(ScalarOp::shl, cast(bits_of(x), unsigned_like(to))), {-1}), to);

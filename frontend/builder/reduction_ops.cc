@@ -10,7 +10,7 @@ Value over(Combine combine, const Value& x, const Ints& axes, bool keep_dims) {
 }
 
 Value as_int32(const Value& positions, const Dim& size) {
-  if (!decide_at_most(size, INT32_MAX, true))
+  if (!decide_at_most(size, INT32_MAX))
     fail<ShapeError>("positions among {} elements do not fit int32", size);
   return cast(positions, DType::i32);
 }

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "frontend/builder/state.h"
-#include "hlir/graph/rewrite.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter {
@@ -31,7 +30,7 @@ Indices sizes_from(const Value& x) {
 void require_no_overflow(const Shape& shape) {
   Index count = 1;
   for (const Dim& dim : shape) {
-    if (!decide_at_most(dim, runtime::kMaxBytes / count, true))
+    if (!decide_at_most(dim, runtime::kMaxBytes / count))
       fail<ShapeError>("[{}] has too many elements", join(shape, ","));
     count = count * max(dim, 1);
   }

@@ -1,9 +1,6 @@
 // The commands of the `cinter` program, apart from the parsing of its arguments.
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "cinter/model.h"
 
 namespace cinter::frontend {

@@ -1,6 +1,5 @@
 #include "frontend/compile/pipeline.h"
 
-#include "backends/llvm/codegen.h"
 #include "backends/onednn/gemm.h"
 #include "frontend/compile/progress.h"
 #include "hlir/graph/rewrite.h"

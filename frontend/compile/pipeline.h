@@ -6,7 +6,6 @@
 #include "frontend/compile/source.h"
 #include "hlir/passes/patterns.h"
 #include "hlir/scheduling/plan.h"
-#include "runtime/call/executable.h"
 
 namespace cinter::frontend {
 

@@ -1,8 +1,6 @@
 // Options by name, for the interfaces that take them as text.
 #pragma once
 
-#include <string_view>
-
 #include "cinter/model.h"
 
 namespace cinter::frontend {

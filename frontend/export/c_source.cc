@@ -4,8 +4,6 @@
 
 #include <set>
 
-#include "runtime/tensor/memory.h"
-
 namespace cinter::exporting {
 namespace {
 

@@ -3,9 +3,7 @@
 
 #include <map>
 #include <memory>
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "cinter/tensor.h"
 

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "frontend/formats/limits.h"
-#include "runtime/support.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::formats {

@@ -2,9 +2,6 @@
 
 #include <filesystem>
 #include <functional>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "cinter/tensor.h"
 

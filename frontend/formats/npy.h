@@ -1,9 +1,6 @@
 // NumPy's file format, versions 1 to 3.
 #pragma once
 
-#include <string>
-#include <string_view>
-
 #include "cinter/tensor.h"
 
 namespace cinter::formats {

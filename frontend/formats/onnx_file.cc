@@ -7,7 +7,6 @@
 #include "frontend/formats/onnx_order.h"
 #include "frontend/formats/protobuf.h"
 #include "onnx.pb.h"
-#include "runtime/support.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::formats {

@@ -6,7 +6,6 @@
 #include "frontend/formats/files.h"
 #include "frontend/formats/protobuf.h"
 #include "paddle.pb.h"
-#include "runtime/support.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::formats {

@@ -1,7 +1,6 @@
 #include <set>
 
 #include "backends/llvm/digest.h"
-#include "cinter/model.h"
 #include "frontend/formats/files.h"
 #include "frontend/formats/limits.h"
 #include "frontend/import/onnx/import.h"

@@ -1,4 +1,3 @@
-#include "cinter/model.h"
 
 #include "frontend/compile/compiler.h"
 #include "runtime/threads/fork.h"

@@ -2,7 +2,6 @@
 
 #include "runtime/machine/features.h"
 #include "runtime/machine/quota.h"
-#include "runtime/support.h"
 #include "runtime/threads/fork.h"
 
 namespace cinter::frontend {

@@ -1,7 +1,5 @@
 #include "hlir/fusion/stored.h"
 
-#include <map>
-
 namespace cinter::hlir {
 namespace {
 

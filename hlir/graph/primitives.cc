@@ -1,7 +1,5 @@
 #include "hlir/graph/primitives.h"
 
-#include <map>
-
 #include "hlir/graph/lineage.h"
 #include "runtime/tensor/memory.h"
 

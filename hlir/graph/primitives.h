@@ -6,9 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "cinter/lang/function.h"
 #include "cinter/tensor.h"

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "hlir/ops/elementwise.h"
 #include "runtime/threads/fork.h"
 
 namespace cinter {

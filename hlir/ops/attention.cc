@@ -4,16 +4,14 @@
 
 #include "hlir/ops/linear.h"
 #include "hlir/ops/normalization.h"
-#include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
 
 /// Gives each head of `query` the head of x that its group shares.
 Value for_each_query_head(const Value& x, const Value& query) {
-  if (!decide_at_most(1, x.dim(1), true) || !decide_equal(query.dim(1) % x.dim(1), 0, true))
+  if (!decide_at_most(1, x.dim(1)) || !decide_equal(query.dim(1) % x.dim(1), 0))
     fail<ShapeError>("{} query heads cannot share {} heads", query.dim(1), x.dim(1));
   return repeat(x, 1, query.dim(1) / x.dim(1));
 }
@@ -26,7 +24,7 @@ double scale_for(const Value& query, std::optional<double> given) {
 Value with_mask(const Value& scores, const Value& mask) {
   const Dim keys = scores.dim(3);
   Margins margins(mask.rank());
-  if (!margins.empty() && !decide_at_most(keys, mask.dim(-1), true))
+  if (!margins.empty() && !decide_at_most(keys, mask.dim(-1)))
     margins.back().after = keys - mask.dim(-1);
   if (mask.dtype() == DType::boolean)
     return select(broadcast_to(pad(mask, margins, false), scores.shape()), scores, -INFINITY);

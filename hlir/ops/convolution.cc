@@ -4,8 +4,6 @@
 
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/linear.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -21,10 +19,9 @@ std::string labels_from(char first, size_t count) {
 
 void require_weight(const Value& x, const Value& weight, int64_t groups, bool transposed) {
   if (spatial_rank(x) > kMaxDims) fail<UnsupportedError>("a convolution of {}", x);
-  const bool fits =
-      groups >= 1 && weight.rank() == x.rank() && weight.dtype() == x.dtype() &&
-      decide_equal(weight.dim(0) % groups, 0, true) &&
-      decide_equal(x.dim(1), transposed ? weight.dim(0) : weight.dim(1) * groups, true);
+  const bool fits = groups >= 1 && weight.rank() == x.rank() && weight.dtype() == x.dtype() &&
+                    decide_equal(weight.dim(0) % groups, 0) &&
+                    decide_equal(x.dim(1), transposed ? weight.dim(0) : weight.dim(1) * groups);
   if (!fits) fail<ShapeError>("the weight {} does not fit {} in {} groups", weight, x, groups);
 }
 
@@ -75,7 +72,7 @@ Kept kept_part(const ConvTranspose& op, const Window& how, size_t d, const Dim& 
   Dim length = is_given ? whole - how.pads_before[d] - how.pads_after[d] : size * how.strides[d];
   if (!is_given && op.only_cuts) length = min(length, whole);
   if (!op.output_size.empty()) length = op.output_size[d];
-  if (!decide_at_most(1, length, true))
+  if (!decide_at_most(1, length))
     fail<ShapeError>("the result would have {} elements in spatial dim {}", length, d);
   if (is_given) return {how.pads_before[d], length};
   const Index cut = max(whole - length, 0);

@@ -1,10 +1,7 @@
 #include "hlir/ops/decoding.h"
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -88,7 +85,7 @@ BestPath viterbi_decode(const Value& emissions, const Value& transitions, const 
                         bool bos_eos_tags) {
   require_rank(emissions, 3, "the emissions");
   const Dim tags = emissions.dim(2);
-  if (bos_eos_tags && !decide_at_most(2, tags, true))
+  if (bos_eos_tags && !decide_at_most(2, tags))
     fail<ShapeError>("{} has no room for a start tag and an end tag", emissions);
   const Value moves = conform(transitions, {tags, tags}, "the transitions");
   const auto row = [&](int64_t from_end) {

@@ -2,10 +2,6 @@
 
 #include <unordered_set>
 
-#include "hlir/graph/rewrite.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
-
 namespace cinter::hlir {
 namespace {
 

@@ -3,9 +3,7 @@
 #include <cctype>
 #include <map>
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,8 +1,5 @@
 #include "hlir/ops/elementwise.h"
 
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
-
 namespace cinter::hlir {
 namespace {
 

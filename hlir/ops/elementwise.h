@@ -2,7 +2,7 @@
 // adopts. f16 and bf16 are computed in float32 and cast back after each operator.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/shape.h"
 
 namespace cinter::hlir {
 

@@ -1,9 +1,5 @@
 #include "hlir/ops/factorisation.h"
 
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
-
 namespace cinter::hlir {
 namespace {
 
@@ -16,7 +12,7 @@ Value reversed(const Value& x, int axis, bool really) {
 Shape batch_of(const Value& x) { return {x.shape().begin(), x.shape().end() - 2}; }
 
 void require_matrices(const Value& x, bool square) {
-  if (!is_float(x.dtype()) || x.rank() < 2 || (square && !decide_equal(x.dim(-1), x.dim(-2), true)))
+  if (!is_float(x.dtype()) || x.rank() < 2 || (square && !decide_equal(x.dim(-1), x.dim(-2))))
     fail<ShapeError>("expected {}matrices of floats, not {}", square ? "square " : "", x);
 }
 
@@ -40,7 +36,7 @@ Value triangular_solve(const Value& a, const Value& b, const TriangularSystem& s
   require_matrices(a, true);
   require_matrices(b, false);
   const Value rhs = transposed(b, !system.left_side);
-  if (a.dtype() != b.dtype() || !decide_equal(a.dim(-1), rhs.dim(-2), true))
+  if (a.dtype() != b.dtype() || !decide_equal(a.dim(-1), rhs.dim(-2)))
     fail<ShapeError>("cannot solve {} for {}", a, b);
   // Views turn every case into L * X = B: an upper triangle is a lower one read backwards.
   const bool flips = system.transpose_a == system.left_side;

@@ -1,7 +1,7 @@
 // Factoring and solving, on the last two dims of float tensors.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

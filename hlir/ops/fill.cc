@@ -2,12 +2,8 @@
 
 #include <charconv>
 #include <cmath>
-#include <optional>
 
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/shape.h"
 #include "hlir/tracing/known_values.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,9 +1,7 @@
 // Tensors made from nothing: constants that are given as text, ranges, and random numbers.
 #pragma once
 
-#include <string_view>
-
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

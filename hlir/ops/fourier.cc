@@ -2,11 +2,8 @@
 
 #include <numbers>
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/linear.h"
-#include "hlir/ops/shape.h"
 #include "hlir/reference/interpreter.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -52,7 +49,7 @@ Value fourier(const Value& x, const Dim& length, const Dim& bins, bool inverse) 
 }  // namespace
 
 Value dft(const Value& x, const Dim& length, bool inverse, bool onesided) {
-  if (!decide_at_most(1, length, true)) fail<ShapeError>("cannot transform {}", x);
+  if (!decide_at_most(1, length)) fail<ShapeError>("cannot transform {}", x);
   const Dim half = length / 2 + 1;
   if (!inverse || !onesided) return fourier(x, length, onesided ? half : length, inverse);
   // Every bin but the first and the middle one also stands for its mirror image.
@@ -65,7 +62,7 @@ Value dft(const Value& x, const Dim& length, bool inverse, bool onesided) {
 Value stft(const Value& signal, const Dim& length, const Dim& step, const Value& window,
            bool onesided) {
   require_rank(signal, 3, "the signal");
-  if (!decide_at_most(length, signal.dim(1), true))
+  if (!decide_at_most(length, signal.dim(1)))
     fail<ShapeError>("a frame of {} does not fit {}", length, signal);
   const Shape shape = {signal.dim(0), (signal.dim(1) - length) / step + 1, length, signal.dim(2)};
   Value frames = reindex(signal, shape, [&](const Indices& at) {

@@ -2,7 +2,7 @@
 // product with a table, which suits the frames of speech but takes quadratic time and memory.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

@@ -5,12 +5,9 @@
 #include <utility>
 
 #include "hlir/graph/rewrite.h"
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/linear.h"
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {

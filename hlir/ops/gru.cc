@@ -1,7 +1,6 @@
 #include "hlir/ops/gru.h"
 
 #include "hlir/ops/recurrent.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::hlir {
 namespace {

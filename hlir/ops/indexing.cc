@@ -1,9 +1,5 @@
 #include "hlir/ops/indexing.h"
 
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
-
 namespace cinter::hlir {
 namespace {
 
@@ -26,7 +22,7 @@ IndexMap elements_at(const Value& x, const Value& positions, int64_t axis) {
   require_rank(positions, x.rank(), "the index tensor");
   const int d = normalise_axis(axis, x.rank());
   for (int other = 0; other < x.rank(); ++other) {
-    if (other != d && !decide_at_most(positions.dim(other), x.dim(other), true))
+    if (other != d && !decide_at_most(positions.dim(other), x.dim(other)))
       fail<ShapeError>("the indices {} reach outside {} on axis {}", positions, x, other);
   }
   return {positions.shape(), [&](Indices at) {
@@ -106,7 +102,7 @@ Value scatter_nd(const Value& x, const Value& indices, const Value& updates,
 
 Value one_hot(const Value& indices, const Dim& depth, int64_t axis, const Value& on,
               const Value& off) {
-  if (!decide_at_most(0, depth, true)) fail<ShapeError>("the depth {} is negative", depth);
+  if (!decide_at_most(0, depth)) fail<ShapeError>("the depth {} is negative", depth);
   Shape shape(indices.rank() + 1, 1);
   const int d = normalise_axis(axis, indices.rank() + 1);
   shape[d] = depth;

@@ -1,7 +1,7 @@
 // Reading and writing at positions that data decides.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

@@ -1,18 +1,13 @@
 #include "hlir/ops/linear.h"
 
-#include <map>
-
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/math.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
 
 void require_product(const Value& x, const Dim& x_inner, const Value& y, const Dim& y_inner) {
   if (x.dtype() != y.dtype()) fail<ShapeError>("dtypes differ: {} times {}", x, y);
-  if (!decide_equal(x_inner, y_inner, true))
+  if (!decide_equal(x_inner, y_inner))
     fail<ShapeError>("inner dimensions differ: {} times {}", x, y);
 }
 

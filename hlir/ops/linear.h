@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cinter/attributes.h"
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

@@ -2,8 +2,6 @@
 
 #include <cmath>
 
-#include "hlir/ops/shape.h"
-
 namespace cinter::hlir {
 namespace {
 

@@ -5,8 +5,6 @@
 #include "hlir/ops/convolution.h"
 #include "hlir/ops/math.h"
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -97,7 +95,7 @@ Value rms_norm(const Value& x, const Value& scale, int64_t first_axis, double ep
 
 Value group_norm(const Value& x, const Value& scale, const Value& bias, const Dim& groups,
                  double epsilon) {
-  if (!decide_at_most(1, groups, true) || !decide_equal(x.dim(1) % groups, 0, true))
+  if (!decide_at_most(1, groups) || !decide_equal(x.dim(1) % groups, 0))
     fail<ShapeError>("the channels of {} do not divide into {} groups", x, groups);
   const Dim members = x.dim(1) / groups;
   Shape shape = x.shape();

@@ -1,7 +1,7 @@
 // Softmax and the normalisations. f16 and bf16 are computed in float32 and rounded once.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

@@ -2,8 +2,6 @@
 
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -31,7 +29,7 @@ Value along(const Value& x, size_t axis, const std::function<Index(const Index&)
 
 Value adapt_axis(Pooling kind, const Value& x, int axis, int64_t count) {
   const Dim& size = x.dim(axis);
-  if (count < 1 || !decide_at_most(1, size, true))
+  if (count < 1 || !decide_at_most(1, size))
     fail<ShapeError>("cannot pool axis {} of {} to {} elements", axis, x, count);
   const auto start = [&](const Index& window) { return window * size / count; };
   const auto end = [&](const Index& window) { return lang::ceil_div((window + 1) * size, count); };

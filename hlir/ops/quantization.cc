@@ -1,7 +1,6 @@
 #include "hlir/ops/quantization.h"
 
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
 
 namespace cinter::hlir {

@@ -1,7 +1,7 @@
 // 8- and 16-bit integers that stand for `(q - zero) * scale`.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

@@ -3,9 +3,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "hlir/ops/elementwise.h"
-#include "hlir/ops/shape.h"
-
 namespace cinter::hlir {
 namespace {
 

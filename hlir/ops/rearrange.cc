@@ -1,7 +1,5 @@
 #include "hlir/ops/slicing.h"
 
-#include "hlir/ops/shape.h"
-
 namespace cinter::hlir {
 namespace {
 

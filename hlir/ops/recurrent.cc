@@ -1,9 +1,7 @@
 #include "hlir/ops/recurrent.h"
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/linear.h"
 #include "hlir/ops/math.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::hlir {
 namespace {

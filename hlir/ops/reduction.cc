@@ -2,10 +2,7 @@
 
 #include <numeric>
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 
@@ -34,7 +31,7 @@ Ints all_axes(const Value& x) {
 Value arg_extreme(Combine min_or_max, const Value& x, int64_t axis, bool keep_dims,
                   bool last_of_ties) {
   const int d = normalise_axis(axis, x.rank());
-  if (!decide_at_most(1, x.dim(d), true))
+  if (!decide_at_most(1, x.dim(d)))
     fail<ShapeError>("axis {} of {} has no element to pick", axis, x);
   Value wins = equal(x, reduce(min_or_max, x, {d}, true));
   if (is_float(x.dtype())) wins = wins | not_equal(x, x);
@@ -55,7 +52,7 @@ Value sort(const Value& x, int64_t axis, bool descending) {
 }
 
 TopK top_k(const Value& x, const Dim& k, int64_t axis, bool largest) {
-  if (!decide_at_most(0, k, true) || !decide_at_most(k, x.dim(axis), true))
+  if (!decide_at_most(0, k) || !decide_at_most(k, x.dim(axis)))
     fail<ShapeError>("cannot take {} elements from axis {} of {}", k, axis, x);
   const Value positions = narrow(argsort(x, axis, largest), axis, 0, k);
   return {take_along(x, positions, axis), positions};

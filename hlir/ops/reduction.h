@@ -1,7 +1,7 @@
 // Reductions and ordering. f16 and bf16 accumulate in float32.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

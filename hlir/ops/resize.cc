@@ -5,9 +5,7 @@
 
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/reduction.h"
-#include "hlir/ops/shape.h"
 #include "hlir/ops/slicing.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -107,7 +105,7 @@ Value interpolate(const Value& x, int d, const Value& positions, double narrowin
 
 Value resize_axis(const Value& x, int d, const ResizedAxis& axis, const Resampling& how) {
   const Dim& size = x.dim(d);
-  if (!decide_at_most(0, axis.size, true) || axis.scale.value_or(1) <= 0)
+  if (!decide_at_most(0, axis.size) || axis.scale.value_or(1) <= 0)
     fail<ShapeError>("cannot resize axis {} of {} to {}", d, x, axis.size);
   const auto factor = lang::exact_quotient(axis.size, size).value_or(0).constant().value_or(0);
   if (factor > 0 && axis.scale.value_or(factor) == static_cast<double>(factor)) {
@@ -116,7 +114,7 @@ Value resize_axis(const Value& x, int d, const ResizedAxis& axis, const Resampli
     if (is_unchanged || repeats_elements(how, factor)) return repeat(x, d, factor);
   }
   if (axis.size == 0) return narrow(x, d, 0, 0);
-  if (!decide_at_most(1, size, true)) fail<ShapeError>("axis {} of {} is empty", d, x);
+  if (!decide_at_most(1, size)) fail<ShapeError>("axis {} of {} is empty", d, x);
   const Value positions = wide(source_positions(size, axis, how));
   if (how.filter == Filter::nearest) return take_clamped(x, nearest(positions, axis, how), d);
   double narrowing = 1;

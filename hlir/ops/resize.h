@@ -1,7 +1,7 @@
 // Resampling a tensor to other sizes, one axis after another. The names and formulas are ONNX's.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

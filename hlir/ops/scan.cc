@@ -3,10 +3,7 @@
 #include <unordered_set>
 #include <utility>
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 #include "runtime/routines/sequences.h"
 
 namespace cinter::hlir {

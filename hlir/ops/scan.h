@@ -1,8 +1,8 @@
 // Recurrences over batches of sequences.
 #pragma once
 
-#include "hlir/graph/graph.h"
 #include "hlir/graph/rewrite.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

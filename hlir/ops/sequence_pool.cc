@@ -1,9 +1,6 @@
 #include "hlir/ops/sequence_pool.h"
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/scan.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::hlir {
 namespace {

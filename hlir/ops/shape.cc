@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "hlir/graph/lineage.h"
-#include "hlir/tracing/trace.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::hlir {
@@ -85,7 +84,7 @@ Value reindex(const Value& x, Shape shape, const std::function<Indices(Indices)>
 }
 
 Value conform(const Value& x, const Shape& shape, std::string_view what) {
-  const auto equal = [](const Dim& a, const Dim& b) { return decide_equal(a, b, true); };
+  const auto equal = [](const Dim& a, const Dim& b) { return decide_equal(a, b); };
   if (!std::ranges::equal(x.shape(), shape, equal)) {
     fail<ShapeError>("{} must have shape {}, but is {}", what, text_of(shape), x);
   }
@@ -102,7 +101,7 @@ Value with_rows_of(const Value& x, const Value& like) {
 }
 
 Value reshape(const Value& x, const Shape& shape) {
-  if (!decide_equal(element_count(x), lang::product(shape), true)) {
+  if (!decide_equal(element_count(x), lang::product(shape))) {
     fail<ShapeError>("cannot reshape {} to {}: the element counts differ", x, text_of(shape));
   }
   // Dims that both shapes start or end with stay out of the arithmetic.
@@ -130,7 +129,7 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   Indices is_rest;
   for (const Index& entry : target) {
     const size_t d = shape.size();
-    if (!decide_at_most(-1, entry, true)) refuse("a size is below -1");
+    if (!decide_at_most(-1, entry)) refuse("a size is below -1");
     is_rest.push_back(is_below(entry, 0));
     Dim dim = entry + 2 * is_rest.back();  // The rest counts as 1 for now.
     if (zero_copies && (d >= x.shape().size() || entry != x.shape()[d])) {
@@ -144,10 +143,10 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
     shape.push_back(dim);
   }
   const Index rests = std::accumulate(is_rest.begin(), is_rest.end(), Index(0));
-  if (!decide_at_most(rests, 1, true)) refuse("only one size may be -1");
+  if (!decide_at_most(rests, 1)) refuse("only one size may be -1");
   if (rests == 0) return shape;
   const Dim others = lang::product(shape);
-  if (others == 0 || (!rests.constant() && !decide_at_most(rests, others, true)))
+  if (others == 0 || (!rests.constant() && !decide_at_most(rests, others)))
     refuse("-1 is ambiguous beside a size of 0");
   const Dim rest = element_count(x) / others;
   for (size_t d = 0; d < shape.size(); ++d) {
@@ -200,8 +199,7 @@ Value squeeze(const Value& x, const Ints& axes) {
   std::ranges::sort(dropped, std::greater());
   Value result = x;
   for (const int axis : dropped) {
-    if (!decide_equal(x.dim(axis), 1, true))
-      fail<ShapeError>("cannot squeeze axis {} of {}", axis, x);
+    if (!decide_equal(x.dim(axis), 1)) fail<ShapeError>("cannot squeeze axis {} of {}", axis, x);
     result = pick(result, axis, 0);
   }
   return result;
@@ -228,7 +226,7 @@ Value pick(const Value& x, int64_t axis, const Index& position) {
 }
 
 Values split(const Value& x, int64_t axis, int64_t parts) {
-  if (parts < 1 || !decide_equal(x.dim(axis) % parts, 0, true)) {
+  if (parts < 1 || !decide_equal(x.dim(axis) % parts, 0)) {
     fail<ShapeError>("axis {} of {} does not divide into {} equal parts", axis, x, parts);
   }
   const Dim length = x.dim(axis) / parts;
@@ -245,7 +243,7 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     Dim& both = result[result.size() - back];
     if (x == 1 || y == 1) {
       both = x == 1 ? y : x;
-    } else if (decide_equal(x, y, true)) {
+    } else if (decide_equal(x, y)) {
       both = y.constant() ? y : x;
     } else if (decide_equal(x, 1, false)) {
       both = y;
@@ -266,7 +264,7 @@ Value broadcast_to(const Value& x, const Shape& shape) {
     Indices source;
     for (size_t d = added; d < shape.size(); ++d) {
       const Dim& dim = x.shape()[d - added];
-      const bool follows = dim != 1 && decide_equal(dim, shape[d], true);
+      const bool follows = dim != 1 && decide_equal(dim, shape[d]);
       if (!follows && !decide_equal(dim, 1, false)) refuse();
       source.push_back(follows ? at[d] : 0);
     }

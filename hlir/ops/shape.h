@@ -1,7 +1,7 @@
 // Making tensors and moving their elements. A negative axis counts from the end.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 

@@ -4,8 +4,6 @@
 #include <utility>
 
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -82,7 +80,7 @@ Value crop(Value x, Margins& margins) {
     };
     const Index start = cut(margins[d].before);
     const Index both = start + cut(margins[d].after);
-    if (!decide_at_most(both, x.dim(d), true))
+    if (!decide_at_most(both, x.dim(d)))
       fail<ShapeError>("cannot cut {} elements off axis {} of {}", both, d, x);
     x = narrow(x, d, start, x.dim(d) - both);
   }
@@ -91,7 +89,7 @@ Value crop(Value x, Margins& margins) {
 
 Value extend(const Value& x, int axis, const Margin& margin, Border border) {
   const Dim& size = x.dim(axis);
-  if (!decide_at_most(1, size, true))
+  if (!decide_at_most(1, size))
     fail<ShapeError>("axis {} of {} has no element to pad with", axis, x);
   const auto view = [&](const Dim& length, const std::function<Index(const Index&)>& source) {
     Shape shape = x.shape();
@@ -110,7 +108,7 @@ Value extend(const Value& x, int axis, const Margin& margin, Border border) {
   if (border == Border::edge) return between(0, last, 0);
   // Margins that span x at most once are plain slices of it.
   const Index room = border == Border::wrap ? size : last;
-  if (decide_at_most(margin.before, room, true) && decide_at_most(margin.after, room, true)) {
+  if (decide_at_most(margin.before, room) && decide_at_most(margin.after, room)) {
     return border == Border::wrap ? between(size - margin.before, 0, 1)
                                   : between(margin.before, last - 1, -1);
   }
@@ -135,9 +133,9 @@ Value slice_assign(const Value& x, const Value& updates, const std::vector<Slice
 }
 
 Values split_into(const Value& x, int64_t axis, const Indices& lengths) {
-  const auto is_size = [](const Index& length) { return decide_at_most(0, length, true); };
+  const auto is_size = [](const Index& length) { return decide_at_most(0, length); };
   if (!std::ranges::all_of(lengths, is_size) ||
-      !decide_equal(std::accumulate(lengths.begin(), lengths.end(), Index(0)), x.dim(axis), true)) {
+      !decide_equal(std::accumulate(lengths.begin(), lengths.end(), Index(0)), x.dim(axis))) {
     fail<ShapeError>("cannot split axis {} of {} into [{}]", axis, x, join(lengths, ","));
   }
   Values parts;
@@ -157,7 +155,7 @@ Value reverse(const Value& x, const Ints& axes) {
 }
 
 Value tile(const Value& x, const Indices& times) {
-  const auto is_count = [](const Index& count) { return decide_at_most(0, count, true); };
+  const auto is_count = [](const Index& count) { return decide_at_most(0, count); };
   if (std::ssize(times) != x.rank() || !std::ranges::all_of(times, is_count))
     fail<ShapeError>("cannot tile {} by [{}]", x, join(times, ","));
   Shape shape = x.shape();
@@ -169,7 +167,7 @@ Value tile(const Value& x, const Indices& times) {
 }
 
 Value repeat(const Value& x, int64_t axis, const Index& times) {
-  if (!decide_at_most(0, times, true)) fail<ShapeError>("cannot repeat {} times", times);
+  if (!decide_at_most(0, times)) fail<ShapeError>("cannot repeat {} times", times);
   const int d = normalise_axis(axis, x.rank());
   Shape shape = x.shape();
   shape[d] = shape[d] * times;

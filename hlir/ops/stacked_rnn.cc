@@ -1,8 +1,6 @@
 #include "hlir/ops/stacked_rnn.h"
 
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/recurrent.h"
-#include "hlir/ops/shape.h"
 
 namespace cinter::hlir {
 namespace {

@@ -1,7 +1,7 @@
 // Paddle's `rnn` op: stacked recurrent layers over a padded batch, with PyTorch's conventions.
 #pragma once
 
-#include "hlir/graph/graph.h"
+#include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
 

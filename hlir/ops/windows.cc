@@ -1,8 +1,5 @@
 #include "hlir/ops/windows.h"
 
-#include "hlir/ops/shape.h"
-#include "hlir/tracing/trace.h"
-
 namespace cinter::hlir {
 
 Window Window::completed(size_t dims) const {
@@ -51,7 +48,7 @@ WindowAxes place_windows(const Value& x, const Shape& taps, const Window& window
       if (how.padding == Window::Padding::same_lower)
         std::swap(axis.margin.before, axis.margin.after);
     }
-    if (!decide_at_most(1, axis.taps, true) || !decide_at_most(1, axis.count, true)) refuse();
+    if (!decide_at_most(1, axis.taps) || !decide_at_most(1, axis.count)) refuse();
     axes.push_back(axis);
   }
   return axes;

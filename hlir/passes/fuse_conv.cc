@@ -1,6 +1,5 @@
 #include "hlir/ops/convolution.h"
 #include "hlir/ops/normalization.h"
-#include "hlir/ops/shape.h"
 #include "hlir/passes/patterns.h"
 
 namespace cinter::hlir {

@@ -1,7 +1,5 @@
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/gru.h"
 #include "hlir/ops/math.h"
-#include "hlir/ops/shape.h"
 #include "hlir/passes/match.h"
 
 namespace cinter::hlir {

@@ -1,7 +1,5 @@
 #include "hlir/passes/precision.h"
 
-#include "hlir/graph/rewrite.h"
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/scan.h"
 
 namespace cinter::hlir {

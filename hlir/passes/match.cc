@@ -1,7 +1,6 @@
 #include "hlir/passes/match.h"
 
 #include "hlir/ops/linear.h"
-#include "hlir/ops/shape.h"
 #include "hlir/tracing/known_values.h"
 
 namespace cinter::hlir {

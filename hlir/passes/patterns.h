@@ -3,9 +3,7 @@
 
 #include <map>
 #include <optional>
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "hlir/graph/graph.h"
 

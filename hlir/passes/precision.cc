@@ -1,9 +1,6 @@
 #include "hlir/passes/precision.h"
 
-#include "hlir/graph/rewrite.h"
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/scan.h"
-#include "hlir/ops/shape.h"
 #include "lang/expr/dot_instructions.h"
 
 namespace cinter::hlir {

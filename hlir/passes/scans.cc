@@ -1,8 +1,6 @@
 #include <unordered_set>
 
-#include "hlir/graph/rewrite.h"
 #include "hlir/ops/scan.h"
-#include "hlir/ops/shape.h"
 #include "hlir/passes/simplify.h"
 
 namespace cinter::hlir {

@@ -1,9 +1,7 @@
 #include <cmath>
 
 #include "hlir/graph/rewrite.h"
-#include "hlir/ops/elementwise.h"
 #include "hlir/ops/indexing.h"
-#include "hlir/ops/shape.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/reference/interpreter.h"
 

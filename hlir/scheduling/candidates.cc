@@ -1,7 +1,5 @@
 #include "hlir/scheduling/candidates.h"
 
-#include <map>
-
 #include "hlir/scheduling/cost.h"
 #include "hlir/scheduling/packing.h"
 

@@ -1,7 +1,5 @@
 #include "hlir/scheduling/iteration.h"
 
-#include <map>
-
 namespace cinter::hlir {
 namespace {
 

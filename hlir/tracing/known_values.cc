@@ -4,7 +4,6 @@
 #include "hlir/ops/elementwise.h"
 #include "hlir/passes/precision.h"
 #include "hlir/reference/interpreter.h"
-#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -154,7 +153,7 @@ class SymbolicEvaluator {
       case ScalarOp::max: return max(a, b);
       case ScalarOp::div:
       case ScalarOp::rem:
-        if (!decide_at_most(0, a, true) || !decide_at_most(1, b, true)) return std::nullopt;
+        if (!decide_at_most(0, a) || !decide_at_most(1, b)) return std::nullopt;
         return op.op == ScalarOp::div ? a / b : a % b;
       case ScalarOp::eq: return decide_equal(a, b, false);
       case ScalarOp::ne: return !decide_equal(a, b, false);
@@ -164,7 +163,7 @@ class SymbolicEvaluator {
       case ScalarOp::cast:
         if (op.dtype == DType::boolean) return !decide_equal(a, 0, false);
         if (a.constant()) return Scalar(lang::offset_of(a)).cast(op.dtype).integer();
-        if (op.dtype == DType::i32 && decide_at_most(a, INT32_MAX, true)) return a;
+        if (op.dtype == DType::i32 && decide_at_most(a, INT32_MAX)) return a;
         return op.dtype == DType::i64 ? std::optional(a) : std::nullopt;
       default: return std::nullopt;
     }

@@ -172,7 +172,7 @@ int64_t specialise(const Index& size) {
   require_known_early(size);
   const auto value = Trace::current().sampled(size);
   if (!value) fail<NeedsSample>("the size {} must be a constant here", size);
-  decide_equal(size, *value, true);
+  decide_equal(size, *value);
   return *value;
 }
 

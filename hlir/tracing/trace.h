@@ -9,7 +9,6 @@
 #include <map>
 
 #include "hlir/graph/graph.h"
-#include "lang/index/index.h"
 
 namespace cinter::hlir {
 
@@ -98,9 +97,9 @@ class OriginScope {
 std::string located(const std::string& message);
 
 /// Whether `a == b`: by proof, else by the sample, else `likely`. The last two leave a guard.
-bool decide_equal(const Index& a, const Index& b, bool likely);
+bool decide_equal(const Index& a, const Index& b, bool likely = true);
 /// Whether `a <= b`, in the same way.
-bool decide_at_most(const Index& a, const Index& b, bool likely);
+bool decide_at_most(const Index& a, const Index& b, bool likely = true);
 
 /// A size as a constant: its own, or else the sample's, with a guard. May throw `NeedsSample`.
 int64_t specialise(const Index& size);

@@ -2,7 +2,6 @@
 
 #include "cinter/lang/schedule.h"
 #include "lang/expr/stage.h"
-#include "lang/index/index.h"
 
 namespace cinter::lang {
 

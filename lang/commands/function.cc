@@ -1,4 +1,3 @@
-#include "cinter/lang/function.h"
 
 #include <map>
 #include <utility>

@@ -1,5 +1,4 @@
 // The commands that decide where a stage is computed and stored.
-#include "cinter/lang/schedule.h"
 #include "lang/commands/definitions.h"
 
 namespace cinter::lang {

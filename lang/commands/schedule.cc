@@ -1,5 +1,4 @@
 // The commands that reshape and annotate loops.
-#include "cinter/lang/schedule.h"
 
 #include "lang/commands/definitions.h"
 #include "lang/isl/dependences.h"

@@ -6,7 +6,6 @@
 #include <unordered_map>
 #include <variant>
 
-#include "cinter/lang/expr.h"
 #include "lang/expr/scalar_op.h"
 #include "lang/index/index.h"
 

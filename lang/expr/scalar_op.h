@@ -2,9 +2,7 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
-#include "cinter/dtype.h"
 #include "cinter/lang/expr.h"
 
 namespace cinter::lang {

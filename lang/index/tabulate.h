@@ -2,7 +2,6 @@
 
 #include <map>
 #include <span>
-#include <vector>
 
 #include "cinter/tensor.h"
 #include "lang/index/index.h"

@@ -2,8 +2,6 @@
 
 #include <isl/options.h>
 
-#include <memory>
-
 namespace cinter::lang {
 
 static thread_local const std::shared_ptr<isl_ctx> context(isl_ctx_alloc(), isl_ctx_free);

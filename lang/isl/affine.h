@@ -4,9 +4,7 @@
 #include <isl/cpp.h>
 
 #include <optional>
-#include <string>
 #include <unordered_map>
-#include <vector>
 
 #include "lang/index/index.h"
 

@@ -4,7 +4,6 @@
 #include <isl/schedule_node.h>
 
 #include "lang/isl/affine.h"
-#include "lang/loops/loop_ir.h"
 #include "lang/loops/tile.h"
 
 namespace cinter::lang {

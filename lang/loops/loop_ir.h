@@ -1,9 +1,7 @@
 // The loop IR: what a schedule lowers to, and what a back end reads.
 #pragma once
 
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "lang/expr/stage.h"
 

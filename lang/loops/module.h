@@ -1,12 +1,9 @@
 // A whole program for a back end: kernels, the order of their calls, and where each buffer lives.
 #pragma once
 
-#include <string>
 #include <variant>
-#include <vector>
 
 #include "cinter/tensor.h"
-#include "lang/index/index.h"
 #include "lang/loops/loop_ir.h"
 
 namespace cinter::lang {

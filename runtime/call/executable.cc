@@ -1,7 +1,5 @@
 #include "runtime/call/executable.h"
 
-#include <functional>
-
 #include "runtime/call/shared_state.h"
 #include "runtime/routines/linalg.h"
 #include "runtime/routines/sequences.h"

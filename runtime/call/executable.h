@@ -4,11 +4,8 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
-#include <vector>
 
 #include "cinter/tensor.h"
-#include "runtime/call/abi.h"
 #include "runtime/call/invocation.h"
 
 namespace cinter::runtime {

@@ -1,4 +1,3 @@
-#include "cinter/dtype.h"
 
 #include <array>
 #include <bit>

@@ -1,8 +1,6 @@
 // The two 16-bit float formats, in software.
 #pragma once
 
-#include <cstdint>
-
 #include "cinter/dtype.h"
 
 namespace cinter::runtime {

@@ -1,7 +1,5 @@
 #include "runtime/threads/pacing.h"
 
-#include <algorithm>
-
 #include "runtime/support.h"
 
 namespace cinter::runtime {

@@ -7,7 +7,7 @@ namespace {
 /// [batch, heads, steps, size], from that or from [batch, steps, heads * size].
 Value by_head(const Value& x, const OpNode& n, const std::string& attribute) {
   if (x.rank() == 4) {
-    if (n.integer(attribute, 0) != 0 && !decide_equal(x.dim(1), n.integer(attribute), true))
+    if (n.integer(attribute, 0) != 0 && !decide_equal(x.dim(1), n.integer(attribute)))
       fail<ShapeError>("{} is {}, but an input is {}", attribute, n.integer(attribute), x);
     return x;
   }

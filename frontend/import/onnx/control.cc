@@ -12,7 +12,7 @@ Values import_if(const OpNode& n) {
   const Values others = n.trace("else_branch", {});
   if (results.size() != others.size()) throw ShapeError("its branches differ in their outputs");
   for (size_t k = 0; k < results.size(); ++k) {
-    const auto same = [](const Dim& a, const Dim& b) { return decide_equal(a, b, true); };
+    const auto same = [](const Dim& a, const Dim& b) { return decide_equal(a, b); };
     if (!std::ranges::equal(results[k].shape(), others[k].shape(), same))
       fail<UnsupportedError>("data that decides between {} and {}", results[k], others[k]);
     results[k] = select(condition, results[k], others[k]);
@@ -42,7 +42,7 @@ StepResults scan_body(const OpNode& n, const Values& states, const Values& seque
   const Dim batch = sequences[0].dim(1);
   const Packing packing(steps, batch, {});
   const Values rows = transformed(sequences, [&](const Value& x) {
-    if (!decide_equal(x.dim(0), steps, true) || !decide_equal(x.dim(1), batch, true))
+    if (!decide_equal(x.dim(0), steps) || !decide_equal(x.dim(1), batch))
       throw ShapeError("its sequences differ in length");
     return packing.pack(x);
   });

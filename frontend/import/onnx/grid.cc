@@ -64,7 +64,7 @@ Value import_grid_sample(const OpNode& n) {
   shape.insert(shape.begin() + 1, x.dim(1));
   std::vector<Taps> taps;
   for (int d = 0; d < dims; ++d) {
-    if (!decide_at_most(1, x.dim(2 + d), true)) fail<ShapeError>("cannot sample {}", x);
+    if (!decide_at_most(1, x.dim(2 + d))) fail<ShapeError>("cannot sample {}", x);
     taps.push_back(taps_at(pick(grid, -1, dims - 1 - d), x.dim(2 + d), n));
     shape.push_back(taps.back().pixels.dim(-1));
   }

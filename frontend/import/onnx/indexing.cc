@@ -34,7 +34,7 @@ Value import_gather(const OpNode& n) {
   if (const auto known = uniform_value(n.input(1));
       known && n.input(1).rank() == 0 && is_integer(known->dtype())) {
     const Index position = known->integer() + (known->integer() < 0 ? x.dim(axis) : 0);
-    if (!decide_at_most(0, position, true) || decide_at_most(x.dim(axis), position, false))
+    if (!decide_at_most(0, position) || decide_at_most(x.dim(axis), position, false))
       fail<ShapeError>("index {} is outside axis {} of {}", *known, axis, x);
     return pick(x, axis, position);
   }

@@ -72,7 +72,7 @@ Value import_max_unpool(const OpNode& n) {
   const Shape shape = n.optional_input(2)
                           ? known_sizes(conform(n.input(2), {x.rank()}, "the output shape"))
                           : unpooled_shape(x, n);
-  if (!std::ranges::all_of(shape, [](const Dim& dim) { return decide_at_most(0, dim, true); }))
+  if (!std::ranges::all_of(shape, [](const Dim& dim) { return decide_at_most(0, dim); }))
     fail<ShapeError>("cannot unpool {} to [{}]", x, join(shape, ","));
   const Dim count = lang::product(shape);
   return reshape(put(zeros({count}, x.dtype()), x, checked_positions(n.input(1), count, false), 0),

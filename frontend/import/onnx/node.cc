@@ -75,7 +75,7 @@ Window window_of(const OpNode& n) {
 
 Conv conv_of(const OpNode& n, const Value& weight) {
   const auto taps = std::span(weight.shape()).last(spatial_rank(weight));
-  const auto same = [](int64_t a, const Dim& b) { return decide_equal(a, b, true); };
+  const auto same = [](int64_t a, const Dim& b) { return decide_equal(a, b); };
   if (n.has("kernel_shape") && !std::ranges::equal(n.integers("kernel_shape"), taps, same)) {
     fail<ShapeError>("kernel_shape is [{}], but the weight is {}",
                      join(n.integers("kernel_shape"), ","), weight);

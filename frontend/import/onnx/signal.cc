@@ -7,7 +7,7 @@ namespace {
 
 Dim positive_size(const Value& x) {
   Dim size = known_sizes(reshape(x, {}))[0];
-  if (!decide_at_most(1, size, true)) fail<ShapeError>("the length {} is not positive", size);
+  if (!decide_at_most(1, size)) fail<ShapeError>("the length {} is not positive", size);
   return size;
 }
 

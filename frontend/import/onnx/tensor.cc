@@ -9,7 +9,7 @@ namespace {
 Shape shape_from(const Value& sizes) {
   const Shape shape = known_sizes(sizes);
   for (const Dim& dim : shape) {
-    if (!decide_at_most(0, dim, true)) fail<ShapeError>("[{}] is no shape", join(shape, ","));
+    if (!decide_at_most(0, dim)) fail<ShapeError>("[{}] is no shape", join(shape, ","));
   }
   return shape;
 }
@@ -100,7 +100,7 @@ Value import_slice(const OpNode& n) {
     // Unlike Python, ONNX starts a backward slice at element 0 if its start lies before that.
     const int64_t start = each.start.constant().value_or(0);
     const Dim& size = n.input(0).dim(each.axis);
-    if (each.step < 0 && start < -1 && !decide_at_most(-std::max(start, INT64_MIN / 2), size, true))
+    if (each.step < 0 && start < -1 && !decide_at_most(-std::max(start, INT64_MIN / 2), size))
       each.start = 0;
   }
   return slice(n.input(0), slices);
@@ -148,7 +148,7 @@ Value import_center_crop_pad(const OpNode& n) {
   Margins margins(x.rank());
   for (size_t k = 0; k < axes.size(); ++k) {
     const Index added = sizes[k] - x.dim(axes[k]);
-    const Index before = decide_at_most(0, added, true) ? added / 2 : -(-added / 2);
+    const Index before = decide_at_most(0, added) ? added / 2 : -(-added / 2);
     margins[axes[k]] = {before, added - before};
   }
   return pad(x, margins);

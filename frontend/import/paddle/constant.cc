@@ -9,7 +9,7 @@ namespace {
 /// A tensor wins over the text, which wins over the float: only the text holds every int64.
 Value filled(const Shape& shape, const OpNode& n, DType dtype) {
   for (const Dim& dim : shape) {
-    if (!decide_at_most(0, dim, true)) fail<ShapeError>("[{}] is not a shape", join(shape, ","));
+    if (!decide_at_most(0, dim)) fail<ShapeError>("[{}] is not a shape", join(shape, ","));
   }
   if (const std::string text = n.text("str_value"); !text.empty() && n.inputs("value").empty())
     return full(shape, parse_scalar(text, dtype));
@@ -37,7 +37,7 @@ Value import_range(const OpNode& n) {
 
 Value import_one_hot(const OpNode& n) {
   const Dim depth = n.size("depth", -1);
-  if (!decide_at_most(1, depth, true)) fail<ShapeError>("the depth cannot be {}", depth);
+  if (!decide_at_most(1, depth)) fail<ShapeError>("the depth cannot be {}", depth);
   const Value ids =
       n.flag("allow_out_of_range") ? n.input("X") : checked_positions(n.input("X"), depth, false);
   const DType dtype = n.dtype("dtype", DType::f32);

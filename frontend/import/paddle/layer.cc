@@ -46,7 +46,7 @@ Value import_fc(const OpNode& n) {
   require_rank(weight, 2, "the weight");
   for (int axis = 0; axis < 2 && n.flag("padding_weights"); ++axis) {
     constexpr int kPadding = 4;
-    if (!decide_at_most(kPadding, weight.dim(axis), true))
+    if (!decide_at_most(kPadding, weight.dim(axis)))
       fail<ShapeError>("the weight {} is too small to be padded", n.input("W"));
     weight = narrow(weight, axis, 0, weight.dim(axis) - kPadding);
   }

@@ -39,7 +39,7 @@ Values import_rnn(const OpNode& n) {
   const Values results = stacked_rnn(op, n.input("Input"), n.inputs("PreState"),
                                      n.inputs("WeightList"), n.optional_input("SequenceLength"));
   const auto require = [&](const std::string& name, const Dim& actual) {
-    if (n.has(name) && !decide_equal(n.integer(name), actual, true))
+    if (n.has(name) && !decide_equal(n.integer(name), actual))
       fail<ShapeError>("{} is {}, but the weights have {}", name, n.integer(name), actual);
   };
   require("input_size", n.inputs("WeightList")[0].dim(1));
@@ -68,7 +68,7 @@ Values import_sequence_pool(const OpNode& n) {
 Value import_sequence_mask(const OpNode& n) {
   const Value lengths = cast(n.input("X"), DType::i64);
   Dim width = n.size("maxlen", -1);
-  if (!decide_at_most(0, width, true))
+  if (!decide_at_most(0, width))
     width = known_sizes(maximum(reduce(Combine::max, lengths, all_axes(lengths)), 0))[0];
   const Value steps = iota({width}, [](const Indices& at) { return at[0]; });
   return cast(steps < unsqueeze(lengths, {-1}), n.dtype("out_dtype", DType::i64));

@@ -127,7 +127,7 @@ Value expand_to(X x, Shape shape) {
   for (int64_t d = -std::ssize(shape); d < 0; ++d) {
     Dim& dim = shape.end()[d];
     if (dim == -1 && -d <= x.rank()) dim = x.dim(d);
-    if (!decide_at_most(0, dim, true)) fail<ShapeError>("cannot expand {} to a size of {}", x, dim);
+    if (!decide_at_most(0, dim)) fail<ShapeError>("cannot expand {} to a size of {}", x, dim);
   }
   return broadcast_to(x, shape);
 }
@@ -178,7 +178,7 @@ Value import_take_along(N n) {
   const int axis = normalise_axis(n.integer("Axis"), x.rank());
   require_rank(index, x.rank(), "the index tensor");
   for (int d = 0; d < x.rank(); ++d) {
-    if (d != axis && !decide_at_most(index.dim(d), x.dim(d), true))
+    if (d != axis && !decide_at_most(index.dim(d), x.dim(d)))
       fail<ShapeError>("the index tensor {} reaches outside {}", index, x);
   }
   return take_along(x, checked_positions(index, x.dim(axis), true), axis);

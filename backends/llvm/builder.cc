@@ -139,9 +139,8 @@ void Builder::loop(Value* begin, Value* end, int64_t step,
 
 IrValues Builder::choose(Value* condition, const std::function<IrValues()>& then,
                          const std::function<IrValues()>& otherwise) {
-  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) {
+  if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition))
     return known->isOne() ? then() : otherwise();
-  }
   std::array blocks = {new_block("then"), new_block("else")};
   BasicBlock* merge = new_block("merge");
   CreateCondBr(condition, blocks[0], blocks[1]);

@@ -14,9 +14,8 @@ class Converter {
 
   Value* convert(Value* x, DType from, DType to) {
     if (from == to) return x;
-    if (is_half(from)) {
+    if (is_half(from))
       return convert(from == DType::bf16 ? from_bf16(x) : from_f16(x), DType::f32, to);
-    }
     if (is_half(to)) {
       Value* single = from == DType::f32 ? x : round_to_odd(convert(x, from, DType::f64));
       return b_.CreateTrunc(to == DType::bf16 ? to_bf16(single) : to_f16(single), type(to));

@@ -30,14 +30,12 @@ class EntryEmitter {
   }
 
   void plan() {
-    for (size_t n = 0; n < module_.guards.size(); ++n) {
+    for (size_t n = 0; n < module_.guards.size(); ++n)
       b_.return_if(fails(module_.guards[n]), b_.integer(-1 - static_cast<int64_t>(n)));
-    }
     write_output_dims(true);
     Value* too_large = b_.getFalse();
-    for (const auto& slot : module_.slots) {
+    for (const auto& slot : module_.slots)
       for (const Index& bytes : slot) too_large = b_.CreateOr(too_large, may_overflow(bytes));
-    }
     b_.CreateRet(b_.CreateSelect(too_large, b_.integer(INT64_MAX), slot_offsets().back()));
   }
 
@@ -116,9 +114,8 @@ class EntryEmitter {
   }
 
   Value* pointer_to(const Place& place) {
-    if (place.kind == Place::Kind::workspace) {
+    if (place.kind == Place::Kind::workspace)
       return b_.CreatePtrAdd(pointer_field(offsetof(Frame, workspace)), slots_[place.number]);
-    }
     const size_t table = place.kind == Place::Kind::input    ? offsetof(Frame, inputs)
                          : place.kind == Place::Kind::output ? offsetof(Frame, outputs)
                                                              : offsetof(Frame, constants);

@@ -31,9 +31,8 @@ Evaluator::Point Evaluator::distinct(const Expr& expr, Point point) const {
 
 Value* Evaluator::known(const Expr& expr, Point point) const {
   const Key key{expr.node(), distinct(expr, point)};
-  for (const auto& scope : scopes_) {
+  for (const auto& scope : scopes_)
     if (const auto found = scope.find(key); found != scope.end()) return found->second;
-  }
   return nullptr;
 }
 
@@ -151,9 +150,8 @@ Evaluator::Sum Evaluator::sum_of(const Index& index, Point point, bool lane_zero
     Value* product = nullptr;
     for (const lang::Atom& atom : term.factors) {
       Sum factor = atom_of(atom, point, lane_zero);
-      if (term.factors.size() == 1 && factor.value != nullptr) {
+      if (term.factors.size() == 1 && factor.value != nullptr)
         sum.offset += coefficient * std::exchange(factor.offset, 0);
-      }
       if (factor.value == nullptr) {
         coefficient *= factor.offset;
       } else {

@@ -48,9 +48,8 @@ Value* load_bits(Builder& b, const Address& from, const ActiveLanes& lanes) {
   const auto stride = constant_stride(from);
   if (stride == 0) return b.CreateAlignedLoad(element, from.pointer, llvm::Align(1));
   if (stride == 1) return load_contiguous(b, from.dtype, from.pointer, lanes);
-  if (stride && std::abs(*stride) <= lang::kMaxShuffledStride && lanes.count) {
+  if (stride && std::abs(*stride) <= lang::kMaxShuffledStride && lanes.count)
     return load_shuffled(b, from, static_cast<int>(*stride), lanes.width, *lanes.count);
-  }
   auto* type = llvm::FixedVectorType::get(element, lanes.width);
   return b.CreateMaskedGather(type, pointers(b, from, lanes.width), align, lanes.mask,
                               llvm::Constant::getNullValue(type));

@@ -113,9 +113,8 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
   for (size_t n = 0; n < count; ++n) {
     const auto& [reduction, point] = pass.accumulators[n];
     for (size_t half = pass.chains / 2; half >= 1; half /= 2) {
-      for (size_t at = n; at < half * count; at += count) {
+      for (size_t at = n; at < half * count; at += count)
         values[at] = combine(b_, reduction, values[at], values[at + half * count]);
-      }
     }
     scopes_.back()[{reduction.node(), distinct(reduction, point)}] =
         pass.in_lanes ? combine_lanes(b_, reduction, values[n]) : values[n];

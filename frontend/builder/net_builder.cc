@@ -16,9 +16,8 @@ void require_known_sizes(const hlir::Graph& graph) {
     if (std::ranges::none_of(given, has_it))
       fail<ShapeError>("build: no input has a dim named \"{}\"", atom->name);
   };
-  for (const hlir::NodePtr& node : graph.nodes()) {
+  for (const hlir::NodePtr& node : graph.nodes())
     lang::for_each_atom(indices_in(node->op), require_known);
-  }
 }
 
 }  // namespace

@@ -20,9 +20,8 @@ Indices sizes_from(const Value& x) {
     opened[input] = cast(reshape(sizes, input.shape()), input.dtype());
   }
   auto sizes = symbolic_elements(replace({x}, std::move(opened))[0]);
-  if (!sizes) {
+  if (!sizes)
     fail<UnsupportedError>("a shape must follow from constants and integer inputs of fixed size");
-  }
   return std::move(*sizes);
 }
 
@@ -85,9 +84,8 @@ Values NetBuilder::reshape2(const Value& x, const Shape& shape, const Value& sha
 Value NetBuilder::squeeze(const Value& x, const Ints& axes) {
   return call([&] {
     Ints dropped = axes;
-    for (int d = 0; axes.empty() && d < x.rank(); ++d) {
+    for (int d = 0; axes.empty() && d < x.rank(); ++d)
       if (x.dim(d) == 1) dropped.push_back(d);
-    }
     return hlir::squeeze(x, dropped);
   });
 }

@@ -65,12 +65,10 @@ std::optional<Store> Store::from_environment() {
   if (mebibytes == 0) return std::nullopt;
 
   fs::path folder = environment("CINTER_CACHE_DIR");
-  if (const fs::path base = environment("XDG_CACHE_HOME"); folder.empty() && base.is_absolute()) {
+  if (const fs::path base = environment("XDG_CACHE_HOME"); folder.empty() && base.is_absolute())
     folder = base / "cinter";
-  }
-  if (const fs::path home = environment("HOME"); folder.empty() && home.is_absolute()) {
+  if (const fs::path home = environment("HOME"); folder.empty() && home.is_absolute())
     folder = home / ".cache" / "cinter";
-  }
   std::error_code error;
   folder = fs::absolute(folder, error);
   if (error || folder.empty()) return std::nullopt;
@@ -118,9 +116,8 @@ void Store::mark_used(const std::string& name) const {
 
 std::vector<std::string> Store::list(std::string_view prefix) const {
   std::vector<std::string> names;
-  for (const File& file : files_in(folder_, prefix)) {
+  for (const File& file : files_in(folder_, prefix))
     if (file.path.extension() == kExtension) names.push_back(file.path.stem());
-  }
   return names;
 }
 

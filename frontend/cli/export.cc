@@ -67,9 +67,8 @@ void export_library(const Arguments& given) {
     fail<UsageError>("--name \"{}\" must be a C identifier that does not start with _ or cinter",
                      name);
   }
-  if (arguments.options.gemm == Gemm::onednn) {
+  if (arguments.options.gemm == Gemm::onednn)
     throw UsageError("an exported library stands alone, so it cannot have --gemm onednn");
-  }
   arguments.options.gemm = Gemm::jit;
   const exporting::Library library = make_library(read_model(arguments), arguments);
 

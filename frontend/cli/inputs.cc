@@ -86,9 +86,8 @@ void invent_missing(const Program& program, Lists shapes, const Lists& offsets, 
   for (const auto& [name, tensor] : tensors) shapes[name] = tensor.shape();
   std::map<std::string, int64_t> sizes;
   for (const TensorInfo& input : program.inputs()) {
-    if (offsets.contains(input.name) && !offsets.at(input.name).empty() && !input.shape.empty()) {
+    if (offsets.contains(input.name) && !offsets.at(input.name).empty() && !input.shape.empty())
       sizes[input.shape[0].str()] = offsets.at(input.name).back();
-    }
     if (!shapes.contains(input.name) || shapes[input.name].size() != input.shape.size()) continue;
     for (size_t d = 0; d < input.shape.size(); ++d)
       sizes[input.shape[d].str()] = shapes[input.name][d];

@@ -13,9 +13,8 @@ using Choices = std::initializer_list<std::pair<std::string_view, T>>;
 
 template <class T>
 T choose(std::string_view what, std::string_view value, Choices<T> choices) {
-  for (const auto& [name, choice] : choices) {
+  for (const auto& [name, choice] : choices)
     if (name == value) return choice;
-  }
   fail<InputError>("{} is \"{}\", but must be one of {}", what, value,
                    join(transformed(choices, [](const auto& choice) { return choice.first; })));
 }
@@ -33,9 +32,8 @@ int parse_threads(std::string_view value) {
 std::vector<std::string> parse_passes(std::string_view value) {
   std::vector<std::string> names;
   std::istringstream list{std::string(value)};
-  for (std::string name; std::getline(list, name, ',');) {
+  for (std::string name; std::getline(list, name, ',');)
     if (name != "none") names.push_back(name);
-  }
   return names;
 }
 

@@ -135,9 +135,8 @@ class Writer {
     for (const Tensor& constant : artifact.constants) constants_.push_back(embed(constant));
     add_sizes();
     for (const Parameter& parameter : signature_.parameters) add_parameter(parameter);
-    for (size_t n = 0; n < signature_.results.size(); ++n) {
+    for (size_t n = 0; n < signature_.results.size(); ++n)
       add_result(signature_.results[n], lowered.module.output_shapes[n]);
-    }
     for (const std::string& guard : signature_.guards) note("Required: " + guard + ".");
   }
 

@@ -198,9 +198,8 @@ class Converter {
 
 OnnxModel parse_onnx(std::string_view bytes, const std::optional<fs::path>& path) {
   auto source = parse_message<wire::Model>(bytes, "an ONNX model");
-  if (!source.has_graph() || source.opsets().empty()) {
+  if (!source.has_graph() || source.opsets().empty())
     throw FileError("this is not an ONNX model, or it is truncated: it has no graph or no opset");
-  }
   order_nodes(source);
   return Converter(path).model(source);
 }

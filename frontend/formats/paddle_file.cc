@@ -158,9 +158,8 @@ PaddleModel parse_program_desc(std::string_view bytes) {
     variables[variable.name()] = &variable;
     const auto& dims = variable.type().dense().tensor().dims();
     if (dims.size() == 1 && dims[0] == 1) model.unit_vectors.insert(variable.name());
-    if (variable.persistable() && variable.type().kind() == kDenseTensor) {
+    if (variable.persistable() && variable.type().kind() == kDenseTensor)
       model.declared_parameters.emplace(variable.name(), describe(variable));
-    }
   }
   std::multimap<int64_t, std::string> feeds, fetches;
   for (const wire::Op& source : program.blocks(0).ops()) {

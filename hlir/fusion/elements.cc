@@ -25,9 +25,8 @@ const Buffer& Elements::buffer_of(const Value& x) {
 Expr Elements::at(const Value& x, const Indices& indices) {
   // No run gets here, but a copy of the operand might, since an empty buffer has strides of 0.
   if (contains(x.shape(), 0)) return Expr(Scalar(0).cast(x.dtype()));
-  for (const auto& [where, expr] : computed_[x]) {
+  for (const auto& [where, expr] : computed_[x])
     if (where == indices) return expr;
-  }
   const auto reader = readers_.find(x);
   Expr expr = reader != readers_.end() ? reader->second(indices) : compute(x, indices);
   computed_[x].emplace_back(indices, expr);
@@ -42,9 +41,8 @@ Expr Elements::compute(const Value& x, const Indices& indices) {
   if (const auto* op = as<Iota>(x)) return op->map.apply(indices)[0];
   const Values& operands = x.node()->operands;
   Indices lookups;
-  for (size_t n = 1; as<Gather>(x) != nullptr && n < operands.size(); ++n) {
+  for (size_t n = 1; as<Gather>(x) != nullptr && n < operands.size(); ++n)
     lookups.push_back(as_index(at(operands[n], indices), std::nullopt));
-  }
   const OperandReads reads = operand_reads(*x.node(), indices, lookups);
   std::vector<Expr> in;
   for (size_t n = 0; n < operands.size(); ++n) in.push_back(at(operands[n], reads.at[n]));
@@ -52,9 +50,8 @@ Expr Elements::compute(const Value& x, const Indices& indices) {
   if (const auto* op = as<Map>(x)) return apply(op->op, std::move(in), x.dtype());
   if (const auto* op = as<Reduce>(x)) return reduce(op->combine, reads.reduced, in[0]);
   if (const auto* op = as<Check>(x)) return check(in[0], op->bounds);
-  if (as<Contraction>(x) != nullptr) {
+  if (as<Contraction>(x) != nullptr)
     return sum(reads.reduced, cast(in[0], x.dtype()) * cast(in[1], x.dtype()));
-  }
   CINTER_ASSERT(as<Reindex>(x) != nullptr || as<Gather>(x) != nullptr);
   return in[0];
 }

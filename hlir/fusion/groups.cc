@@ -14,9 +14,8 @@ class FibreGrouper {
       : tasks_(tasks), places_(places), scheduler_(scheduler), readers_(find_readers(tasks)) {
     for (size_t n = 0; n < tasks.size(); ++n) {
       const auto* stages = std::get_if<Stages>(&tasks[n].work);
-      if (stages != nullptr && stages->size() == 1 && !has_contraction(stages->front())) {
+      if (stages != nullptr && stages->size() == 1 && !has_contraction(stages->front()))
         candidates_.emplace(buffer_of(n).node(), n);
-      }
     }
   }
 
@@ -117,9 +116,8 @@ bool merge_into(Stage& stage, Stage next) {
     same_point.bind(next.loops[d].axis, stage.loops[d].axis);
   next.substitute(same_point);
   lang::Substitution zeros;
-  for (const lang::Loop& loop : stage.loops) {
+  for (const lang::Loop& loop : stage.loops)
     if (loop.axis.extent() == 1) zeros.bind(loop.axis, 0);
-  }
   bool possible = true;
   lang::Substitution forward([&](const lang::Load& load) -> std::optional<Expr> {
     for (const lang::Store& store : stage.stores) {

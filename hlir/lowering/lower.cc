@@ -43,9 +43,8 @@ class Lowering {
     }
     for (const NodePtr& node : nodes_) note_rows_innermost(node);
     const auto stored = choose_stored(nodes_, row_major_);
-    for (const NodePtr& node : nodes_) {
+    for (const NodePtr& node : nodes_)
       if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
-    }
     place_outputs();
     group_fibres(tasks_, places_, scheduler_);
     update_in_place(tasks_, places_);
@@ -107,13 +106,11 @@ class Lowering {
 
   void add_scan(const NodePtr& node) {
     std::vector<std::optional<Buffer>> results;
-    for (const Value& x : results_of(node)) {
+    for (const Value& x : results_of(node))
       results.push_back(uses_.contains(x) ? std::optional(new_buffer(x)) : std::nullopt);
-    }
     ScanKernel kernel = lower_scan(node, results, elements_, places_, scheduler_);
-    for (size_t n = 0; n < results.size(); ++n) {
+    for (size_t n = 0; n < results.size(); ++n)
       if (const auto& buffer = results[n]) elements_.provide(Value(node, n), *buffer);
-    }
     elements_.note_origin(Value(node));
     tasks_.push_back({std::move(kernel), "scan of " + elements_.take_label()});
   }

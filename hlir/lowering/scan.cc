@@ -68,9 +68,8 @@ class ScanLowering {
       step.nest = schedule.definitions().nest;
     }
     work.add(step);
-    for (size_t n = 0; n < scan_.states; ++n) {
+    for (size_t n = 0; n < scan_.states; ++n)
       if (results[n]) work.add(scheduler.schedule(final_state(n, *results[n]), 0, std::nullopt));
-    }
     return {std::move(work), threads};
   }
 
@@ -178,9 +177,8 @@ class ScanLowering {
 
   std::vector<Stage> step_stages(const std::vector<std::optional<Buffer>>& results) {
     Values wanted;
-    for (size_t n = 0; n < results.size(); ++n) {
+    for (size_t n = 0; n < results.size(); ++n)
       if (n < scan_.states || results[n]) wanted.push_back(scan_.body->outputs[n].value);
-    }
     const std::vector<NodePtr> nodes = nodes_behind(wanted);
     std::unordered_set<Value> roots;
     for (const Value& x : wanted) roots.insert(behind_views(x));

@@ -39,9 +39,8 @@ const std::vector<std::pair<std::string, Activation>>& catalogue() {
 }  // namespace
 
 Activation Activation::named(const std::string& name) {
-  for (const auto& [known, activation] : catalogue()) {
+  for (const auto& [known, activation] : catalogue())
     if (known == name) return activation;
-  }
   fail<UnsupportedError>("unknown activation \"{}\"", name);
 }
 

@@ -32,9 +32,8 @@ bool keeps_rows_apart(const NodePtr& node, const Dim& running) {
       [&]<class Primitive>(const Primitive& op) {
         if constexpr (requires { op.map; }) {
           Indices others = op.map.indices;
-          if (!node->operands.empty() && has_rows(node->operands[0])) {
+          if (!node->operands.empty() && has_rows(node->operands[0]))
             if (std::exchange(others[0], 0) != row) return false;
-          }
           return !lang::mentions(others, running) && !lang::mentions(others, row);
         } else if constexpr (std::is_same_v<Primitive, Contraction>) {
           const auto leads = [&](size_t n, const std::string& labels) {

@@ -194,9 +194,8 @@ Value pad(const Value& x, const Margins& margins, const Operand& value) {
 Value pad_from_border(const Value& x, const Margins& margins, Border border) {
   Margins added = margins;
   Value result = crop(x, added);
-  for (int d = 0; d < x.rank(); ++d) {
+  for (int d = 0; d < x.rank(); ++d)
     if (added[d].before != 0 || added[d].after != 0) result = extend(result, d, added[d], border);
-  }
   return result;
 }
 

@@ -92,9 +92,8 @@ Graph share_common_subexpressions(Graph graph) {
     if (!same_sizes.empty())
       node = make_all(substitute(node->op, same_sizes), node->operands)[0].node();
     const NodePtr& first = *distinct.insert(node).first;
-    if (const auto* range = std::get_if<Range>(&node->op); range != nullptr && first != node) {
+    if (const auto* range = std::get_if<Range>(&node->op); range != nullptr && first != node)
       same_sizes.bind(range->size, std::get<Range>(first->op).size);
-    }
     return results_of(first);
   });
 }

@@ -41,9 +41,8 @@ void contract(const Contraction& op, const Tensor& a, const Tensor& b, Tensor& r
   for (size_t d = 0; d < op.left.size(); ++d) sizes[op.left[d]] = a.shape()[d];
   for (size_t d = 0; d < op.right.size(); ++d) sizes[op.right[d]] = b.shape()[d];
   std::string summed;
-  for (const auto& entry : sizes) {
+  for (const auto& entry : sizes)
     if (!contains(op.result, entry.first)) summed += entry.first;
-  }
   const auto offsets = [&](const std::string& over, const std::string& labels, const Tensor& x) {
     const Shape domain = transformed(over, [&](char label) { return Dim(sizes[label]); });
     const auto pick = [&](const Indices& at) {
@@ -106,9 +105,8 @@ struct Kernels {
     out = in[0].clone();
     const Ints targets = positions(op.map, out, std::span(in).subspan(2));
     if (!op.combine) return lang::move_elements(in[1], {}, out, targets);
-    for (int64_t n = 0; n < in[1].size(); ++n) {
+    for (int64_t n = 0; n < in[1].size(); ++n)
       out.set(targets[n], combined(*op.combine, out.at(targets[n]), in[1].at(n)));
-    }
   }
 
   void operator()(const Reduce& op) const {
@@ -120,9 +118,8 @@ struct Kernels {
     });
     std::vector<Scalar> totals(out.size(), identity_of(op.combine, wide));
     int64_t n = 0;
-    for (const int64_t target : positions(kept, out)) {
+    for (const int64_t target : positions(kept, out))
       totals[target] = combined(op.combine, totals[target], in[0].at(n++).cast(wide));
-    }
     for (n = 0; n < out.size(); ++n) out.set(n, totals[n]);
   }
 
@@ -149,9 +146,8 @@ struct Kernels {
   void operator()(const Check& op) const {
     out = in[0].cast(DType::i64);
     for (const int64_t value : out.values<int64_t>()) {
-      if (value < lang::offset_of(op.bounds.low) || value > lang::offset_of(op.bounds.high)) {
+      if (value < lang::offset_of(op.bounds.low) || value > lang::offset_of(op.bounds.high))
         throw InputError(runtime::fault_message(op.bounds.message, value));
-      }
     }
   }
 
@@ -240,9 +236,8 @@ void Interpreter::spend(const NodePtr& node) {
   if (const auto* op = std::get_if<Contraction>(&node->op)) {
     std::map<char, Dim> summed;
     for (const auto& [n, labels] : {std::pair(0, op->left), std::pair(1, op->right)}) {
-      for (size_t d = 0; d < labels.size(); ++d) {
+      for (size_t d = 0; d < labels.size(); ++d)
         if (!contains(op->result, labels[d])) summed[labels[d]] = node->operands[n].shape()[d];
-      }
     }
     steps *= positions(transformed(summed, [](const auto& entry) { return entry.second; }));
   }

@@ -74,9 +74,8 @@ void add_stage(Definitions& definitions, Stage stage, size_t position) {
   if (const auto axis = axis_inside_itself(stage))
     fail<ShapeError>("{}: the axis {} appears twice; a reduction needs its own", stage.name(),
                      *axis);
-  for (const Buffer& input : definitions.inputs) {
+  for (const Buffer& input : definitions.inputs)
     for (const Dim& dim : input.shape()) append(known, symbols_in(dim));
-  }
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     for_each_atom(indices_in(expr), [&](const Atom& atom) {
       if (atom->kind != AtomNode::Kind::symbol || contains(known, atom->id)) return;
@@ -158,9 +157,8 @@ Buffer Function::scan(const Axis& time, Direction direction,
             direction == Direction::forward ? Index(time) : time.extent() - 1 - time);
   Buffer result = define(step);
   std::vector<Stage>& stages = extended.nest.stages;
-  if (std::ssize(definitions_->nest.stages) != first) {
+  if (std::ssize(definitions_->nest.stages) != first)
     fail<ShapeError>("inside a scan, define buffers through its step");
-  }
   // A second scan may use the same axis, and must not share the loop.
   const Axis own(time.str(), time.extent());
   Substitution renaming;

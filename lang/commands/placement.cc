@@ -14,9 +14,8 @@ size_t unscheduled_stage(const Definitions& definitions, const Buffer& buffer) {
                      stage.writes(buffer) && std::ranges::all_of(stage.loops, [](const Loop& loop) {
                        return loop.kind == LoopKind::serial;
                      });
-  if (!plain || (s > 0 && shared_loops(stages, s - 1, s) > 0)) {
+  if (!plain || (s > 0 && shared_loops(stages, s - 1, s) > 0))
     refuse(buffer, "this command needs a stage outside scans whose loops are not yet scheduled");
-  }
   return s;
 }
 
@@ -98,9 +97,8 @@ void Schedule::compute_at(const Buffer& producer, const Buffer& consumer, const 
   placed.vector_reductions = stages[from].vector_reductions;
   for (const Index& guard : stages[host].guards) {
     const auto inside = [&](const Loop& each) { return mentions(guard, each.axis); };
-    if (std::ranges::none_of(std::span(stages[host].loops).subspan(depth + 1), inside)) {
+    if (std::ranges::none_of(std::span(stages[host].loops).subspan(depth + 1), inside))
       placed.guards.push_back(guard);
-    }
   }
   std::vector<Index> origin, subscripts, point;
   Shape shape;
@@ -191,9 +189,8 @@ Buffer Schedule::rfactor(const Buffer& stage, const Axis& axis, int64_t factor) 
   const Axis within(axis.str(), min(factor, extent - chunk * factor));
   Substitution position;
   position.bind(axis, chunk * factor + within);
-  for (Axis& each : reduction.axes) {
+  for (Axis& each : reduction.axes)
     each = each == axis ? within : each.with_extent(position(each.extent()));
-  }
   Shape shape = stage.shape();
   shape.insert(shape.begin(), chunk.extent());
   Buffer partial = make_buffer(stage.name() + ".partial", stage.dtype(), shape);

@@ -60,9 +60,8 @@ class Edit {
     const auto obstacle = obstacle_to_parallel(depth);
     if (!obstacle) return;
     std::vector<Index> free;
-    for (size_t d = 0; d < stage().loops.size(); ++d) {
+    for (size_t d = 0; d < stage().loops.size(); ++d)
       if (!obstacle_to_parallel(d)) free.push_back(stage().loops[d].handle);
-    }
     refuse(buffer_, "cannot run loop {} {}: {}; loops that can: {}", stage().loops[depth].handle,
            how, *obstacle, free.empty() ? "none" : join(free));
   }
@@ -99,9 +98,8 @@ class Edit {
  private:
   /// Turns `out = reduce(...)` into one stage that clears `out` and one that accumulates.
   void expose_reduction(Reduction reduction) {
-    if (!stage().loops.empty() && stage().loops.back().in_tile()) {
+    if (!stage().loops.empty() && stage().loops.back().in_tile())
       refuse(buffer_, "schedule the reduction's loops before vectorize or tensorize");
-    }
     size_t shared = 0;
     while (shared < stage().loops.size() &&
            (sharing(shared).size() > 1 || stage().loops[shared].is_time))
@@ -139,9 +137,8 @@ Schedule::Schedule(const Function& function, std::vector<Buffer> outputs)
   for (const Buffer& output : outputs) {
     definitions_->stage_of(output);
     if (output.node()->window != 0) refuse(output, "only its scan can see it");
-    if (std::ranges::count(outputs, output.name(), &Buffer::name) > 1) {
+    if (std::ranges::count(outputs, output.name(), &Buffer::name) > 1)
       refuse(output, "two outputs have that name");
-    }
   }
   definitions_->outputs = std::move(outputs);
 }
@@ -246,9 +243,8 @@ void Schedule::unroll(const Buffer& stage, const Axis& loop) {
   for (Stage& each : edit.sharing(depth)) {
     each.loops[depth].kind = LoopKind::unrolled;
     Index copies = 1;
-    for (const Loop& other : each.loops) {
+    for (const Loop& other : each.loops)
       if (other.kind == LoopKind::unrolled) copies = copies * other.axis.extent();
-    }
     if (copies.constant().value_or(kMaxUnroll + 1) > kMaxUnroll) {
       refuse(stage, "unrolling {} makes {} copies, not a constant up to {}", loop, copies,
              kMaxUnroll);

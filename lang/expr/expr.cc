@@ -24,9 +24,8 @@ Expr make(decltype(ExprNode::what) what, std::vector<Expr> operands, DType dtype
     merge_ids(node->symbols, symbols_in(index));
     node->hash = hash_combine(node->hash, hash_of(index));
   }
-  if (const auto* reduction = as<Reduction>(expr)) {
+  if (const auto* reduction = as<Reduction>(expr))
     for (const Axis& axis : reduction->axes) std::erase(node->symbols, id_of(axis));
-  }
   return expr;
 }
 
@@ -133,25 +132,22 @@ Expr apply(ScalarOp op, std::vector<Expr> operands, DType cast_to) {
       result_of(op, transformed(operands, [](const Expr& x) { return x.dtype(); }), cast_to);
   const Expr& first = operands.front();
   if (op >= ScalarOp::cast && first.dtype() == dtype) return first;
-  if (op == ScalarOp::select && as<Scalar>(first) != nullptr) {
+  if (op == ScalarOp::select && as<Scalar>(first) != nullptr)
     return operands[as<Scalar>(first)->integer() != 0 ? 1 : 2];
-  }
   if (std::ranges::all_of(operands, [](const Expr& x) { return as<Scalar>(x) != nullptr; })) {
     const auto values = transformed(operands, [](const Expr& x) { return *as<Scalar>(x); });
     return Expr(evaluate(op, values, dtype));
   }
-  if (const auto a = index_value(first), b = index_value(operands.back()); a && b) {
+  if (const auto a = index_value(first), b = index_value(operands.back()); a && b)
     if (auto folded = fold_indices(op, *a, *b)) return *folded;
-  }
   return make(op, std::move(operands), dtype);
 }
 
 Expr check(const Expr& value, Check bounds) {
   const Expr wide = cast(value, DType::i64);
   if (const auto index = index_value(wide)) {
-    if (provably_nonnegative(*index - bounds.low) && provably_nonnegative(bounds.high - *index)) {
+    if (provably_nonnegative(*index - bounds.low) && provably_nonnegative(bounds.high - *index))
       return wide;
-    }
   }
   return make(std::move(bounds), {wide}, DType::i64);
 }

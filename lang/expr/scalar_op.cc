@@ -201,9 +201,8 @@ Scalar identity_of(Combine combine, DType dtype) {
   if (combine == Combine::sum) return Scalar(0).cast(dtype);
   if (combine == Combine::product) return Scalar(1).cast(dtype);
   const bool largest = combine == Combine::min;
-  if (is_float(dtype)) {
+  if (is_float(dtype))
     return Scalar((largest ? 1 : -1) * std::numeric_limits<double>::infinity()).cast(dtype);
-  }
   const uint64_t lowest = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
   return Scalar(largest ? lowest - 1 : lowest).cast(dtype);
 }

@@ -42,9 +42,8 @@ Expr Substitution::rebuild(const Expr& expr) {
     if (auto replacement = rewrite_({load->buffer, indices})) return *replacement;
   }
   const auto same_node = [](const Expr& a, const Expr& b) { return a.node() == b.node(); };
-  if (indices == indices_in(expr) && std::ranges::equal(operands, operands_of(expr), same_node)) {
+  if (indices == indices_in(expr) && std::ranges::equal(operands, operands_of(expr), same_node))
     return expr;
-  }
   return std::visit(
       Overloaded{[&](const Scalar&) { return expr; },
                  [&](const Index&) { return Expr(indices[0]); },

@@ -71,9 +71,8 @@ class Prover {
     std::ranges::sort(atoms, [](const Atom& a, const Atom& b) {
       return std::tie(a->kind, a->id) > std::tie(b->kind, b->id);
     });
-    for (const Atom& atom : atoms) {
+    for (const Atom& atom : atoms)
       if (const auto answer = eliminate(atom, factor_out(p, atom))) return *answer;
-    }
     return false;
   }
 
@@ -145,9 +144,8 @@ Division divide(const Index& a, const Index& b) {
   Division result{0, a};
   for (bool progress = true; progress;) {
     Index part;
-    for (const Term& term : terms_of(result.remainder)) {
+    for (const Term& term : terms_of(result.remainder))
       if (const auto divided = divide_term(term, leading)) part = part + index_of(*divided);
-    }
     progress = part != 0;
     result = {result.quotient + part, result.remainder - part * b};
   }
@@ -160,9 +158,8 @@ Division divide(const Index& a, const Index& b) {
 
 Index quotient_atom(const Index& a, const Index& b) {
   std::optional<Index> limit;
-  if (const Index high = upper_bound(a); high != a) {
+  if (const Index high = upper_bound(a); high != a)
     limit = b.constant() ? high / b + 1 : exact_quotient(high + 1, b);
-  }
   return compound(Kind::quotient, a, b, provably_nonnegative(a), std::move(limit));
 }
 
@@ -200,9 +197,8 @@ Index divide_remainder(const Index& a, const Index& b) {
   for (const Index& factor : shared_factors(a, b)) {
     const auto [quotient, remainder] = divide(a, factor);
     const Index first = quotient + divide_remainder(remainder, factor);
-    if (remainder.constant() || count_atoms({first}) < count_atoms({a})) {
+    if (remainder.constant() || count_atoms({first}) < count_atoms({a}))
       return first / exact_quotient(b, factor).value();
-    }
   }
   return quotient_atom(a, b);
 }

@@ -26,9 +26,8 @@ std::strong_ordering compare(const Index& a, const Index& b);
 
 std::strong_ordering compare(const Atom& a, const Atom& b) {
   if (a == b) return std::strong_ordering::equal;
-  if (const auto order = std::tie(a->kind, a->id) <=> std::tie(b->kind, b->id); order != 0) {
+  if (const auto order = std::tie(a->kind, a->id) <=> std::tie(b->kind, b->id); order != 0)
     return order;
-  }
   switch (a->kind) {
     case AtomNode::Kind::symbol: return a->hash <=> b->hash;
     case AtomNode::Kind::data:
@@ -47,9 +46,8 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
 /// Higher degrees come first, which polynomial division relies on.
 std::strong_ordering compare(const std::vector<Atom>& a, const std::vector<Atom>& b) {
   if (a.size() != b.size()) return b.size() <=> a.size();
-  for (size_t i = 0; i < a.size(); ++i) {
+  for (size_t i = 0; i < a.size(); ++i)
     if (const auto order = compare(a[i], b[i]); order != 0) return order;
-  }
   return std::strong_ordering::equal;
 }
 
@@ -59,9 +57,8 @@ std::strong_ordering compare(const Index& a, const Index& b) {
   if (left.size() != right.size()) return left.size() <=> right.size();
   for (size_t i = 0; i < left.size() && left.data() != right.data(); ++i) {
     if (const auto order = compare(left[i].factors, right[i].factors); order != 0) return order;
-    if (left[i].coefficient != right[i].coefficient) {
+    if (left[i].coefficient != right[i].coefficient)
       return left[i].coefficient <=> right[i].coefficient;
-    }
   }
   return offset_of(a) <=> offset_of(b);
 }
@@ -172,9 +169,8 @@ SymbolId id_of(const Index& symbol) {
 
 SymbolIds symbols_in(const Index& index) {
   SymbolIds ids;
-  for (const Term& term : terms_of(index)) {
+  for (const Term& term : terms_of(index))
     for (const Atom& atom : term.factors) merge_ids(ids, atom->symbols);
-  }
   return ids;
 }
 

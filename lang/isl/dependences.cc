@@ -89,9 +89,8 @@ struct Side {
       add_dimension(axis, hidden.back());
     }
     const auto write = [&](const Index& index) { return writer.write(index); };
-    for (const auto& guard : transformed(stage.guards, write)) {
+    for (const auto& guard : transformed(stage.guards, write))
       if (guard) conditions.push_back(*guard + " >= 0");
-    }
     subscripts = transformed(access.element.indices, write);
     order = transformed(stage.order, write);
   }
@@ -118,9 +117,8 @@ bool occurs(const Nest& nest, const Dependence& dependence, const std::string& c
   std::vector<std::string> conditions = a.conditions;
   append(conditions, b.conditions);
   for (size_t d = 0; d < a.subscripts.size(); ++d) {
-    if (const auto &x = a.subscripts[d], &y = b.subscripts[d]; x && y) {
+    if (const auto &x = a.subscripts[d], &y = b.subscripts[d]; x && y)
       conditions.push_back(*x + " = " + *y);
-    }
   }
   if (&from == &to && dependence.sink.is_write) {
     std::string earlier = "false";
@@ -173,9 +171,8 @@ std::optional<std::string> reversed_dependence(const Nest& nest, size_t stage, s
 std::optional<std::string> carried_dependence(const Nest& nest, size_t stage, size_t depth) {
   std::string crosses = fmt::format("a{0} != b{0}", depth);
   for (size_t d = 0; d < depth; ++d) crosses += fmt::format(" and a{0} = b{0}", d);
-  for (const Dependence& dependence : dependences_within(nest, stage, depth)) {
+  for (const Dependence& dependence : dependences_within(nest, stage, depth))
     if (occurs(nest, dependence, crosses)) return describe(nest, dependence);
-  }
   return std::nullopt;
 }
 

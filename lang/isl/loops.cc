@@ -160,9 +160,8 @@ class LoopGenerator {
   }
 
   static size_t first_stage_in(const isl::ast_node& node) {
-    if (node.isa<isl::ast_node_block>()) {
+    if (node.isa<isl::ast_node_block>())
       return first_stage_in(node.as<isl::ast_node_block>().children().at(0));
-    }
     if (node.isa<isl::ast_node_if>())
       return first_stage_in(node.as<isl::ast_node_if>().then_node());
     if (node.isa<isl::ast_node_for>()) return first_stage_in(node.as<isl::ast_node_for>().body());
@@ -192,9 +191,8 @@ class LoopGenerator {
       case isl_ast_expr_op_min:
       case isl_ast_expr_op_max: {
         Index result = arg(0);
-        for (int n = 1; n < static_cast<int>(op.n_arg()); ++n) {
+        for (int n = 1; n < static_cast<int>(op.n_arg()); ++n)
           result = type == isl_ast_expr_op_min ? min(result, arg(n)) : max(result, arg(n));
-        }
         return result;
       }
       default: {
@@ -239,9 +237,8 @@ LoopKernel generate_loops(std::string name, const PreparedNest& nest, int vector
   try {
     Block body = LoopGenerator(nest.stages, vector_bytes).generate();
     std::vector<Buffer> written;
-    for (const Stage& stage : nest.stages) {
+    for (const Stage& stage : nest.stages)
       for (const Store& store : stage.stores) written.push_back(store.buffer);
-    }
     return {std::move(name), nest.parameters, std::move(written), std::move(body)};
   } catch (const isl::exception& error) {
     fail<ScheduleError>("isl cannot generate the loops of {}: {}", name, cause_of(error));

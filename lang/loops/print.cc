@@ -53,9 +53,8 @@ class Printer {
       for (const Expr& operand : operands_of(parent)) ++uses[operand.node().get()];
     });
     for (const Expr& value : values) name_shared(value, uses);
-    for (const Store& store : all) {
+    for (const Store& store : all)
       line(element(store.buffer, store.indices) + " = " + expr(store.value));
-    }
   }
 
   void prefetches(const std::vector<Load>& all) {

@@ -81,9 +81,8 @@ std::optional<std::string> TensorCall::bind(std::span<const Tensor* const> input
   has_ragged_input_ =
       std::ranges::any_of(inputs, [](const Tensor* input) { return !input->offsets().empty(); });
   std::ranges::fill(sizes_, kUnknown);
-  for (size_t n = 0; n < signature.parameters.size(); ++n) {
+  for (size_t n = 0; n < signature.parameters.size(); ++n)
     if (auto problem = bind_parameter(n, *inputs[signature.parameters[n].input])) return problem;
-  }
   invocation_.frame.threads = std::clamp<int64_t>(threads, 1, kMaxThreads);
   const auto guard = invocation_.plan();
   if (!guard) return std::nullopt;
@@ -150,9 +149,8 @@ std::string TensorCall::describe_sizes() const {
 
 std::span<const int64_t> TensorCall::offsets_of(const Split& split) const {
   if (!has_ragged_input_) return {};
-  for (const size_t input : split) {
+  for (const size_t input : split)
     if (!inputs_[input]->offsets().empty()) return inputs_[input]->offsets();
-  }
   return {};
 }
 
@@ -177,9 +175,8 @@ void TensorCall::require_agreement(const Split& split) const {
 
 void TensorCall::run(std::span<Tensor* const> outputs) {
   const Signature& signature = executable_->signature;
-  if (has_ragged_input_) {
+  if (has_ragged_input_)
     for (const Split& split : signature.meetings) require_agreement(split);
-  }
   if (!invocation_.reserve())
     fail<Error>("out of memory: cannot allocate {} bytes", invocation_.needed_bytes());
   shape_outputs(outputs);

@@ -34,9 +34,8 @@ int64_t resolve(const cinter_exported_extent& extent, const int64_t* sizes) {
 
 int64_t input_bytes(const cinter_exported_parameter& parameter, const int64_t* sizes) {
   int64_t bytes = parameter.element_bytes;
-  for (const auto& extent : std::span(parameter.shape, parameter.rank)) {
+  for (const auto& extent : std::span(parameter.shape, parameter.rank))
     bytes = times(bytes, resolve(extent, sizes) + (parameter.rows != nullptr ? 1 : 0));
-  }
   return bytes;
 }
 
@@ -53,17 +52,15 @@ const char* check_input(Context& context, int number) {
   const cinter_exported_parameter& parameter = context.model->parameters[number];
   const int64_t* sizes = context.frame.sizes;
   const void* data = context.frame.inputs[number];
-  if (data == nullptr && input_bytes(parameter, sizes) > 0) {
+  if (data == nullptr && input_bytes(parameter, sizes) > 0)
     return say(context, "a pointer for input \"%s\" is NULL", parameter.name);
-  }
   if (parameter.rows == nullptr) return nullptr;
   const std::span offsets(static_cast<const int64_t*>(data),
                           resolve(parameter.shape[0], sizes) + 1);
   const int64_t rows = resolve(*parameter.rows, sizes);
   if (offsets.size() < 2) return say(context, "input \"%s\" has no sequence", parameter.name);
-  if (offsets.front() == 0 && offsets.back() == rows && std::ranges::is_sorted(offsets)) {
+  if (offsets.front() == 0 && offsets.back() == rows && std::ranges::is_sorted(offsets))
     return nullptr;
-  }
   return say(context, "the offsets of input \"%s\" must rise from 0 to the row count %" PRId64,
              parameter.name, rows);
 }
@@ -138,12 +135,10 @@ const char* cinter_exported_run(Context* context, const int64_t* sizes, const vo
   const cinter_exported_model& model = *context->model;
   context->frame.inputs = inputs;
   context->frame.outputs = outputs;
-  for (int n = 0; n < model.parameter_count; ++n) {
+  for (int n = 0; n < model.parameter_count; ++n)
     if (const char* problem = check_input(*context, n)) return problem;
-  }
-  for (int n = 0; n < model.result_count; ++n) {
+  for (int n = 0; n < model.result_count; ++n)
     if (const char* problem = check_output(*context, n)) return problem;
-  }
   const auto check = context->run();
   if (!check) return nullptr;
   write_fault(context->message, model.checks[*check], context->frame.fault_value);
@@ -161,8 +156,7 @@ int64_t cinter_exported_count(const Context* context, int output) {
   const int64_t* dims = cinter_exported_shape(context, output);
   if (dims == nullptr) return -1;
   int64_t count = 1;
-  for (int64_t dim : std::span(dims, context->model->results[output].rank)) {
+  for (int64_t dim : std::span(dims, context->model->results[output].rank))
     count = dim < 0 ? kMaxBytes + 1 : times(count, dim);
-  }
   return count;
 }

@@ -57,9 +57,8 @@ std::string_view name_of(DType dtype) { return kDescriptions.at(static_cast<size
 
 DType parse_dtype(std::string_view name) {
   for (size_t i = 0; i < kDescriptions.size(); ++i) {
-    if (name == kDescriptions[i].name || name == kDescriptions[i].short_name) {
+    if (name == kDescriptions[i].name || name == kDescriptions[i].short_name)
       return static_cast<DType>(i);
-    }
   }
   fail<InputError>("unknown dtype \"{}\"", name);
 }

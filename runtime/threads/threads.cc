@@ -87,9 +87,8 @@ void cinter_barrier(Barrier* barrier, int64_t rank, int64_t threads) {
 
 void cinter_fault(Frame* frame, int64_t check, int64_t value) {
   int64_t none = 0;
-  if (std::atomic_ref(frame->fault).compare_exchange_strong(none, check + 1)) {
+  if (std::atomic_ref(frame->fault).compare_exchange_strong(none, check + 1))
     frame->fault_value = value;
-  }
 }
 
 void cinter_tick(Frame* frame, int64_t step) {

@@ -27,9 +27,8 @@ class ActivationList {
   }
 
   Function create(const std::string& name) {
-    if (name == "relu" || name == "tanh" || name == "sigmoid" || name == "softplus") {
+    if (name == "relu" || name == "tanh" || name == "sigmoid" || name == "softplus")
       return function_of(Activation::named(name));
-    }
     if (name == "softsign") return softsign;
     const double a = take(alphas_, name == "leakyrelu" ? 0.01 : name == "hardsigmoid" ? 0.2 : 1);
     if (name == "leakyrelu") return function_of(Activation::leaky_relu(a));

@@ -82,9 +82,8 @@ Value pool(const Value& x, Pooling kind, const OpNode& n) {
   // Paddle's count of windows rounds toward zero, so one window that is a little too large fits.
   for (size_t d = 0; d < taps.size() && window.padding == Window::Padding::given; ++d) {
     const Dim room = window.pads_before[d] + x.shape()[2 + d] + window.pads_after[d];
-    if (!decide_at_most(taps[d], room) && decide_at_most(taps[d] - window.strides[d] + 1, room)) {
+    if (!decide_at_most(taps[d], room) && decide_at_most(taps[d] - window.strides[d] + 1, room))
       taps[d] = room;
-    }
   }
   if (kind == Pooling::max) return max_pool(x, taps, window);
   return n.flag("exclusive", true) ? average_pool(x, taps, window, true)

@@ -62,6 +62,17 @@ std::string join(const Range& range, std::string_view separator = ", ") {
   return text;
 }
 
+/// What the text of an attribute or an option stands for.
+template <class T, class Exception = ShapeError>
+T choose(std::string_view what, std::string_view text,
+         std::initializer_list<std::pair<std::string_view, T>> choices) {
+  for (const auto& [name, meaning] : choices) {
+    if (name == text) return meaning;
+  }
+  fail<Exception>("{} is \"{}\", but must be one of {}", what, text,
+                  join(transformed(choices, [](const auto& choice) { return choice.first; })));
+}
+
 /// A set of lambdas for `std::visit`.
 template <class... Cases>
 struct Overloaded : Cases... {
@@ -81,31 +92,31 @@ constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
 }  // namespace cinter
 
+// These copy their text, because clang and GCC give fmt's `format_to` different symbols, so one
+// compiler finds it in the other's libfmt only by luck.
 template <cinter::Printable T>
 struct fmt::formatter<T> : fmt::formatter<fmt::string_view> {
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", value.str());
+    const std::string text = value.str();
+    return std::copy(text.begin(), text.end(), context.out());
   }
 };
 
 template <>
 struct fmt::formatter<cinter::DType> : fmt::formatter<fmt::string_view> {
   auto format(cinter::DType dtype, fmt::format_context& context) const {
-    return fmt::format_to(context.out(), "{}", cinter::name_of(dtype));
+    return std::copy(name_of(dtype).begin(), name_of(dtype).end(), context.out());
   }
 };
 
 template <>
 struct fmt::formatter<cinter::Scalar> : fmt::formatter<fmt::string_view> {
-  auto format(const cinter::Scalar& value, fmt::format_context& context) const {
-    using cinter::DType;
-    if (value.dtype() == DType::f64) return fmt::format_to(context.out(), "{}", value.real());
-    if (is_float(value.dtype())) {
-      return fmt::format_to(context.out(), "{}", static_cast<float>(value.real()));
-    }
-    if (value.dtype() == DType::u64) {
-      return fmt::format_to(context.out(), "{}", static_cast<uint64_t>(value.integer()));
-    }
-    return fmt::format_to(context.out(), "{}", value.integer());
+  auto format(const cinter::Scalar& x, fmt::format_context& context) const {
+    using enum cinter::DType;
+    const std::string text = x.dtype() == f64      ? fmt::format("{}", x.real())
+                             : is_float(x.dtype()) ? fmt::format("{}", static_cast<float>(x.real()))
+                             : x.dtype() == u64 ? std::to_string(static_cast<uint64_t>(x.integer()))
+                                                : std::to_string(x.integer());
+    return std::copy(text.begin(), text.end(), context.out());
   }
 };

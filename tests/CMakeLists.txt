@@ -12,13 +12,14 @@ target_compile_options(cinter_test_support PUBLIC -O0)
 target_compile_definitions(cinter_test_support PUBLIC CINTER_PROGRAM="$<TARGET_FILE_NAME:cinter_cli>")
 
 # One binary, since each links LLVM.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cc)
+set(CINTER_TEST_FILES *_test.cc CACHE STRING "Patterns for the files of cinter_tests")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${CINTER_TEST_FILES})
 add_executable(cinter_tests ${sources})
 target_link_libraries(cinter_tests PRIVATE cinter_test_support GTest::gmock_main)
 set_target_properties(cinter_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(cinter_tests cinter_cli)
 # Only for the tests that read the source tree, so that checkouts share the others in ccache.
-set_property(SOURCE onnx_suite_test.cc operators_page_test.cc
+set_property(SOURCE onnx_suite_test.cc support/expected_file.cc
              APPEND PROPERTY COMPILE_DEFINITIONS CINTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 set_property(SOURCE vector_math_test.cc APPEND PROPERTY COMPILE_OPTIONS -O3 -fopenmp-simd)
 set_property(SOURCE denormals_test.cc threads_test.cc

@@ -42,6 +42,19 @@ def test_exported_libraries_can_have_every_routine(tmp_path):
     run("cc", "-shared", "-Wl,--no-undefined", *whole, "-fopenmp", "-lm", "-o", tmp_path / "all.so")
 
 
+def test_no_layer_needs_one_that_is_linked_before_it():
+    def symbols(layer, kind):
+        listing = run("nm", "-gP", BUILD / f"libcinter_{layer}.a").stdout.splitlines()
+        return {words[0] for words in map(str.split, listing) if words[1:2] and words[1] in kind}
+
+    below = {"runtime": [], "lang": ["runtime"], "hlir": ["lang", "runtime"]}
+    below |= {"backends": ["lang", "runtime"], "frontend": ["hlir", "backends", "lang", "runtime"]}
+    ours = {layer: symbols(layer, "TDBRWVu") for layer in below}
+    for layer, lower in below.items():
+        unmet = symbols(layer, "U").difference(*(ours[each] for each in [layer, *lower]))
+        assert unmet & set().union(*ours.values()) == set(), layer
+
+
 def test_a_missing_library_is_named_with_its_package(tmp_path):
     hidden = "-DCMAKE_DISABLE_FIND_PACKAGE_fmt=ON"
     refusal = run("cmake", "-GNinja", ROOT, "-B", tmp_path, hidden, status=1)

@@ -22,8 +22,9 @@ constexpr const char* kPasses =
 
 std::string features_of(const runtime::Target& target) {
   std::vector<std::string_view> names;
-  for (const runtime::KnownFeature& each : runtime::kKnownFeatures)
+  for (const runtime::KnownFeature& each : runtime::kKnownFeatures) {
     if (target.has(each.feature)) names.push_back(each.for_llvm);
+  }
   return join(names, ",");
 }
 

@@ -1,6 +1,4 @@
 // The two functions that a host calls: one plans a run, and one is the run.
-#include <cstddef>
-#include <map>
 
 #include "backends/llvm/evaluator.h"
 #include "backends/llvm/kernel.h"
@@ -34,8 +32,9 @@ class EntryEmitter {
       b_.return_if(fails(module_.guards[n]), b_.integer(-1 - static_cast<int64_t>(n)));
     write_output_dims(true);
     Value* too_large = b_.getFalse();
-    for (const auto& slot : module_.slots)
+    for (const auto& slot : module_.slots) {
       for (const Index& bytes : slot) too_large = b_.CreateOr(too_large, may_overflow(bytes));
+    }
     b_.CreateRet(b_.CreateSelect(too_large, b_.integer(INT64_MAX), slot_offsets().back()));
   }
 

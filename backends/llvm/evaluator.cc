@@ -31,8 +31,9 @@ Evaluator::Point Evaluator::distinct(const Expr& expr, Point point) const {
 
 Value* Evaluator::known(const Expr& expr, Point point) const {
   const Key key{expr.node(), distinct(expr, point)};
-  for (const auto& scope : scopes_)
+  for (const auto& scope : scopes_) {
     if (const auto found = scope.find(key); found != scope.end()) return found->second;
+  }
   return nullptr;
 }
 

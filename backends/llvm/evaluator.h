@@ -3,7 +3,6 @@
 
 #include <map>
 #include <tuple>
-#include <unordered_map>
 
 #include "backends/llvm/memory.h"
 #include "lang/expr/dot_instructions.h"

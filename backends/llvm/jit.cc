@@ -1,5 +1,3 @@
-#include "backends/llvm/codegen.h"
-
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/DebugObjectManagerPlugin.h>
 #include <llvm/ExecutionEngine/Orc/EPCDebugObjectRegistrar.h>
@@ -9,9 +7,9 @@
 #include <llvm/ExecutionEngine/Orc/TargetProcess/JITLoaderGDB.h>
 #include <unistd.h>
 
-#include <cstdlib>
 #include <fstream>
 
+#include "backends/llvm/codegen.h"
 #include "backends/onednn/gemm.h"
 #include "lang/expr/dot_instructions.h"
 

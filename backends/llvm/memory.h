@@ -1,8 +1,6 @@
 // Moving vectors between registers and memory.
 #pragma once
 
-#include <optional>
-
 #include "backends/llvm/builder.h"
 
 namespace cinter::backends {

@@ -65,8 +65,9 @@ Value* float_op(Builder& b, ScalarOp op, const IrValues& operands, DType dtype) 
     case ScalarOp::round: return b.CreateUnaryIntrinsic(Intrinsic::round, x);
     default: break;
   }
-  if (dtype == DType::f32)
+  if (dtype == DType::f32) {
     if (Value* result = float32_function(b, op, operands)) return result;
+  }
   if (op != ScalarOp::sigmoid) return call_libm(b, op, operands, dtype);
   Value* one = llvm::ConstantFP::get(x->getType(), 1);
   return b.CreateFDiv(one,

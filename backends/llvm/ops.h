@@ -1,4 +1,4 @@
-// Scalar operations as IR. Each works on one element or on a vector of them.
+// Scalar operations and dot instructions as IR. Each works on one element or on a vector of them.
 #pragma once
 
 #include "backends/llvm/builder.h"

@@ -57,7 +57,7 @@ std::pair<Value, Value> aligned(const Value& x, const Value& y, int axis) {
 
 }  // namespace
 
-// Each row is a method's name, and its result in terms of x and y.
+// Each entry is a method's name, and its result in terms of x and y.
 #define CINTER_UNARY(name, result)         \
   Value NetBuilder::name(const Value& x) { \
     return call([&] { return result; });   \
@@ -68,6 +68,11 @@ std::pair<Value, Value> aligned(const Value& x, const Value& y, int axis) {
       const auto [x, y] = aligned(lhs, rhs, axis);                       \
       return result;                                                     \
     });                                                                  \
+  }
+// Here it is a name, the arguments of that `Activation`, and the method's further parameters.
+#define CINTER_ACTIVATION(name, arguments, ...)         \
+  Value NetBuilder::name(const Value& x, __VA_ARGS__) { \
+    return activation(x, Activation::name arguments);   \
   }
 
 CINTER_UNARY(identity, hlir::cast(x, x.dtype()))
@@ -139,43 +144,22 @@ CINTER_BINARY(left_shift, map(ScalarOp::shl, {x, y}))
 CINTER_BINARY(right_shift, map(ScalarOp::shr, {x, y}))
 CINTER_BINARY(logical_right_shift, shift_in_zeros(x, y))
 
+CINTER_ACTIVATION(relu6, (threshold), double threshold)
+CINTER_ACTIVATION(leaky_relu, (alpha), double alpha)
+CINTER_ACTIVATION(clip, (min, max), double min, double max)
+CINTER_ACTIVATION(hard_sigmoid, (slope, offset), double slope, double offset)
+CINTER_ACTIVATION(gelu, (approximate), bool approximate)
+CINTER_ACTIVATION(swish, (beta), double beta)
+CINTER_ACTIVATION(hard_swish, (threshold, scale, offset), double threshold, double scale,
+                  double offset)
+CINTER_ACTIVATION(mish, (threshold), double threshold)
+
 #undef CINTER_UNARY
 #undef CINTER_BINARY
+#undef CINTER_ACTIVATION
 
 Value NetBuilder::activation(const Value& x, const Activation& activation) {
   return call([&] { return activate(x, activation); }, activation.name().c_str());
-}
-
-Value NetBuilder::relu6(const Value& x, double threshold) {
-  return activation(x, Activation::relu6(threshold));
-}
-
-Value NetBuilder::leaky_relu(const Value& x, double alpha) {
-  return activation(x, Activation::leaky_relu(alpha));
-}
-
-Value NetBuilder::clip(const Value& x, double min, double max) {
-  return activation(x, Activation::clip(min, max));
-}
-
-Value NetBuilder::hard_sigmoid(const Value& x, double slope, double offset) {
-  return activation(x, Activation::hard_sigmoid(slope, offset));
-}
-
-Value NetBuilder::gelu(const Value& x, bool approximate) {
-  return activation(x, Activation::gelu(approximate));
-}
-
-Value NetBuilder::swish(const Value& x, double beta) {
-  return activation(x, Activation::swish(beta));
-}
-
-Value NetBuilder::hard_swish(const Value& x, double threshold, double scale, double offset) {
-  return activation(x, Activation::hard_swish(threshold, scale, offset));
-}
-
-Value NetBuilder::mish(const Value& x, double threshold) {
-  return activation(x, Activation::mish(threshold));
 }
 
 Value NetBuilder::select(const Value& condition, const Value& x, const Value& y) {

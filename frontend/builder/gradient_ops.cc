@@ -6,8 +6,9 @@ namespace {
 /// Undoes a broadcast from `shape`. Unlike `pull_back`, it takes integers too.
 Value sum_to(const Value& x, const Shape& shape) {
   Ints stretched;
-  for (int64_t back = 1; back <= x.rank(); ++back)
+  for (int64_t back = 1; back <= x.rank(); ++back) {
     if (back > std::ssize(shape) || shape.end()[-back] == 1) stretched.push_back(-back);
+  }
   return reduce(Combine::sum, x, stretched);
 }
 

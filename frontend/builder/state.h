@@ -24,14 +24,4 @@ auto NetBuilder::call(Function function, const char* op) {
   return result;
 }
 
-/// What the text of an attribute stands for.
-template <class T>
-T choose(std::string_view attribute, std::string_view text,
-         const std::vector<std::pair<std::string_view, T>>& choices) {
-  for (const auto& [name, meaning] : choices)
-    if (name == text) return meaning;
-  fail<ShapeError>("{} is \"{}\", but must be one of {}", attribute, text,
-                   join(transformed(choices, [](const auto& choice) { return choice.first; })));
-}
-
 }  // namespace cinter

@@ -84,8 +84,9 @@ Values NetBuilder::reshape2(const Value& x, const Shape& shape, const Value& sha
 Value NetBuilder::squeeze(const Value& x, const Ints& axes) {
   return call([&] {
     Ints dropped = axes;
-    for (int d = 0; axes.empty() && d < x.rank(); ++d)
+    for (int d = 0; axes.empty() && d < x.rank(); ++d) {
       if (x.dim(d) == 1) dropped.push_back(d);
+    }
     return hlir::squeeze(x, dropped);
   });
 }

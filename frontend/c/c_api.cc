@@ -210,8 +210,9 @@ cinter_status cinter_context_new_stream(const cinter_model* model, const cinter_
       }
     }
     Tensors outputs;
-    for (const std::string& name : present(model, "the model")->model.output_names())
+    for (const std::string& name : present(model, "the model")->model.output_names()) {
       if (!tied.contains(name)) outputs[name];
+    }
     *context = new cinter_context{Stream(model->model, tied, views_of(initial, initial_count)),
                                   std::move(outputs)};
   });

@@ -2,8 +2,6 @@
 // versions and the byte order is the machine's.
 #pragma once
 
-#include <cstring>
-#include <optional>
 #include <tuple>
 
 #include "frontend/compile/pipeline.h"
@@ -59,7 +57,7 @@ class Encoder {
       put(value.size());
       for (const auto& item : value) put(item);
     } else {
-      std::apply([this](const auto&... each) { add(each...); }, members(value));
+      std::apply([&](const auto&... each) { add(each...); }, members(value));
     }
   }
   template <class T>
@@ -67,10 +65,7 @@ class Encoder {
     put(value.has_value());
     if (value) put(*value);
   }
-  void put(const Tensor& tensor) {
-    add(tensor.dtype(), tensor.shape(),
-        std::string_view(static_cast<const char*>(tensor.data()), tensor.bytes()));
-  }
+  void put(const Tensor& tensor) { add(tensor.dtype(), tensor.shape(), runtime::bytes_of(tensor)); }
 
   std::string bytes_;
 };
@@ -100,7 +95,7 @@ class Decoder {
     if constexpr (Number<T>) {
       std::memcpy(&value, take(sizeof value).data(), sizeof value);
     } else {
-      std::apply([this](auto&... each) { (get(each), ...); }, members(value));
+      std::apply([&](auto&... each) { (get(each), ...); }, members(value));
     }
   }
   template <class T>

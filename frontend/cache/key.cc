@@ -85,10 +85,7 @@ class GraphWriter {
 
   // A map's domain and an op's result types are written with the node.
   void write_op(const Input& op) { out_.add(op.name, op.part, op.split); }
-  void write_op(const Constant& op) {
-    out_.add(backends::digest(
-        {static_cast<const char*>(op.tensor.data()), static_cast<size_t>(op.tensor.bytes())}));
-  }
+  void write_op(const Constant& op) { out_.add(backends::digest(runtime::bytes_of(op.tensor))); }
   void write_op(const Iota& op) { out_.add(texts(op.map.indices)); }
   void write_op(const Map& op) { out_.add(op.op, op.is_explicit); }
   void write_op(const Reindex& op) { out_.add(texts(op.map.indices)); }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include "frontend/compile/source.h"
 
 namespace cinter::cache {

@@ -116,8 +116,9 @@ void Store::mark_used(const std::string& name) const {
 
 std::vector<std::string> Store::list(std::string_view prefix) const {
   std::vector<std::string> names;
-  for (const File& file : files_in(folder_, prefix))
+  for (const File& file : files_in(folder_, prefix)) {
     if (file.path.extension() == kExtension) names.push_back(file.path.stem());
+  }
   return names;
 }
 

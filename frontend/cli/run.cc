@@ -47,8 +47,9 @@ void run(const Arguments& arguments) {
   const Tensors inputs = gather_inputs(program, arguments, false);
   const Tensors outputs = compile(program, arguments.options).run(inputs);
 
-  if (targets.empty())
+  if (targets.empty()) {
     for (const std::string& name : program.output_names()) summarise(name, outputs.at(name));
+  }
   std::error_code reported_by_the_write;
   if (!arguments.output_dir.empty())
     fs::create_directories(arguments.output_dir, reported_by_the_write);

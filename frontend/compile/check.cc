@@ -24,8 +24,9 @@ Difference compare(const Tensor& got, const Tensor& expected, double tolerance) 
   if (got.shape() != expected.shape()) return fmt::format("it is {}, not {}", got, expected);
   int64_t first = 0;
   int64_t count = 0;
-  for (int64_t n = 0; n < got.size(); ++n)
+  for (int64_t n = 0; n < got.size(); ++n) {
     if (!agree(got.at(n), expected.at(n), tolerance) && count++ == 0) first = n;
+  }
   if (count == 0) return std::nullopt;
   return fmt::format("{} of the {} elements of {} differ; element {} is {}, not {}", count,
                      got.size(), got, first, got.at(first), expected.at(first));
@@ -61,11 +62,13 @@ class Search {
   Values live_after(size_t length) const {
     std::unordered_map<Value, int> uses = count_uses(graph_);
     Values live;
-    for (const hlir::NodePtr& node : std::span(nodes_).first(length))
-      for (const Value& operand : node->operands) --uses[operand];
     for (const hlir::NodePtr& node : std::span(nodes_).first(length)) {
-      for (const Value& value : results_of(node))
+      for (const Value& operand : node->operands) --uses[operand];
+    }
+    for (const hlir::NodePtr& node : std::span(nodes_).first(length)) {
+      for (const Value& value : results_of(node)) {
         if (uses[value] > 0 && node->origin && !hlir::is_constant(value)) live.push_back(value);
+      }
     }
     return live;
   }

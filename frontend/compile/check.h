@@ -1,8 +1,6 @@
 // Comparing generated code with the reference interpreter.
 #pragma once
 
-#include <optional>
-
 #include "cinter/model.h"
 
 namespace cinter::frontend {

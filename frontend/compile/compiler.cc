@@ -92,8 +92,9 @@ Variant Compiler::for_sample(const Tensors& sample, const Variants::Serves& serv
     Traced traced = trace(program_.source(), sample);
     const hlir::Premises premises(traced.trace);
     const std::optional<std::string> key = cache::key_of(key_, traced.trace);
-    if (key && key != key_)
+    if (key && key != key_) {
       if (auto found = find(*key, sample, premises, serves)) return std::move(*found);
+    }
     const Artifact artifact = build(std::move(traced));
     if (store_ && key) {
       const std::string guards = cache::Encoder().add(artifact.signature.guards).take();

@@ -8,17 +8,6 @@
 namespace cinter::frontend {
 namespace {
 
-template <class T>
-using Choices = std::initializer_list<std::pair<std::string_view, T>>;
-
-template <class T>
-T choose(std::string_view what, std::string_view value, Choices<T> choices) {
-  for (const auto& [name, choice] : choices)
-    if (name == value) return choice;
-  fail<InputError>("{} is \"{}\", but must be one of {}", what, value,
-                   join(transformed(choices, [](const auto& choice) { return choice.first; })));
-}
-
 int parse_threads(std::string_view value) {
   int threads = 0;
   const char* const end = value.data() + value.size();
@@ -32,29 +21,32 @@ int parse_threads(std::string_view value) {
 std::vector<std::string> parse_passes(std::string_view value) {
   std::vector<std::string> names;
   std::istringstream list{std::string(value)};
-  for (std::string name; std::getline(list, name, ',');)
+  for (std::string name; std::getline(list, name, ',');) {
     if (name != "none") names.push_back(name);
+  }
   return names;
 }
 
 }  // namespace
 
 void Settings::set(std::string_view name, std::string_view value) {
-  const auto flag = [&] { return choose<bool>(name, value, {{"0", false}, {"1", true}}); };
+  const auto flag = [&] {
+    return choose<bool, InputError>(name, value, {{"0", false}, {"1", true}});
+  };
   if (name == "threads") {
     options.threads = parse_threads(value);
   } else if (name == "isa") {
-    options.isa = choose<Isa>(name, value,
-                              {{"native", Isa::native},
-                               {"portable", Isa::portable},
-                               {"avx2", Isa::avx2},
-                               {"avx512", Isa::avx512},
-                               {"avx512_bf16", Isa::avx512_bf16}});
+    options.isa = choose<Isa, InputError>(name, value,
+                                          {{"native", Isa::native},
+                                           {"portable", Isa::portable},
+                                           {"avx2", Isa::avx2},
+                                           {"avx512", Isa::avx512},
+                                           {"avx512_bf16", Isa::avx512_bf16}});
   } else if (name == "precision") {
-    options.precision =
-        choose<Precision>(name, value, {{"f32", Precision::f32}, {"bf16", Precision::bf16}});
+    options.precision = choose<Precision, InputError>(
+        name, value, {{"f32", Precision::f32}, {"bf16", Precision::bf16}});
   } else if (name == "gemm") {
-    options.gemm = choose<Gemm>(
+    options.gemm = choose<Gemm, InputError>(
         name, value, {{"auto", Gemm::automatic}, {"jit", Gemm::jit}, {"onednn", Gemm::onednn}});
   } else if (name == "passes") {
     options.passes = parse_passes(value);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "cinter/model.h"
 #include "hlir/tracing/trace.h"
 

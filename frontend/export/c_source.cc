@@ -167,7 +167,7 @@ class Writer {
   std::string embed(const Tensor& tensor) {
     const int64_t offset = round_up(std::ssize(weights_), runtime::kAlignment);
     weights_.resize(offset);
-    weights_.append(static_cast<const char*>(tensor.data()), tensor.bytes());
+    weights_ += runtime::bytes_of(tensor);
     return fmt::format("cinter_weights + {}", offset);
   }
 
@@ -216,14 +216,6 @@ class Writer {
     }
   }
 
-  std::string describe(const Parameter& parameter) const {
-    const auto dims = transformed(parameter.shape, [&](const Extent& extent) {
-      return extent.is_open ? signature_.sizes[extent.value] : std::to_string(extent.value);
-    });
-    return fmt::format("{}[{}{}]", parameter.dtype, join(dims, ","),
-                       parameter.part == Part::offsets ? " + 1" : "");
-  }
-
   /// Returns the buffer, as C.
   std::string add_buffer(const Parameter& parameter) {
     const std::string& name = signature_.inputs[parameter.input];
@@ -239,7 +231,7 @@ class Writer {
     std::string argument = identifier(is_offsets ? "offsets_" : "in_", name);
     run_arguments_.push_back(fmt::format("const {}* {}", c_type(parameter.dtype), argument));
     note(fmt::format("{}: {}input \"{}\", {}", argument, is_offsets ? "sequence offsets of " : "",
-                     name, describe(parameter)));
+                     name, describe(signature_, parameter)));
     return argument;
   }
 

@@ -1,8 +1,6 @@
 // A node's attributes as a file has them. Attribute names end at the importers.
 #pragma once
 
-#include <map>
-#include <memory>
 #include <variant>
 
 #include "cinter/tensor.h"

@@ -3,7 +3,6 @@
 
 #include <array>
 #include <filesystem>
-#include <optional>
 
 #include "cinter/index.h"
 #include "frontend/formats/attributes.h"

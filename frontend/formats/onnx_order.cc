@@ -78,8 +78,9 @@ Names order_among(Nodes& nodes, Visible& visible) {
   Names from_outside;
   for (int n = 0; n < nodes.size(); ++n) {
     Names reads(nodes[n].inputs().begin(), nodes[n].inputs().end());
-    for (wire::Attribute& attribute : *nodes[n].mutable_attributes())
+    for (wire::Attribute& attribute : *nodes[n].mutable_attributes()) {
       if (attribute.has_graph()) reads.merge(order_graph(*attribute.mutable_graph(), &visible));
+    }
     reads.erase("");
     for (const std::string_view name : reads) {
       if (producers.contains(name)) {
@@ -117,8 +118,9 @@ Names order_graph(wire::Graph& graph, const Visible* outer) {
   for (const wire::ValueInfo& input : graph.inputs()) visible.own.insert(input.name());
   for (const wire::Tensor& tensor : graph.initializers()) visible.own.insert(tensor.name());
   Names from_outside = order_among(*graph.mutable_nodes(), visible);
-  for (const wire::ValueInfo& output : graph.outputs())
+  for (const wire::ValueInfo& output : graph.outputs()) {
     if (!visible.own.contains(output.name())) from_outside.insert(output.name());
+  }
   return from_outside;
 }
 

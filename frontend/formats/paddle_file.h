@@ -1,7 +1,6 @@
 // A Paddle inference model as plain structs.
 #pragma once
 
-#include <filesystem>
 #include <set>
 
 #include "cinter/model.h"

@@ -33,8 +33,9 @@ const Json::array_t& list_in(const Json& object, const char* key) {
 /// As the number that a ProgramDesc has, in which -1 stands for none.
 Attribute dtype_attribute(const std::string& name) {
   if (name.starts_with("Undefined")) return int64_t{-1};
-  for (const auto& [code, dtype] : paddle_dtypes())
+  for (const auto& [code, dtype] : paddle_dtypes()) {
     if (name == name_of(dtype)) return code;
+  }
   return Unreadable{"the dtype " + name};
 }
 

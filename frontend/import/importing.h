@@ -1,8 +1,6 @@
 // What the importers share.
 #pragma once
 
-#include <map>
-
 #include "hlir/graph/graph.h"
 
 namespace cinter::frontend {

@@ -1,4 +1,3 @@
-#include <set>
 
 #include "backends/llvm/digest.h"
 #include "frontend/formats/files.h"
@@ -57,8 +56,9 @@ Program make_program(const std::string& name, const std::vector<std::string_view
   try {
     std::vector<fs::path> files;
     std::string digests;
-    for (const std::string_view bytes : contents)
+    for (const std::string_view bytes : contents) {
       if (!bytes.empty()) digests += backends::digest(bytes);
+    }
     const formats::ReadObserver observer([&](const fs::path& file, std::string_view bytes) {
       if (!contains(files, file)) files.push_back(file);
       digests += backends::digest(bytes);

@@ -71,7 +71,9 @@ def python_parameter(parameter: Parameter) -> tuple[str, str]:
 
 def python_method(method: Function) -> str:
     name = method.name.format()
-    declared, passed = zip(("self", f'"{name}"'), *map(python_parameter, method.parameters), strict=True)
+    declared, passed = zip(
+        ("self", f'"{name}"'), *map(python_parameter, method.parameters), strict=True
+    )
     returned = RESULTS[method.return_type.format() if method.return_type else ""]
     doc = " ".join(line.removeprefix("/// ") for line in (method.doxygen or "").splitlines())
     lines = [

@@ -2,7 +2,6 @@
 #include <nanobind/stl/map.h>
 
 #include <cstring>
-#include <mutex>
 
 #include "cinter/c_api.h"
 #include "cinter/passes.h"

@@ -1,4 +1,3 @@
-
 #include "frontend/compile/compiler.h"
 #include "runtime/threads/fork.h"
 

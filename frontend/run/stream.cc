@@ -89,8 +89,9 @@ void Stream::gather(const Tensors& frame) {
 }
 
 void Stream::exchange(Tensors& outputs) {
-  for (auto& [name, tensor] : results_)
+  for (auto& [name, tensor] : results_) {
     if (!ties_.contains(name)) std::swap(tensor, outputs[name]);
+  }
 }
 
 }  // namespace cinter

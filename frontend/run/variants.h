@@ -1,7 +1,6 @@
 // The compiled forms of one model, and finding the one that serves a run.
 #pragma once
 
-#include <functional>
 #include <mutex>
 
 #include "cinter/model.h"

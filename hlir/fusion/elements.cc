@@ -25,8 +25,9 @@ const Buffer& Elements::buffer_of(const Value& x) {
 Expr Elements::at(const Value& x, const Indices& indices) {
   // No run gets here, but a copy of the operand might, since an empty buffer has strides of 0.
   if (contains(x.shape(), 0)) return Expr(Scalar(0).cast(x.dtype()));
-  for (const auto& [where, expr] : computed_[x])
+  for (const auto& [where, expr] : computed_[x]) {
     if (where == indices) return expr;
+  }
   const auto reader = readers_.find(x);
   Expr expr = reader != readers_.end() ? reader->second(indices) : compute(x, indices);
   computed_[x].emplace_back(indices, expr);

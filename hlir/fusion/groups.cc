@@ -116,8 +116,9 @@ bool merge_into(Stage& stage, Stage next) {
     same_point.bind(next.loops[d].axis, stage.loops[d].axis);
   next.substitute(same_point);
   lang::Substitution zeros;
-  for (const lang::Loop& loop : stage.loops)
+  for (const lang::Loop& loop : stage.loops) {
     if (loop.axis.extent() == 1) zeros.bind(loop.axis, 0);
+  }
   bool possible = true;
   lang::Substitution forward([&](const lang::Load& load) -> std::optional<Expr> {
     for (const lang::Store& store : stage.stores) {

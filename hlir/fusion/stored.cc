@@ -60,7 +60,7 @@ class Fuser {
   void visit(const NodePtr& node) {
     const Value x(node);
     if (node->operands.empty() || free_ops_.contains(x)) return;
-    if (as<Scan>(x) || as<Sort>(x) || as<Range>(x) || as<Extern>(x)) {
+    if (as<Scan>(x) || calls_routine(x)) {
       for (const Value& result : results_of(node)) stored_.insert(result);
       for (const Value& each : node->operands) demands_[each].push_back({.stage = -1});
       return;

@@ -6,8 +6,9 @@ std::map<BufferKey, std::set<size_t>> find_readers(const std::vector<Task>& task
   std::map<BufferKey, std::set<size_t>> readers;
   for (size_t n = 0; n < tasks.size(); ++n) {
     const auto note = [&](const std::vector<Stage>& stages) {
-      for (const Stage& stage : stages)
+      for (const Stage& stage : stages) {
         for (const lang::Read& read : reads_of(stage)) readers[read.load.buffer.node()].insert(n);
+      }
     };
     std::visit(Overloaded{note, [&](const FibreGroup& group) { note(group.stages); },
                           [&](const ScanKernel& scan) { note(scan.work.nest.stages); },

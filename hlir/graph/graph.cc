@@ -178,8 +178,9 @@ std::vector<NodePtr> nodes_behind(const Values& roots,
   // A value can have the size that a range defines without reading it, as a constant that is
   // broadcast does. So the ranges come as early as they can, the oldest first.
   Values ranges;
-  for (const NodePtr& node : order)
+  for (const NodePtr& node : order) {
     if (std::holds_alternative<Range>(node->op)) ranges.emplace_back(node);
+  }
   if (ranges.empty()) return order;
   std::ranges::sort(ranges, {}, [](const Value& range) { return lang::id_of(range.dim(0)); });
   append(ranges, roots);
@@ -188,8 +189,9 @@ std::vector<NodePtr> nodes_behind(const Values& roots,
 
 std::unordered_map<Value, int> count_uses(const Graph& graph) {
   std::unordered_map<Value, int> uses;
-  for (const NodePtr& node : graph.nodes())
+  for (const NodePtr& node : graph.nodes()) {
     for (const Value& value : node->operands) ++uses[value];
+  }
   for (const Output& output : graph.outputs) ++uses[output.value];
   return uses;
 }
@@ -214,8 +216,9 @@ void verify(const Graph& graph) {
 std::vector<std::string> op_names(const Graph& graph) {
   const std::vector<NodePtr> nodes = operands_first(graph.output_values(), nullptr);
   std::unordered_set<const Origin*> listed{nullptr};
-  for (const NodePtr& node : nodes)
+  for (const NodePtr& node : nodes) {
     if (std::holds_alternative<Named>(node->op)) listed.insert(node->origin.get());
+  }
   std::vector<std::string> names;
   for (const NodePtr& node : nodes) {
     if (const auto* op = std::get_if<Named>(&node->op)) {

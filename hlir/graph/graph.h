@@ -2,8 +2,6 @@
 // the outputs no longer reach is gone, so there is no dead code to remove.
 #pragma once
 
-#include <unordered_map>
-
 #include "hlir/graph/primitives.h"
 
 template <>
@@ -55,6 +53,8 @@ const Primitive* as(const Value& value) {
 }
 
 bool is_map(const Value& value, ScalarOp op);
+/// Whether the runtime computes it, and no generated kernel.
+inline bool calls_routine(const Value& x) { return as<Sort>(x) || as<Range>(x) || as<Extern>(x); }
 
 /// What a chain of views shows.
 const Value& behind_views(const Value& value);

@@ -14,8 +14,9 @@ void for_each_link(const IndexMap& map, const Shape& target,
                    const std::function<void(size_t in_domain, size_t in_target)>& visit) {
   const Indices at = coordinates(map.domain);
   for (size_t d = 0; d < at.size(); ++d) {
-    for (size_t t = 0; t < target.size() && at[d] != 0; ++t)
+    for (size_t t = 0; t < target.size() && at[d] != 0; ++t) {
       if (lang::mentions(map.indices[t], at[d])) visit(d, t);
+    }
   }
   // A single row has no coordinate.
   if (!at.empty() && !target.empty() && map.domain[0] == 1 && target[0] == 1) visit(0, 0);
@@ -49,14 +50,16 @@ struct LineageRules {
   }
 
   void operator()(const Reduce& op) const {
-    for (int axis = 0, kept = 0; axis < in[0].rank(); ++axis)
+    for (int axis = 0, kept = 0; axis < in[0].rank(); ++axis) {
       if (!contains(op.axes, axis)) inherit(out[0], kept++, in[0], axis);
+    }
   }
 
   void operator()(const Contraction& op) const {
     for (const auto& [x, labels] : {std::pair(in[0], op.left), std::pair(in[1], op.right)}) {
-      for (size_t d = 0; d < labels.size(); ++d)
+      for (size_t d = 0; d < labels.size(); ++d) {
         if (contains(op.result, labels[d])) inherit(out[0], op.result.find(labels[d]), x, d);
+      }
     }
   }
 
@@ -69,8 +72,9 @@ struct LineageRules {
       const auto take = [&](const Value& x, bool is_state) {
         if (is_state == (result < op.states) || !op.ragged) inherit(type, 0, x, 0);
         for (size_t d = 1; d < type.shape.size(); ++d) {
-          for (int from = 1; from < x.rank(); ++from)
+          for (int from = 1; from < x.rank(); ++from) {
             if (x.dim(from) == type.shape[d]) inherit(type, d, x, from);
+          }
         }
       };
       for (const auto& input : given.inputs) take(input.operand, false);

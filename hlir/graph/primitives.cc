@@ -63,8 +63,9 @@ struct ShapeRules {
   Types operator()(const Reduce& op) const {
     const DType dtype = in[0].dtype();
     Type type{result_of(op_of(op.combine), std::array{dtype, dtype}, dtype), {}};
-    for (int axis = 0; axis < in[0].rank(); ++axis)
+    for (int axis = 0; axis < in[0].rank(); ++axis) {
       if (!contains(op.axes, axis)) type.shape.push_back(in[0].dim(axis));
+    }
     return {type};
   }
 
@@ -146,8 +147,9 @@ IndexMap::IndexMap(Shape domain, const std::function<Indices(Indices)>& function
 Indices IndexMap::apply(const Indices& at, const Indices& lookups) const {
   lang::Substitution values;
   const Indices symbols = coordinates(domain);
-  for (size_t d = 0; d < symbols.size(); ++d)
+  for (size_t d = 0; d < symbols.size(); ++d) {
     if (symbols[d] != 0) values.bind(symbols[d], at[d]);
+  }
   for (size_t n = 0; n < lookups.size(); ++n) values.bind(lookup(n), lookups[n]);
   return values(indices);
 }

@@ -2,12 +2,6 @@
 // implementation and a lowering.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <optional>
-#include <span>
-#include <variant>
-
 #include "cinter/lang/function.h"
 #include "cinter/tensor.h"
 #include "cinter/value.h"

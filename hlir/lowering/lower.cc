@@ -1,24 +1,17 @@
 #include "hlir/lowering/lower.h"
 
-#include <numeric>
-
 #include "hlir/fusion/groups.h"
 #include "hlir/fusion/stored.h"
 #include "hlir/lowering/scan.h"
 #include "hlir/memory/in_place.h"
+#include "hlir/memory/layouts.h"
 
 namespace cinter::hlir {
 namespace {
 
 using lang::Place;
 
-bool calls_routine(const Value& x) { return as<Sort>(x) || as<Range>(x) || as<Extern>(x); }
 bool is_given(const Value& x) { return as<Input>(x) || as<Constant>(x); }
-
-/// The value whose memory can serve as that of `x`.
-const Value& behind_reshapes(const Value& x) {
-  return keeps_order(x) ? behind_reshapes(operand(x, 0)) : x;
-}
 
 class Lowering {
  public:
@@ -36,15 +29,10 @@ class Lowering {
       places_.place(buffer, Place{Place::Kind::input, n});
       elements_.provide(x, buffer);
     }
-    for (const Output& output : graph_.outputs) row_major_.insert(behind_reshapes(output.value));
+    const auto stored = choose_stored(nodes_, layouts_.row_major);
     for (const NodePtr& node : nodes_) {
-      for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{})
-        row_major_.insert(behind_reshapes(x));
-    }
-    for (const NodePtr& node : nodes_) note_rows_innermost(node);
-    const auto stored = choose_stored(nodes_, row_major_);
-    for (const NodePtr& node : nodes_)
       if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
+    }
     place_outputs();
     group_fibres(tasks_, places_, scheduler_);
     update_in_place(tasks_, places_);
@@ -57,26 +45,8 @@ class Lowering {
 
  private:
   Buffer new_buffer(const Value& x, std::vector<int> order = {}) const {
-    if (rows_innermost_.contains(x)) {
-      order.resize(x.rank());
-      std::iota(order.begin(), order.end() - 1, 1);
-      order.back() = 0;
-    }
+    if (auto fixed = layouts_.order_of(x)) order = std::move(*fixed);
     return lang::make_buffer(buffer_name(x, tasks_.size()), x.dtype(), x.shape(), std::move(order));
-  }
-
-  void note_rows_innermost(const NodePtr& node) {
-    const auto* scan = std::get_if<Scan>(&node->op);
-    if (scan == nullptr || !runs_across_batch(*scan, scheduler_.lanes())) return;
-    Values all = results_of(node);
-    const ScanOperands given = ScanOperands::of(*scan, node->operands);
-    for (const auto& input : given.inputs) all.push_back(input.operand);
-    for (const Value& x : all) {
-      const Value& source = behind_views(x);
-      const bool has_layout = row_major_.contains(source) || calls_routine(source);
-      if (source.rank() > 1 && source.dim(0) == x.dim(0) && !has_layout)
-        rows_innermost_.insert(source);
-    }
   }
 
   void add_task(const NodePtr& node) {
@@ -85,7 +55,7 @@ class Lowering {
     if (calls_routine(x)) return add_routine(node);
     Buffer buffer = new_buffer(x);
     std::vector<Stage> stages = elements_.stages(x, buffer);
-    if (!row_major_.contains(x) && x.rank() > 1) {
+    if (!layouts_.row_major.contains(x) && x.rank() > 1) {
       // The costliest part decides the layout, and the readers adapt.
       buffer =
           new_buffer(x, scheduler_.layout_for(*std::ranges::max_element(stages, {}, weight_of)));
@@ -109,8 +79,9 @@ class Lowering {
     for (const Value& x : results_of(node))
       results.push_back(uses_.contains(x) ? std::optional(new_buffer(x)) : std::nullopt);
     ScanKernel kernel = lower_scan(node, results, elements_, places_, scheduler_);
-    for (size_t n = 0; n < results.size(); ++n)
+    for (size_t n = 0; n < results.size(); ++n) {
       if (const auto& buffer = results[n]) elements_.provide(Value(node, n), *buffer);
+    }
     elements_.note_origin(Value(node));
     tasks_.push_back({std::move(kernel), "scan of " + elements_.take_label()});
   }
@@ -139,12 +110,12 @@ class Lowering {
     elements_.note_origin(x);
     tasks_.push_back(
         {std::move(routine), fmt::format("{} for {}", describe(node->op), elements_.take_label())});
-    if (as<Range>(x) != nullptr && row_major_.contains(x)) add_copy(x);
+    if (as<Range>(x) != nullptr && layouts_.row_major.contains(x)) add_copy(x);
   }
 
   /// How far into its rows a sort is read. The best few need no full sort.
   Index positions_read(const Value& sorted) const {
-    if (row_major_.contains(sorted)) return sorted.dim(-1);
+    if (layouts_.row_major.contains(sorted)) return sorted.dim(-1);
     int64_t count = 0;
     for (const NodePtr& node : nodes_) {
       if (!contains(node->operands, sorted)) continue;
@@ -211,9 +182,7 @@ class Lowering {
   Places& places_ = module_.places;
   Elements elements_;
   Scheduler scheduler_;
-  /// What a caller or a routine reads.
-  std::unordered_set<Value> row_major_;
-  std::unordered_set<Value> rows_innermost_;
+  const Layouts layouts_{graph_, nodes_, scheduler_.lanes()};
   std::vector<Task> tasks_;
 };
 

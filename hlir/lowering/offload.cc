@@ -160,8 +160,9 @@ class Offloader {
   static std::optional<Expr> only_user(const Expr& root, const Expr& operand) {
     std::vector<Expr> users;
     lang::for_each_node({&root, 1}, [&](const Expr& expr, std::span<const Axis>) {
-      for (const Expr& each : operands_of(expr))
+      for (const Expr& each : operands_of(expr)) {
         if (each.node() == operand.node()) users.push_back(expr);
+      }
     });
     return users.size() == 1 ? std::optional(users[0]) : std::nullopt;
   }

@@ -4,6 +4,7 @@
 
 #include "hlir/fusion/groups.h"
 #include "hlir/fusion/stored.h"
+#include "hlir/memory/layouts.h"
 #include "hlir/scheduling/prefetch.h"
 #include "lang/commands/definitions.h"
 #include "runtime/routines/sequences.h"
@@ -68,8 +69,9 @@ class ScanLowering {
       step.nest = schedule.definitions().nest;
     }
     work.add(step);
-    for (size_t n = 0; n < scan_.states; ++n)
+    for (size_t n = 0; n < scan_.states; ++n) {
       if (results[n]) work.add(scheduler.schedule(final_state(n, *results[n]), 0, std::nullopt));
+    }
     return {std::move(work), threads};
   }
 
@@ -177,8 +179,9 @@ class ScanLowering {
 
   std::vector<Stage> step_stages(const std::vector<std::optional<Buffer>>& results) {
     Values wanted;
-    for (size_t n = 0; n < results.size(); ++n)
+    for (size_t n = 0; n < results.size(); ++n) {
       if (n < scan_.states || results[n]) wanted.push_back(scan_.body->outputs[n].value);
+    }
     const std::vector<NodePtr> nodes = nodes_behind(wanted);
     std::unordered_set<Value> roots;
     for (const Value& x : wanted) roots.insert(behind_views(x));
@@ -232,15 +235,6 @@ class ScanLowering {
 };
 
 }  // namespace
-
-bool runs_across_batch(const Scan& scan, int lanes) {
-  const auto is_narrow = [&](const Output& state) {
-    const Dim width = lang::product(std::span(state.value.shape()).subspan(1));
-    return lang::provably_nonnegative(lanes / 2 * std::ssize(scan.directions) - width);
-  };
-  return !scan.ragged && scan.states > 0 && scan.batch.constant().value_or(0) >= lanes &&
-         std::ranges::all_of(std::span(scan.body->outputs).first(scan.states), is_narrow);
-}
 
 ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<Buffer>>& results,
                       Elements& outside, Places& places, const Scheduler& scheduler) {

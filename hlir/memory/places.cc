@@ -62,8 +62,9 @@ BufferKey Places::owner_of(const Buffer& buffer) const {
 
 void Places::assign(const std::vector<std::vector<Buffer>>& arguments, lang::Module& module) {
   std::map<BufferKey, size_t> last_use;
-  for (size_t c = 0; c < arguments.size(); ++c)
+  for (size_t c = 0; c < arguments.size(); ++c) {
     for (const Buffer& buffer : arguments[c]) last_use[owner_of(buffer)] = c;
+  }
   std::vector<size_t> free;
   for (size_t c = 0; c < arguments.size(); ++c) {
     const auto keys = transformed(arguments[c], [&](const Buffer& b) { return owner_of(b); });

@@ -1,8 +1,6 @@
 // Where each buffer lives.
 #pragma once
 
-#include <map>
-
 #include "lang/loops/module.h"
 
 namespace cinter::hlir {

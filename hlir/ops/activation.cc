@@ -1,8 +1,7 @@
-#include "hlir/ops/math.h"
-
 #include <cmath>
 #include <numbers>
 
+#include "hlir/ops/math.h"
 #include "runtime/threads/fork.h"
 
 namespace cinter {
@@ -39,8 +38,9 @@ const std::vector<std::pair<std::string, Activation>>& catalogue() {
 }  // namespace
 
 Activation Activation::named(const std::string& name) {
-  for (const auto& [known, activation] : catalogue())
+  for (const auto& [known, activation] : catalogue()) {
     if (known == name) return activation;
+  }
   fail<UnsupportedError>("unknown activation \"{}\"", name);
 }
 

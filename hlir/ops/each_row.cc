@@ -1,6 +1,6 @@
-#include "hlir/ops/scan.h"
-
 #include <unordered_set>
+
+#include "hlir/ops/scan.h"
 
 namespace cinter::hlir {
 namespace {

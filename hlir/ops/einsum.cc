@@ -1,8 +1,6 @@
-#include "hlir/ops/linear.h"
-
 #include <cctype>
-#include <map>
 
+#include "hlir/ops/linear.h"
 #include "hlir/ops/reduction.h"
 
 namespace cinter::hlir {
@@ -45,8 +43,9 @@ std::vector<Labelled> label_operands(const std::string& terms, const Values& ope
 /// Each label of `labels` once, if `wanted` has it.
 std::string among(const std::string& labels, const std::string& wanted) {
   std::string kept;
-  for (const char label : labels)
+  for (const char label : labels) {
     if (contains(wanted, label) && !contains(kept, label)) kept += label;
+  }
   return kept;
 }
 
@@ -88,8 +87,9 @@ Value einsum(const std::string& equation, const Values& operands) {
     result = spell_out(text.substr(arrow + 2), std::ssize(result));
     if (among(result, all) != result) fail<ShapeError>("\"{}\" has an impossible result", equation);
   } else {
-    for (const auto& [label, size] : sizes)
+    for (const auto& [label, size] : sizes) {
       if (std::ranges::count(all, label) == 1 && !contains(result, label)) result += label;
+    }
   }
   Labelled total = factors[0];
   for (size_t n = 1; n < factors.size(); ++n) {

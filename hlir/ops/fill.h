@@ -17,8 +17,8 @@ Scalar parse_scalar(std::string_view text, DType dtype);
 Value arange(const Value& start, const Value& end, const Value& step,
              DType counted_in = DType::f64);
 
-// A random element is a hash of the seed and of its row-major position, so it is the same
-// in every run and at every thread count.
+// A random element is a hash of the seed and of its row-major position, so it is the same in every
+// run and at every thread count.
 
 /// In [low, high).
 Value random_uniform(const Shape& shape, double low, double high, uint64_t seed, DType dtype);

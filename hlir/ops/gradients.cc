@@ -213,8 +213,9 @@ std::unordered_set<Value> varying(const std::vector<NodePtr>& nodes, const Value
   for (const NodePtr& node : nodes) {
     if (std::ranges::none_of(node->operands, [&](const Value& x) { return found.contains(x); }))
       continue;
-    for (const Value& result : results_of(node))
+    for (const Value& result : results_of(node)) {
       if (is_differentiable(result)) found.insert(result);
+    }
   }
   return found;
 }

@@ -1,7 +1,7 @@
-#include "hlir/ops/fill.h"
-
 #include <cmath>
 #include <numbers>
+
+#include "hlir/ops/fill.h"
 
 namespace cinter::hlir {
 namespace {

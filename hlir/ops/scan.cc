@@ -32,8 +32,9 @@ bool keeps_rows_apart(const NodePtr& node, const Dim& running) {
       [&]<class Primitive>(const Primitive& op) {
         if constexpr (requires { op.map; }) {
           Indices others = op.map.indices;
-          if (!node->operands.empty() && has_rows(node->operands[0]))
+          if (!node->operands.empty() && has_rows(node->operands[0])) {
             if (std::exchange(others[0], 0) != row) return false;
+          }
           return !lang::mentions(others, running) && !lang::mentions(others, row);
         } else if constexpr (std::is_same_v<Primitive, Contraction>) {
           const auto leads = [&](size_t n, const std::string& labels) {
@@ -154,7 +155,7 @@ Values close_scan(Scan how, ScanOperands given, const Values& results) {
   for (const NodePtr& node : nodes_behind(expanded)) {
     if (varies(Value(node)) || !is_in_step(node, how.running, varies)) continue;
     const Value first(node);
-    if (as<Scan>(first) || as<Sort>(first) || as<Range>(first) || as<Extern>(first)) {
+    if (as<Scan>(first) || calls_routine(first)) {
       fail<UnsupportedError>("the step of a scan cannot hold a {}", describe(node->op));
     }
     if (!keeps_rows_apart(node, how.running)) {

@@ -1,4 +1,4 @@
-// Cutting, repeating and padding tensors. Sizes and bounds may be symbolic.
+// Cutting, repeating, padding and rearranging tensors. Sizes and bounds may be symbolic.
 #pragma once
 
 #include "hlir/ops/elementwise.h"

@@ -55,11 +55,11 @@ StepResults run_layer(Mode mode, const LayerWeights& w, const Sequences& sequenc
 }  // namespace
 
 Mode StackedRnn::mode_named(const std::string& name) {
-  if (name == "GRU") return Mode::gru;
-  if (name == "LSTM") return Mode::lstm;
-  if (name == "RNN_TANH") return Mode::tanh;
-  if (name == "RNN_RELU") return Mode::relu;
-  fail<ShapeError>("the mode \"{}\" is none of GRU, LSTM, RNN_TANH and RNN_RELU", name);
+  return choose<Mode>("the mode", name,
+                      {{"GRU", Mode::gru},
+                       {"LSTM", Mode::lstm},
+                       {"RNN_TANH", Mode::tanh},
+                       {"RNN_RELU", Mode::relu}});
 }
 
 Values stacked_rnn(const StackedRnn& op, const Value& x, const Values& initial,

@@ -3,16 +3,13 @@
 #include "hlir/graph/rewrite.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/tracing/trace.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::hlir {
 namespace {
 
 /// Larger constants are compared by address, since equal weights are rare.
 constexpr int64_t kMaxComparedBytes = 256;
-
-std::string_view bytes_of(const Tensor& tensor) {
-  return {static_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.bytes())};
-}
 
 bool same_op(const Op& a, const Op& b);
 
@@ -31,8 +28,7 @@ bool same(const Check& a, const Check& b) {
 
 bool same(const Constant& a, const Constant& b) {
   const Tensor &x = a.tensor, &y = b.tensor;
-  return x.dtype() == y.dtype() && std::ranges::equal(x.shape(), y.shape()) &&
-         (x.bytes() > kMaxComparedBytes ? x.data() == y.data() : bytes_of(x) == bytes_of(y));
+  return (x.bytes() <= kMaxComparedBytes || x.data() == y.data()) && runtime::same_bits(x, y);
 }
 
 /// The bodies must match node for node, but for the symbol that counts their rows.
@@ -77,7 +73,7 @@ struct Structure {
     if (source == nullptr) return hash;
     return source->tensor.bytes() > kMaxComparedBytes
                ? std::hash<const void*>{}(source->tensor.data())
-               : std::hash<std::string_view>{}(bytes_of(source->tensor));
+               : std::hash<std::string_view>{}(runtime::bytes_of(source->tensor));
   }
 };
 

@@ -54,11 +54,13 @@ class Widener {
       parameter = wide;
     }
     Values inner = open_step(scan, given, std::ref(*this), inputs);
-    for (Value& output : std::span(inner).subspan(scan.states))
+    for (Value& output : std::span(inner).subspan(scan.states)) {
       if (unrounded_.contains(output)) output = unrounded_.at(output);
+    }
     Values results = close_scan(scan, given, inner);
-    for (size_t n = 0; n < results.size(); ++n)
+    for (size_t n = 0; n < results.size(); ++n) {
       if (results[n].dtype() != node->types[n].dtype) results[n] = rounded(results[n]);
+    }
     return results;
   }
 

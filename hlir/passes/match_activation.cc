@@ -184,8 +184,9 @@ std::optional<Activation> recognise(const Formula& formula, double tolerance) {
       {Activation::gelu(true),
        {half_x, {0.5, 1, Function::tanh, {{kRoot, 1}, {kRoot * kCubic, 3}}}}},
   };
-  for (const auto& [activation, definition] : known)
+  for (const auto& [activation, definition] : known) {
     if (same(formula, definition, tolerance)) return activation;
+  }
   return std::nullopt;
 }
 

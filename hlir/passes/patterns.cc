@@ -31,8 +31,9 @@ Graph run(const PatternPass& pass, Graph graph, const OpVersions& versions,
   // A near miss that became part of a larger match, as sigmoid does of swish, is no news.
   const std::vector<NodePtr> nodes = graph.nodes();
   const std::unordered_set<NodePtr> left(nodes.begin(), nodes.end());
-  for (auto& [root, event] : matches)
+  for (auto& [root, event] : matches) {
     if (event.declined_because.empty() || left.contains(root)) events.push_back(std::move(event));
+  }
   return graph;
 }
 
@@ -94,8 +95,9 @@ const std::vector<PatternPass>& pattern_passes() {
 }
 
 const PatternPass* find_pattern_pass(const std::string& name) {
-  for (const PatternPass& pass : pattern_passes())
+  for (const PatternPass& pass : pattern_passes()) {
     if (name == pass.name || contains(pass.other_names, name)) return &pass;
+  }
   return nullptr;
 }
 

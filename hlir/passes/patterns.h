@@ -1,10 +1,6 @@
 // The pattern passes, which fuse named ops under Paddle's pass names.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <variant>
-
 #include "hlir/graph/graph.h"
 
 namespace cinter::hlir {

@@ -62,8 +62,9 @@ Values hoist(const NodePtr& node) {
   }
   const Values results = open_step(*scan, given, nullptr, inside);
   const std::vector<NodePtr> needed = nodes_behind(results);
-  for (const auto& input : given.inputs)
+  for (const auto& input : given.inputs) {
     if (contains(needed, input.parameter.node())) inputs.push_back(input);
+  }
   given.inputs = std::move(inputs);
   return close_scan(*scan, given, results);
 }

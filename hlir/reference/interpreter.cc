@@ -1,7 +1,6 @@
 #include "hlir/reference/interpreter.h"
 
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 #include "hlir/tracing/splits.h"
@@ -41,8 +40,9 @@ void contract(const Contraction& op, const Tensor& a, const Tensor& b, Tensor& r
   for (size_t d = 0; d < op.left.size(); ++d) sizes[op.left[d]] = a.shape()[d];
   for (size_t d = 0; d < op.right.size(); ++d) sizes[op.right[d]] = b.shape()[d];
   std::string summed;
-  for (const auto& entry : sizes)
+  for (const auto& entry : sizes) {
     if (!contains(op.result, entry.first)) summed += entry.first;
+  }
   const auto offsets = [&](const std::string& over, const std::string& labels, const Tensor& x) {
     const Shape domain = transformed(over, [&](char label) { return Dim(sizes[label]); });
     const auto pick = [&](const Indices& at) {
@@ -236,8 +236,9 @@ void Interpreter::spend(const NodePtr& node) {
   if (const auto* op = std::get_if<Contraction>(&node->op)) {
     std::map<char, Dim> summed;
     for (const auto& [n, labels] : {std::pair(0, op->left), std::pair(1, op->right)}) {
-      for (size_t d = 0; d < labels.size(); ++d)
+      for (size_t d = 0; d < labels.size(); ++d) {
         if (!contains(op->result, labels[d])) summed[labels[d]] = node->operands[n].shape()[d];
+      }
     }
     steps *= positions(transformed(summed, [](const auto& entry) { return entry.second; }));
   }

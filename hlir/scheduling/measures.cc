@@ -1,4 +1,3 @@
-
 #include "hlir/scheduling/measures.h"
 
 namespace cinter::hlir {
@@ -47,8 +46,9 @@ bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop
 double reuse_of(const Stage& stage, const lang::Load& load) {
   const Index address = load.address();
   double reuse = 1;
-  for (const lang::Loop& loop : stage.loops)
+  for (const lang::Loop& loop : stage.loops) {
     if (!loop.is_time && !mentions(address, loop.axis)) reuse *= typical(loop.axis.extent());
+  }
   return reuse;
 }
 

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <numeric>
-#include <utility>
 
 #include "hlir/scheduling/iteration.h"
 #include "lang/commands/definitions.h"
@@ -67,11 +66,13 @@ class Panels {
           std::min(columns_, *extent < tiling.width ? narrow : round_up(*extent, tiling.width));
     }
     const Index address = source_.address();
-    for (const lang::Loop& loop : site.stage.loops)
+    for (const lang::Loop& loop : site.stage.loops) {
       if (loop.axis != lanes_ && mentions(address, loop.axis)) axes_.push_back(loop.axis);
+    }
     outer_ = std::ssize(axes_);
-    for (const Axis& axis : read.around)
+    for (const Axis& axis : read.around) {
       if (axis != lanes_ && mentions(address, axis)) axes_.push_back(axis);
+    }
   }
 
   std::optional<Index> stride() const { return lang::stride_along(source_.address(), lanes_); }
@@ -223,8 +224,9 @@ std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& pla
                                : panels.pack_now(*places.constant_in(read.load.buffer), places);
   });
   lang::Substitution redirect([&](const lang::Load& load) -> std::optional<Expr> {
-    for (size_t n = 0; n < packed.size(); ++n)
+    for (size_t n = 0; n < packed.size(); ++n) {
       if (reads[plan.packing[n].read].load == load) return packed[n];
+    }
     return std::nullopt;
   });
   if (!packed.empty()) stage.substitute(redirect);

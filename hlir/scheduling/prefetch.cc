@@ -5,8 +5,9 @@ namespace {
 
 std::vector<Axis> own_axes(const Stage& stage, size_t shared) {
   std::vector<Axis> axes;
-  for (const lang::Loop& loop : std::span(stage.loops).subspan(shared))
+  for (const lang::Loop& loop : std::span(stage.loops).subspan(shared)) {
     if (loop.axis.extent() != 1) axes.push_back(loop.axis);
+  }
   return axes;
 }
 
@@ -35,8 +36,9 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host) {
         wanted.push_back({element.buffer, ahead(element.indices)});
       }
     };
-    for (const lang::Read& read : reads_of(stage))
+    for (const lang::Read& read : reads_of(stage)) {
       if (read.around.empty()) add(read.load);
+    }
     for (const lang::Store& store : stage.stores) add({store.buffer, store.indices});
   }
   nest.stages[host].prefetches = std::move(wanted);
@@ -50,8 +52,9 @@ void prefetch_ahead(Stage& stage, const Index& lead, const Index& distance) {
     if (lang::stride_along(element.address(), lead).value_or(0) != 0)
       stage.prefetches.push_back({element.buffer, ahead(element.indices)});
   };
-  for (const lang::Read& read : reads_of(stage))
+  for (const lang::Read& read : reads_of(stage)) {
     if (read.around.empty()) add(read.load);
+  }
   for (const lang::Store& store : stage.stores) add({store.buffer, store.indices});
   stage.substitute(lang::Substitution().bind(lead, 0));
 }

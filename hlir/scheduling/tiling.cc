@@ -1,6 +1,6 @@
-#include "hlir/scheduling/candidates.h"
-
 #include <cmath>
+
+#include "hlir/scheduling/candidates.h"
 
 namespace cinter::hlir {
 namespace {

@@ -192,8 +192,9 @@ bool can_be_sizes(const Value& input) {
 
 Values inputs_behind(const Value& x) {
   Values inputs;
-  for (const NodePtr& node : nodes_behind({x}))
+  for (const NodePtr& node : nodes_behind({x})) {
     if (std::holds_alternative<Input>(node->op)) inputs.emplace_back(node);
+  }
   return inputs;
 }
 
@@ -238,8 +239,9 @@ std::optional<bool> known_condition(const Value& condition) {
   const Values inputs = inputs_behind(condition);
   if (!std::ranges::all_of(inputs, is_setting)) return std::nullopt;
   SymbolicEvaluator evaluator;
-  for (const Value& input : inputs)
+  for (const Value& input : inputs) {
     if (can_be_sizes(input)) evaluator.bind(input, Trace::current().sizes_in(input));
+  }
   const Value truth = cast(condition, DType::boolean);
   if (const auto elements = evaluator.evaluate(truth)) return specialise(elements->at(0)) != 0;
   return interpreted(truth, true).at(0).integer() != 0;

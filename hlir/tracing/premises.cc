@@ -1,23 +1,15 @@
 #include "hlir/tracing/premises.h"
 
-#include <cstring>
-
 #include "hlir/reference/interpreter.h"
+#include "runtime/tensor/memory.h"
 #include "runtime/threads/fork.h"
 
 namespace cinter::hlir {
-namespace {
-
-bool same_bits(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && a.shape() == b.shape() &&
-         (a.size() == 0 || std::memcmp(a.data(), b.data(), a.bytes()) == 0);
-}
-
-}  // namespace
 
 bool Premises::repeats_sample(const Tensors& inputs) const {
-  return std::ranges::all_of(
-      pinned_, [&](const auto& entry) { return same_bits(inputs.at(entry.first), entry.second); });
+  return std::ranges::all_of(pinned_, [&](const auto& entry) {
+    return runtime::same_bits(inputs.at(entry.first), entry.second);
+  });
 }
 
 bool Premises::hold_for(const Tensors& inputs) const {
@@ -27,7 +19,7 @@ bool Premises::hold_for(const Tensors& inputs) const {
   interpreter.bind(graph_, inputs);
   // In order, since each was built on the answers before it.
   return std::ranges::all_of(all_, [&](const Premise& premise) {
-    return same_bits(interpreter.evaluate({premise.value})[0], premise.answer);
+    return runtime::same_bits(interpreter.evaluate({premise.value})[0], premise.answer);
   });
 }
 

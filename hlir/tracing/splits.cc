@@ -16,8 +16,9 @@ Index without_common_factor(const Index& index) {
 }
 
 bool covers(const InputSet& all, const InputSet& part) {
-  for (size_t n = 0; n < part.size(); ++n)
+  for (size_t n = 0; n < part.size(); ++n) {
     if (part[n] && (n >= all.size() || !all[n])) return false;
+  }
   return true;
 }
 
@@ -28,8 +29,9 @@ const Indices& SplitFinder::sizes_equal_to(const Dim& size) {
   const auto known = std::ranges::find(equals_, size, [](const Indices& list) { return list[0]; });
   if (known != equals_.end()) return *known;
   Indices zeros;
-  for (const lang::Guard& guard : trace_.guards())
+  for (const lang::Guard& guard : trace_.guards()) {
     if (guard.test == lang::Guard::Test::zero) zeros.push_back(without_common_factor(guard.value));
+  }
   Indices& found = equals_.emplace_back(Indices{size});
   for (size_t n = 0; n < found.size(); ++n) {
     for (const Index& zero : zeros) {
@@ -57,8 +59,9 @@ InputSet SplitFinder::inputs_of(const Value& x) {
 
 Split SplitFinder::names_of(const InputSet& inputs) const {
   Split names;
-  for (size_t n = 0; n < inputs.size(); ++n)
+  for (size_t n = 0; n < inputs.size(); ++n) {
     if (inputs[n]) names.push_back(as<Input>(trace_.inputs()[n])->name);
+  }
   return names;
 }
 

@@ -80,8 +80,9 @@ Value Trace::offsets_of(const Values& values) {
   });
   if (owner != inputs_.end())
     std::ranges::stable_partition(split, std::bind_front(std::equal_to(), as<Input>(*owner)->name));
-  for (const Value& input : inputs_)
+  for (const Value& input : inputs_) {
     if (as<Input>(input)->split == split) return input;
+  }
   const Dim count = join(split, "|") + ".sequences";
   if (sample_of(split[0]) != nullptr) {
     const Tensor* ragged = ragged_among(split, sample_);

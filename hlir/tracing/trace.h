@@ -6,8 +6,6 @@
 // either gives a variant that serves them or names the node that cannot.
 #pragma once
 
-#include <map>
-
 #include "hlir/graph/graph.h"
 
 namespace cinter::hlir {

@@ -3,8 +3,9 @@
 namespace cinter::lang {
 
 size_t Definitions::stage_of(const Buffer& buffer) const {
-  for (const auto& [whole, window] : windows)
+  for (const auto& [whole, window] : windows) {
     if (whole == buffer) return stage_of(window);
+  }
   for (size_t s = nest.stages.size(); s-- > 0;)
     if (nest.stages[s].writes(buffer)) return s;
   refuse(buffer, "no stage of {} computes it", name);
@@ -12,8 +13,9 @@ size_t Definitions::stage_of(const Buffer& buffer) const {
 
 size_t Definitions::depth_of(size_t stage, const Index& handle) const {
   const std::vector<Loop>& loops = nest.stages[stage].loops;
-  for (size_t depth = loops.size(); depth-- > 0;)
+  for (size_t depth = loops.size(); depth-- > 0;) {
     if (loops[depth].handle == handle) return depth;
+  }
   refuse(nest.stages[stage].stores.front().buffer, "there is no loop {}; the loops are: {}", handle,
          join(transformed(loops, [](const Loop& loop) { return loop.handle; })));
 }
@@ -54,8 +56,9 @@ std::optional<Axis> axis_inside_itself(const Stage& stage) {
     for_each_node(roots, [&](const Expr& expr, std::span<const Axis>) {
       const auto* reduction = as<Reduction>(expr);
       if (reduction == nullptr) return;
-      for (const Axis& axis : reduction->axes)
+      for (const Axis& axis : reduction->axes) {
         if (contains(outer, axis) || std::ranges::count(reduction->axes, axis) > 1) found = axis;
+      }
     });
   };
   const std::vector<Expr> all = stage.expressions();

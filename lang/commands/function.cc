@@ -1,6 +1,4 @@
-
 #include <map>
-#include <utility>
 
 #include "lang/commands/definitions.h"
 
@@ -74,8 +72,9 @@ void add_stage(Definitions& definitions, Stage stage, size_t position) {
   if (const auto axis = axis_inside_itself(stage))
     fail<ShapeError>("{}: the axis {} appears twice; a reduction needs its own", stage.name(),
                      *axis);
-  for (const Buffer& input : definitions.inputs)
+  for (const Buffer& input : definitions.inputs) {
     for (const Dim& dim : input.shape()) append(known, symbols_in(dim));
+  }
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     for_each_atom(indices_in(expr), [&](const Atom& atom) {
       if (atom->kind != AtomNode::Kind::symbol || contains(known, atom->id)) return;

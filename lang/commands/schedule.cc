@@ -1,5 +1,4 @@
 // The commands that reshape and annotate loops.
-
 #include "lang/commands/definitions.h"
 #include "lang/isl/dependences.h"
 #include "lang/loops/loop_ir.h"
@@ -60,8 +59,9 @@ class Edit {
     const auto obstacle = obstacle_to_parallel(depth);
     if (!obstacle) return;
     std::vector<Index> free;
-    for (size_t d = 0; d < stage().loops.size(); ++d)
+    for (size_t d = 0; d < stage().loops.size(); ++d) {
       if (!obstacle_to_parallel(d)) free.push_back(stage().loops[d].handle);
+    }
     refuse(buffer_, "cannot run loop {} {}: {}; loops that can: {}", stage().loops[depth].handle,
            how, *obstacle, free.empty() ? "none" : join(free));
   }
@@ -243,8 +243,9 @@ void Schedule::unroll(const Buffer& stage, const Axis& loop) {
   for (Stage& each : edit.sharing(depth)) {
     each.loops[depth].kind = LoopKind::unrolled;
     Index copies = 1;
-    for (const Loop& other : each.loops)
+    for (const Loop& other : each.loops) {
       if (other.kind == LoopKind::unrolled) copies = copies * other.axis.extent();
+    }
     if (copies.constant().value_or(kMaxUnroll + 1) > kMaxUnroll) {
       refuse(stage, "unrolling {} makes {} copies, not a constant up to {}", loop, copies,
              kMaxUnroll);

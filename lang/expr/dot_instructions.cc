@@ -43,8 +43,9 @@ std::span<const DotInstruction> dot_instructions() { return kInstructions; }
 
 const DotInstruction* find_dot(const runtime::Target& target,
                                const std::function<bool(const DotInstruction&)>& fits) {
-  for (const DotInstruction& dot : kInstructions)
+  for (const DotInstruction& dot : kInstructions) {
     if (target.can_use(dot.feature) && fits(dot)) return &dot;
+  }
   return nullptr;
 }
 

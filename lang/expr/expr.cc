@@ -24,8 +24,9 @@ Expr make(decltype(ExprNode::what) what, std::vector<Expr> operands, DType dtype
     merge_ids(node->symbols, symbols_in(index));
     node->hash = hash_combine(node->hash, hash_of(index));
   }
-  if (const auto* reduction = as<Reduction>(expr))
+  if (const auto* reduction = as<Reduction>(expr)) {
     for (const Axis& axis : reduction->axes) std::erase(node->symbols, id_of(axis));
+  }
   return expr;
 }
 
@@ -138,8 +139,9 @@ Expr apply(ScalarOp op, std::vector<Expr> operands, DType cast_to) {
     const auto values = transformed(operands, [](const Expr& x) { return *as<Scalar>(x); });
     return Expr(evaluate(op, values, dtype));
   }
-  if (const auto a = index_value(first), b = index_value(operands.back()); a && b)
+  if (const auto a = index_value(first), b = index_value(operands.back()); a && b) {
     if (auto folded = fold_indices(op, *a, *b)) return *folded;
+  }
   return make(op, std::move(operands), dtype);
 }
 

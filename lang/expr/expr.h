@@ -1,8 +1,6 @@
 // The inside of `Expr` and `Buffer`.
 #pragma once
 
-#include <functional>
-#include <optional>
 #include <unordered_map>
 #include <variant>
 

@@ -7,8 +7,9 @@ bool Stage::writes(const Buffer& buffer) const {
 }
 
 std::optional<size_t> Stage::depth_of(const Index& axis) const {
-  for (size_t depth = 0; depth < loops.size(); ++depth)
+  for (size_t depth = 0; depth < loops.size(); ++depth) {
     if (loops[depth].axis == axis) return depth;
+  }
   return std::nullopt;
 }
 

@@ -1,9 +1,6 @@
 // A kernel before its loops are generated: a list of stages, each with the loops around it.
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "lang/expr/expr.h"
 
 namespace cinter::lang {

@@ -71,8 +71,9 @@ class Prover {
     std::ranges::sort(atoms, [](const Atom& a, const Atom& b) {
       return std::tie(a->kind, a->id) > std::tie(b->kind, b->id);
     });
-    for (const Atom& atom : atoms)
+    for (const Atom& atom : atoms) {
       if (const auto answer = eliminate(atom, factor_out(p, atom))) return *answer;
+    }
     return false;
   }
 
@@ -144,8 +145,9 @@ Division divide(const Index& a, const Index& b) {
   Division result{0, a};
   for (bool progress = true; progress;) {
     Index part;
-    for (const Term& term : terms_of(result.remainder))
+    for (const Term& term : terms_of(result.remainder)) {
       if (const auto divided = divide_term(term, leading)) part = part + index_of(*divided);
+    }
     progress = part != 0;
     result = {result.quotient + part, result.remainder - part * b};
   }

@@ -46,8 +46,9 @@ std::strong_ordering compare(const Atom& a, const Atom& b) {
 /// Higher degrees come first, which polynomial division relies on.
 std::strong_ordering compare(const std::vector<Atom>& a, const std::vector<Atom>& b) {
   if (a.size() != b.size()) return b.size() <=> a.size();
-  for (size_t i = 0; i < a.size(); ++i)
+  for (size_t i = 0; i < a.size(); ++i) {
     if (const auto order = compare(a[i], b[i]); order != 0) return order;
+  }
   return std::strong_ordering::equal;
 }
 
@@ -169,8 +170,9 @@ SymbolId id_of(const Index& symbol) {
 
 SymbolIds symbols_in(const Index& index) {
   SymbolIds ids;
-  for (const Term& term : terms_of(index))
+  for (const Term& term : terms_of(index)) {
     for (const Atom& atom : term.factors) merge_ids(ids, atom->symbols);
+  }
   return ids;
 }
 

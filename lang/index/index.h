@@ -5,8 +5,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
-#include <optional>
 #include <span>
 
 #include "cinter/index.h"

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <span>
-
 #include "cinter/tensor.h"
 #include "lang/index/index.h"
 

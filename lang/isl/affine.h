@@ -3,7 +3,6 @@
 
 #include <isl/cpp.h>
 
-#include <optional>
 #include <unordered_map>
 
 #include "lang/index/index.h"

@@ -89,8 +89,9 @@ struct Side {
       add_dimension(axis, hidden.back());
     }
     const auto write = [&](const Index& index) { return writer.write(index); };
-    for (const auto& guard : transformed(stage.guards, write))
+    for (const auto& guard : transformed(stage.guards, write)) {
       if (guard) conditions.push_back(*guard + " >= 0");
+    }
     subscripts = transformed(access.element.indices, write);
     order = transformed(stage.order, write);
   }
@@ -171,8 +172,9 @@ std::optional<std::string> reversed_dependence(const Nest& nest, size_t stage, s
 std::optional<std::string> carried_dependence(const Nest& nest, size_t stage, size_t depth) {
   std::string crosses = fmt::format("a{0} != b{0}", depth);
   for (size_t d = 0; d < depth; ++d) crosses += fmt::format(" and a{0} = b{0}", d);
-  for (const Dependence& dependence : dependences_within(nest, stage, depth))
+  for (const Dependence& dependence : dependences_within(nest, stage, depth)) {
     if (occurs(nest, dependence, crosses)) return describe(nest, dependence);
+  }
   return std::nullopt;
 }
 

@@ -2,9 +2,6 @@
 // subscript is not affine, they are taken to exist.
 #pragma once
 
-#include <optional>
-#include <span>
-
 #include "lang/expr/stage.h"
 
 namespace cinter::lang {

@@ -237,8 +237,9 @@ LoopKernel generate_loops(std::string name, const PreparedNest& nest, int vector
   try {
     Block body = LoopGenerator(nest.stages, vector_bytes).generate();
     std::vector<Buffer> written;
-    for (const Stage& stage : nest.stages)
+    for (const Stage& stage : nest.stages) {
       for (const Store& store : stage.stores) written.push_back(store.buffer);
+    }
     return {std::move(name), nest.parameters, std::move(written), std::move(body)};
   } catch (const isl::exception& error) {
     fail<ScheduleError>("isl cannot generate the loops of {}: {}", name, cause_of(error));

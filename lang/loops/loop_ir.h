@@ -1,8 +1,6 @@
 // The loop IR: what a schedule lowers to, and what a back end reads.
 #pragma once
 
-#include <variant>
-
 #include "lang/expr/stage.h"
 
 namespace cinter::lang {

@@ -1,8 +1,6 @@
 // A whole program for a back end: kernels, the order of their calls, and where each buffer lives.
 #pragma once
 
-#include <variant>
-
 #include "cinter/tensor.h"
 #include "lang/loops/loop_ir.h"
 

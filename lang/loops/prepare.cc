@@ -17,8 +17,9 @@ void drop_single_iterations(Stage& stage) {
 /// The innermost parallel loop that holds every use of `local`.
 const Loop* owning_loop(const std::vector<Stage>& stages, const Buffer& local) {
   std::vector<size_t> users;
-  for (size_t s = 0; s < stages.size(); ++s)
+  for (size_t s = 0; s < stages.size(); ++s) {
     if (stages[s].writes(local) || reads(stages[s], local)) users.push_back(s);
+  }
   if (users.size() < 2) return nullptr;
   for (size_t depth = shared_loops(stages, users.front(), users.back()); depth-- > 0;) {
     const Loop& loop = stages[users.front()].loops[depth];
@@ -70,8 +71,9 @@ Parameters parameters_of(const std::vector<Stage>& stages) {
       for (const Index& stride : buffer.node()->strides) add_sizes(stride);
     };
     for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
-      if (const auto* reduction = as<Reduction>(expr))
+      if (const auto* reduction = as<Reduction>(expr)) {
         for (const Axis& axis : reduction->axes) bound.push_back(id_of(axis));
+      }
       if (const auto* load = as<Load>(expr)) add_buffer(load->buffer);
       for (const Index& index : indices_in(expr)) add_sizes(index);
     });
@@ -90,8 +92,9 @@ Index worker_of(const Loop& loop) {
 
 PreparedNest::PreparedNest(Nest nest) : stages(std::move(nest.stages)) {
   for (Stage& stage : stages) drop_single_iterations(stage);
-  for (const Buffer& local : nest.locals)
+  for (const Buffer& local : nest.locals) {
     if (const Loop* owner = owning_loop(stages, local)) privatise(stages, local, worker_of(*owner));
+  }
   parameters = parameters_of(stages);
 }
 

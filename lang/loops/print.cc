@@ -1,6 +1,5 @@
 // Expressions and loops as text.
 #include <array>
-#include <unordered_map>
 #include <utility>
 
 #include "lang/loops/loop_ir.h"

@@ -11,17 +11,6 @@ namespace {
 
 constexpr int64_t kUnknown = -1;
 
-std::string describe(const Signature& signature, const Parameter& parameter) {
-  const auto dims = transformed(parameter.shape, [&](const Extent& extent) {
-    return extent.is_open ? signature.sizes[extent.value] : std::to_string(extent.value);
-  });
-  return fmt::format("{}[{}]", parameter.dtype, join(dims, ","));
-}
-
-Bytes bytes_of(const Tensor& tensor) {
-  return {static_cast<const std::byte*>(tensor.data()), static_cast<size_t>(tensor.bytes())};
-}
-
 std::optional<int64_t> run_paced(const Executable& executable, Invocation& invocation) {
   Frame& frame = invocation.frame;
   if (frame.threads == 1) return invocation.run();
@@ -46,6 +35,14 @@ const std::map<std::string, Routine>& routines() {
       {"cinter_order_sequences", cinter_order_sequences},
       {"cinter_solve_lower", cinter_solve_lower}};
   return kRoutines;
+}
+
+std::string describe(const Signature& signature, const Parameter& parameter) {
+  const auto dims = transformed(parameter.shape, [&](const Extent& extent) {
+    return extent.is_open ? signature.sizes[extent.value] : std::to_string(extent.value);
+  });
+  return fmt::format("{}[{}{}]", parameter.dtype, join(dims, ","),
+                     parameter.part == InputPart::offsets ? " + 1" : "");
 }
 
 std::string fault_message(const std::string& check, int64_t value) {
@@ -81,8 +78,9 @@ std::optional<std::string> TensorCall::bind(std::span<const Tensor* const> input
   has_ragged_input_ =
       std::ranges::any_of(inputs, [](const Tensor* input) { return !input->offsets().empty(); });
   std::ranges::fill(sizes_, kUnknown);
-  for (size_t n = 0; n < signature.parameters.size(); ++n)
+  for (size_t n = 0; n < signature.parameters.size(); ++n) {
     if (auto problem = bind_parameter(n, *inputs[signature.parameters[n].input])) return problem;
+  }
   invocation_.frame.threads = std::clamp<int64_t>(threads, 1, kMaxThreads);
   const auto guard = invocation_.plan();
   if (!guard) return std::nullopt;
@@ -149,8 +147,9 @@ std::string TensorCall::describe_sizes() const {
 
 std::span<const int64_t> TensorCall::offsets_of(const Split& split) const {
   if (!has_ragged_input_) return {};
-  for (const size_t input : split)
+  for (const size_t input : split) {
     if (!inputs_[input]->offsets().empty()) return inputs_[input]->offsets();
+  }
   return {};
 }
 
@@ -175,8 +174,9 @@ void TensorCall::require_agreement(const Split& split) const {
 
 void TensorCall::run(std::span<Tensor* const> outputs) {
   const Signature& signature = executable_->signature;
-  if (has_ragged_input_)
+  if (has_ragged_input_) {
     for (const Split& split : signature.meetings) require_agreement(split);
+  }
   if (!invocation_.reserve())
     fail<Error>("out of memory: cannot allocate {} bytes", invocation_.needed_bytes());
   shape_outputs(outputs);

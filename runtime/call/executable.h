@@ -1,11 +1,6 @@
 // A compiled model as plain data and two function pointers, and calling it with tensors.
 #pragma once
 
-#include <memory>
-#include <optional>
-#include <span>
-
-#include "cinter/tensor.h"
 #include "runtime/call/invocation.h"
 
 namespace cinter::runtime {
@@ -56,6 +51,9 @@ struct Signature {
   /// What to say when a guard or a check fails, and what each step of a profile is.
   std::vector<std::string> guards, checks, steps;
 };
+
+/// Its dtype and shape.
+std::string describe(const Signature& signature, const Parameter& parameter);
 
 /// Empty at first. See runtime/call/shared_state.h.
 std::shared_ptr<SharedState> make_shared_state();

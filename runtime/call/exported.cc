@@ -45,7 +45,7 @@ int64_t output_bytes(const Context& context, int output) {
 }
 
 Bytes bytes_at(const void* data, int64_t count) {
-  return {static_cast<const std::byte*>(data), static_cast<size_t>(count)};
+  return {static_cast<const char*>(data), static_cast<size_t>(count)};
 }
 
 const char* check_input(Context& context, int number) {
@@ -135,8 +135,9 @@ const char* cinter_exported_run(Context* context, const int64_t* sizes, const vo
   const cinter_exported_model& model = *context->model;
   context->frame.inputs = inputs;
   context->frame.outputs = outputs;
-  for (int n = 0; n < model.parameter_count; ++n)
+  for (int n = 0; n < model.parameter_count; ++n) {
     if (const char* problem = check_input(*context, n)) return problem;
+  }
   for (int n = 0; n < model.result_count; ++n)
     if (const char* problem = check_output(*context, n)) return problem;
   const auto check = context->run();

@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <cstring>
 #include <optional>
-#include <span>
 
 #include "runtime/call/abi.h"
 #include "runtime/tensor/memory.h"
@@ -14,7 +13,7 @@
 
 namespace cinter::runtime {
 
-using Bytes = std::span<const std::byte>;
+using Bytes = std::span<const char>;
 
 inline bool overlap(Bytes a, Bytes b) {
   const auto start = [](Bytes x) { return reinterpret_cast<uintptr_t>(x.data()); };

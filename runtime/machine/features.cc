@@ -10,8 +10,9 @@ Features host_features() {
 
 const NamedSet& named_set(Isa isa) {
   const NamedSet* found = kNamedSets.data();
-  for (const NamedSet& set : kNamedSets)
+  for (const NamedSet& set : kNamedSets) {
     if (isa == Isa::native ? host_has(set.features) : isa == set.isa) found = &set;
+  }
   return *found;
 }
 

@@ -22,8 +22,9 @@ int64_t order_block(const int64_t* offsets, int64_t first, int64_t sequences, in
   std::fill_n(steps, longest, Step{first, 0, 0, end < sequences && rows <= kMaxLead ? rows : 0});
   // At first `kRunning` counts the sequences that end with a step, and `kPosition` is the next
   // place for one of them.
-  for (int64_t n = first; n < end; ++n)
+  for (int64_t n = first; n < end; ++n) {
     if (length_of(n) > 0) ++steps[length_of(n) - 1][kRunning];
+  }
   int64_t longer = 0;
   for (int64_t t = longest; t-- > 0;) {
     steps[t][kPosition] = longer;

@@ -2,12 +2,9 @@
 
 #include <sys/mman.h>
 
-#include <algorithm>
 #include <cstdlib>
-#include <memory>
-#include <span>
 
-#include "cinter/dtype.h"
+#include "cinter/tensor.h"
 
 namespace cinter::runtime {
 
@@ -20,6 +17,14 @@ constexpr int64_t kMaxBytes = int64_t{1} << 40;
 
 /// The number of elements. Throws `ShapeError` for a negative size or a shape over the limits.
 int64_t checked_size(DType dtype, std::span<const int64_t> shape);
+
+inline std::string_view bytes_of(const Tensor& tensor) {
+  return {static_cast<const char*>(tensor.data()), static_cast<size_t>(tensor.bytes())};
+}
+
+inline bool same_bits(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.shape() == b.shape() && bytes_of(a) == bytes_of(b);
+}
 
 /// Aligned, uninitialised memory for `std::free`, or null. It needs only the C library.
 inline std::byte* try_allocate(int64_t bytes) {

@@ -1,4 +1,3 @@
-#include "cinter/tensor.h"
 
 #include <cstring>
 

@@ -178,8 +178,9 @@ class Scope {
   Values run(const OnnxNode& node) const {
     const Values inputs = find(node.inputs);
     formats::Attributes attributes = node.attributes;
-    for (const auto& [name, source] : node.references)
+    for (const auto& [name, source] : node.references) {
       if (given_.has(source)) attributes.set(name, given_.all().at(source));
+    }
     const OnnxFunction* function = function_for(node, tracing_.model);
     Values results = function != nullptr ? call(*function, inputs, attributes)
                                          : operators().at(node.op).import(OpNode(
@@ -251,8 +252,9 @@ frontend::Source import(OnnxModel model, std::vector<std::string> outputs) {
     Tracing tracing{model};
     Scope scope(tracing);
     const Values inputs = transformed(model.graph.inputs, declare);
-    for (const auto& [name, input] : model.graph.defaults)
+    for (const auto& [name, input] : model.graph.defaults) {
       if (Trace::current().sample_of(name) != nullptr) scope.replace_default(name, declare(input));
+    }
     scope.trace(model.graph, inputs);
     tracing.gaps.report();
     const Values values = scope.find(names);

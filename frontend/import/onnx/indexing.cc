@@ -1,5 +1,4 @@
 // Reading and writing at positions that data decides.
-
 #include "frontend/import/onnx/node.h"
 
 namespace cinter::onnx {

@@ -40,8 +40,9 @@ class OpNode : public formats::Attributes {
   T choice(const std::string& attribute,
            const std::vector<std::pair<std::string, T>>& meanings) const {
     const std::string given = text(attribute, meanings[0].first);
-    for (const auto& [word, meaning] : meanings)
+    for (const auto& [word, meaning] : meanings) {
       if (word == given) return meaning;
+    }
     fail<UnsupportedError>("{} = \"{}\"", attribute, given);
   }
   DType dtype(const std::string& attribute, DType fallback) const {
@@ -80,7 +81,6 @@ Entries attention_operators();
 Entries control_operators();
 Entries grid_operators();
 Entries indexing_operators();
-Entries linear_operators();
 Entries math_operators();
 Entries network_operators();
 Entries quantized_operators();

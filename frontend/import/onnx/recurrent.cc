@@ -1,4 +1,3 @@
-
 #include "frontend/import/onnx/node.h"
 
 namespace cinter::onnx {
@@ -10,20 +9,20 @@ class ActivationList {
   explicit ActivationList(const OpNode& n)
       : alphas_(n.reals("activation_alpha")), betas_(n.reals("activation_beta")) {}
 
-  /// Its name with its parameters, for comparing, and the function.
-  std::pair<std::string, Function> next(std::string name) {
+  /// A name and its parameters.
+  using Setting = std::pair<std::string, std::vector<double>>;
+
+  Function next(std::string name, std::vector<Setting>& settings) {
     std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
-    used_ = name;
-    Function function = create(name);
-    return {used_, function};
+    used_ = &settings.emplace_back(Setting{name, {}});
+    return create(name);
   }
 
  private:
   double take(std::vector<double>& list, double fallback) {
     const double value = list.empty() ? fallback : list.front();
     if (!list.empty()) list.erase(list.begin());
-    used_ += fmt::format(" {}", value);
-    return value;
+    return used_->second.emplace_back(value);
   }
 
   Function create(const std::string& name) {
@@ -42,7 +41,7 @@ class ActivationList {
   }
 
   std::vector<double> alphas_, betas_;
-  std::string used_;
+  Setting* used_ = nullptr;
 };
 
 /// Some directions of a node that share their activations.
@@ -93,22 +92,20 @@ std::vector<Layer> layers_of(const OpNode& n, const std::vector<std::string>& de
     throw ShapeError("too few activations");
   ActivationList list(n);
   std::vector<Layer> layers;
-  std::string previous;
+  std::vector<ActivationList::Setting> previous;
   for (size_t d = 0; d < directions.size(); ++d) {
     Layer layer{n, static_cast<int64_t>(d), {directions[d]}, {}};
-    std::string key;
+    std::vector<ActivationList::Setting> settings;
     for (size_t a = 0; a < defaults.size(); ++a) {
-      auto [description, function] =
-          list.next(names.empty() ? defaults[a] : names[d * defaults.size() + a]);
-      key += description + ";";
-      layer.activations.push_back(std::move(function));
+      layer.activations.push_back(
+          list.next(names.empty() ? defaults[a] : names[d * defaults.size() + a], settings));
     }
-    if (key == previous) {
+    if (settings == previous) {
       layers.back().directions.push_back(directions[d]);
     } else {
       layers.push_back(std::move(layer));
     }
-    previous = key;
+    previous = settings;
   }
   return layers;
 }
@@ -150,49 +147,40 @@ Values import_layers(const OpNode& n, const std::vector<std::string>& default_ac
   return outputs;
 }
 
-Values import_gru(const OpNode& n) {
-  return import_layers(
-      n, {"sigmoid", "tanh"}, 1,
-      [&](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
-        GruCell cell{.weights = layer.weights(),
-                     .reset_after_product = n.flag("linear_before_reset"),
-                     .gate = layer.clipped(0),
-                     .candidate = layer.clipped(1)};
-        if (cell.reset_after_product && cell.weights.bias) {
-          const Values sums = split(cell.weights.bias, 1, 3);
-          cell.weights.bias = concat({sums[0], sums[1], split(layer.biases()[0], 1, 3)[2]}, 1);
-          cell.product_bias = split(layer.biases()[1], 1, 3)[2];
-        }
-        return recur(cell, sequences, layer.directions, x, initial);
-      });
+StepResults run_gru(const Layer& layer, const Sequences& sequences, const Value& x,
+                    const Values& initial) {
+  GruCell cell{.weights = layer.weights(),
+               .reset_after_product = layer.node.flag("linear_before_reset"),
+               .gate = layer.clipped(0),
+               .candidate = layer.clipped(1)};
+  if (cell.reset_after_product && cell.weights.bias) {
+    const Values sums = split(cell.weights.bias, 1, 3);
+    cell.weights.bias = concat({sums[0], sums[1], split(layer.biases()[0], 1, 3)[2]}, 1);
+    cell.product_bias = split(layer.biases()[1], 1, 3)[2];
+  }
+  return recur(cell, sequences, layer.directions, x, initial);
 }
 
-Values import_lstm(const OpNode& n) {
-  return import_layers(
-      n, {"sigmoid", "tanh", "tanh"}, 2,
-      [&](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
-        // ONNX has input, output, forget, candidate.
-        const auto reordered = [](const Value& gates) {
-          return gates ? reorder_gates(gates, {0, 2, 3, 1}) : gates;
-        };
-        const CellWeights w = layer.weights();
-        const LstmCell cell{{reordered(w.input), reordered(w.recurrent), reordered(w.bias)},
-                            layer.own(7) ? reorder_gates(layer.own(7), {0, 2, 1}) : Value(),
-                            n.flag("input_forget"),
-                            layer.clipped(0),
-                            layer.clipped(1),
-                            layer.activations[2]};  // ONNX Runtime does not clip the cell's state.
-        return recur(cell, sequences, layer.directions, x, initial);
-      });
+StepResults run_lstm(const Layer& layer, const Sequences& sequences, const Value& x,
+                     const Values& initial) {
+  // ONNX has input, output, forget, candidate.
+  const auto reordered = [](const Value& gates) {
+    return gates ? reorder_gates(gates, {0, 2, 3, 1}) : gates;
+  };
+  const CellWeights w = layer.weights();
+  const LstmCell cell{{reordered(w.input), reordered(w.recurrent), reordered(w.bias)},
+                      layer.own(7) ? reorder_gates(layer.own(7), {0, 2, 1}) : Value(),
+                      layer.node.flag("input_forget"),
+                      layer.clipped(0),
+                      layer.clipped(1),
+                      layer.activations[2]};  // ONNX Runtime does not clip the cell's state.
+  return recur(cell, sequences, layer.directions, x, initial);
 }
 
-Values import_rnn(const OpNode& n) {
-  return import_layers(
-      n, {"tanh"}, 1,
-      [](const Layer& layer, const Sequences& sequences, const Value& x, const Values& initial) {
-        return recur(PlainCell{layer.weights(), layer.clipped(0)}, sequences, layer.directions, x,
-                     initial);
-      });
+StepResults run_rnn(const Layer& layer, const Sequences& sequences, const Value& x,
+                    const Values& initial) {
+  return recur(PlainCell{layer.weights(), layer.clipped(0)}, sequences, layer.directions, x,
+               initial);
 }
 
 }  // namespace
@@ -202,13 +190,13 @@ Entries recurrent_operators() {
       {"GRU",
        "activation_alpha activation_beta activations clip direction hidden_size layout "
        "linear_before_reset",
-       import_gru},
+       [](const OpNode& n) { return import_layers(n, {"sigmoid", "tanh"}, 1, run_gru); }},
       {"LSTM",
        "activation_alpha activation_beta activations clip direction hidden_size input_forget "
        "layout",
-       import_lstm},
+       [](const OpNode& n) { return import_layers(n, {"sigmoid", "tanh", "tanh"}, 2, run_lstm); }},
       {"RNN", "activation_alpha activation_beta activations clip direction hidden_size layout",
-       import_rnn},
+       [](const OpNode& n) { return import_layers(n, {"tanh"}, 1, run_rnn); }},
   };
 }
 

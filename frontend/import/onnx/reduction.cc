@@ -1,5 +1,4 @@
 // Reductions, running totals, softmax and the losses.
-
 #include "frontend/import/onnx/node.h"
 
 namespace cinter::onnx {

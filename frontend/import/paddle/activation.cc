@@ -1,4 +1,3 @@
-
 #include <cmath>
 
 #include "frontend/import/paddle/node.h"
@@ -49,8 +48,9 @@ Value import_prelu(const OpNode& n) {
     fail<ShapeError>("the mode \"{}\" is none of all, channel and element", mode);
   Shape shape(x.rank(), 1);
   const int channels = has_channels_last(n, "data_format") ? x.rank() - 1 : 1;
-  for (int d = 1; d < x.rank(); ++d)
+  for (int d = 1; d < x.rank(); ++d) {
     if (mode == "element" || (mode == "channel" && d == channels)) shape[d] = x.dim(d);
+  }
   return select(x > 0, x, x * reshape(alpha, shape));
 }
 

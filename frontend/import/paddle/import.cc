@@ -73,8 +73,9 @@ void prune(std::vector<PaddleOp>& ops, const std::vector<std::string>& outputs) 
   std::vector<PaddleOp> kept;
   for (auto op = ops.rbegin(); op != ops.rend(); ++op) {
     size_t serves = 0;
-    for (const auto& [slot, names] : op->outputs)
+    for (const auto& [slot, names] : op->outputs) {
       for (const std::string& name : names) serves += needed.erase(name);
+    }
     if (serves == 0) continue;
     for (const auto& [slot, names] : op->inputs) needed.insert(names.begin(), names.end());
     kept.push_back(std::move(*op));

@@ -15,8 +15,9 @@ std::string extension_of(const fs::path& path) {
 }
 
 fs::path program_in(const fs::path& folder) {
-  for (const char* name : {"__model__", "model"})
+  for (const char* name : {"__model__", "model"}) {
     if (fs::is_regular_file(folder / name)) return folder / name;
+  }
   std::set<fs::path> found;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
     const fs::path& path = entry.path();
@@ -39,8 +40,9 @@ fs::path program_in(const fs::path& folder) {
 fs::path parameters_beside(const fs::path& program) {
   if (program.has_extension()) return fs::path(program).replace_extension(".pdiparams");
   const fs::path folder = program.has_parent_path() ? program.parent_path() : ".";
-  for (const char* name : {"__params__", "params"})
+  for (const char* name : {"__params__", "params"}) {
     if (fs::is_regular_file(folder / name)) return folder / name;
+  }
   return folder;
 }
 

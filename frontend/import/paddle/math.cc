@@ -1,5 +1,4 @@
 // Arithmetic, comparisons, reductions and ordering.
-
 #include <cmath>
 
 #include "frontend/import/paddle/node.h"

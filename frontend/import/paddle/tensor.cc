@@ -70,8 +70,9 @@ std::vector<Slice> slices_of(N n, const std::string& step_attribute) {
 
 /// A slice that loses its axis is one element, even where it is written as -1:0.
 void keep_one_element(std::vector<Slice>& slices, const Ints& dropped) {
-  for (Slice& each : slices)
+  for (Slice& each : slices) {
     if (contains(dropped, each.axis) && each.start == -1 && each.end == 0) each.end = INT64_MAX;
+  }
 }
 
 Value import_slice(N n) {

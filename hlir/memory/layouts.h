@@ -1,0 +1,28 @@
+// The values whose order in memory is settled before any plan. The others follow their producers.
+#pragma once
+
+#include <unordered_set>
+
+#include "hlir/graph/graph.h"
+
+namespace cinter::hlir {
+
+struct Layouts {
+  Layouts(const Graph& graph, const std::vector<NodePtr>& nodes, int lanes);
+
+  /// The dims of one of `rows_innermost`, outermost first.
+  std::optional<std::vector<int>> order_of(const Value& x) const;
+
+  /// What a caller or a routine reads.
+  std::unordered_set<Value> row_major;
+  std::unordered_set<Value> rows_innermost;
+};
+
+/// Whether a scan's states are so narrow, and its batch so large, that the vector lanes should hold
+/// sequences. Its inputs and outputs are then best stored with the rows innermost.
+bool runs_across_batch(const Scan& scan, int lanes);
+
+/// The value whose memory can serve as that of `x`.
+const Value& behind_reshapes(const Value& x);
+
+}  // namespace cinter::hlir

@@ -84,14 +84,21 @@ def ratios(above: list[float], below: list[float]) -> list[float]:
 def report_kernels(rounds: int, seconds: float) -> None:
     run = Microbenchmarks("-^(chain|crossover|threads|paced|ragged|denormals)/", rounds, seconds)
     peak = run.rates["peak/fma"]["cinter"]
-    rows = []
-    for case in (c for c in run.us if c not in run.cases("peak", "cell", "precision")):
-        own, peer = run.us[case]["cinter"], run.us[case]["onednn"]
-        shares = [share for share in ratios(run.rates[case]["cinter"], peak) if share]
-        rows.append([case, times(own), pair(shares, ".0%"), pair(ratios(peer, own), ".2f")])
-    header = ["Kernel", "Time, us", "Share of peak", "Speed-up over oneDNN"]
+    # The layers' times stand in the table of whole models.
+    layers = []
+    for case in run.cases("fc_mish", "gru"):
+        shares = pair(ratios(run.rates[case]["cinter"], peak), ".0%")
+        layers.append(
+            [case, shares, pair(ratios(run.us[case]["onednn"], run.us[case]["cinter"]), ".2f")]
+        )
     note = f"The measured peak is {pair((rate / 1e9 for rate in peak), '.0f')} GFLOP/s."
-    publish("kernels", f"{table(header, rows)}\n\n{note}")
+    publish(
+        "layers", f"{table(['Layer', 'Share of peak', 'Speed-up over oneDNN'], layers)}\n\n{note}"
+    )
+    others = run.cases("elementwise", "reduce", "softmax", "math", "compile")
+    publish(
+        "kernels", table(["Case", "Time, us"], [[c, times(run.us[c]["cinter"])] for c in others])
+    )
     cells = [
         [case, pair(ratios(run.rates[case]["gru"], run.rates[case]["minimal_gated_unit"]), ".2f")]
         for case in run.cases("cell")

@@ -1,24 +1,18 @@
 // Generates docs/operators.md from the importers' tables.
-#include <cstdlib>
-#include <fstream>
-
-#include "frontend/formats/files.h"
 #include "frontend/import/onnx/node.h"
 #include "frontend/import/paddle/node.h"
+#include "tests/support/expected_file.h"
 #include "tests/support/support.h"
 
 namespace cinter::test {
 namespace {
 
-constexpr const char* kCommand =
-    "CINTER_UPDATE_DOCS=1 build/cinter_tests --gtest_filter='OperatorsPage.*'";
-
 template <class Table>
-std::string table_of(const Table& rows) {
+std::string table_of(const Table& entries) {
   std::string text = "| Operator | Attributes |\n|---|---|\n";
-  for (const auto& [op, row] : rows) {
+  for (const auto& [op, entry] : entries) {
     std::string attributes;
-    for (const char c : row.attributes) attributes += c == ' ' ? ", " : std::string(1, c);
+    for (const char c : entry.attributes) attributes += c == ' ' ? ", " : std::string(1, c);
     text += fmt::format("| `{}` | {} |\n", op, attributes);
   }
   return text;
@@ -29,11 +23,9 @@ std::string page() {
 
 These are the operators that model files may use, with the attributes that cinter knows. A model
 that needs any other is refused: see [models.md](models.md). NetBuilder's operators are in
-[net_builder.h](../include/cinter/net_builder.h).
+[net_builder_methods.inc](../include/cinter/net_builder_methods.inc).
 
-This page is generated from the importers' tables:
-
-    {}
+`./dev rewrite` generates this page from the importers' tables.
 
 ## ONNX
 
@@ -45,17 +37,12 @@ This page is generated from the importers' tables:
 {} operators.
 
 {})",
-                     kCommand, onnx::operators().size(), onnx::kOldestOpset, onnx::kNewestOpset,
+                     onnx::operators().size(), onnx::kOldestOpset, onnx::kNewestOpset,
                      table_of(onnx::operators()), paddle::operators().size(),
                      table_of(paddle::operators()));
 }
 
-TEST(OperatorsPage, IsCurrent) {
-  const auto path = std::filesystem::path(CINTER_SOURCE_DIR) / "docs/operators.md";
-  if (std::getenv("CINTER_UPDATE_DOCS") != nullptr) std::ofstream(path) << page();
-  EXPECT_TRUE(formats::read_file(path) == page())
-      << "docs/operators.md is stale. Regenerate it with: " << kCommand;
-}
+TEST(Expected, OperatorsPage) { expect_file("docs/operators.md", page()); }
 
 }  // namespace
 }  // namespace cinter::test

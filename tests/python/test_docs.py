@@ -1,10 +1,12 @@
 """Runs the code samples of the README and the docs, in a folder with model.onnx, x.npy and h.npy.
 
 A page's Python blocks are one script. A C or C++ block with a `main` is a program, and a page's
-other C++ blocks are the body of one. Of the `sh` blocks, the `cinter` commands are run. A comment
-on the line before a block, such as <!-- needs a download -->, leaves it out.
+other C++ blocks are the body of one. Of the `sh` blocks, the `cinter` commands are run. A
+`console` block of one such command must show what it prints, and `./dev rewrite` makes it so. A
+comment on the line before a block, such as <!-- needs a download -->, leaves it out.
 """
 
+import os
 import re
 import shlex
 import sys
@@ -14,6 +16,7 @@ import pytest
 from support import BUILD, ROOT, command, normal, run
 
 BLOCK = re.compile(r"^(?:<!-- (.*?) -->\n)?```(\w*)\n((?s:.*?))^```", re.MULTILINE)
+SESSION = re.compile(r"^(```console\n\$ cinter (.*)\n)(?s:.*?)^```", re.MULTILINE)
 LIBRARY = [f"-I{ROOT}/include", f"-L{BUILD}", "-lcinter", f"-Wl,-rpath,{BUILD}"]
 COMPILERS = {"c": ["cc", "-std=c99"], "cpp": ["c++", "-std=c++20"]}
 
@@ -31,6 +34,16 @@ def programs(page, language):
     return whole + (["\n".join([*includes, "int main() {", *body, "}\n"])] if lines else [])
 
 
+def check_sessions(page):
+    def rerun(block):
+        return f"{block[1]}{command(*shlex.split(block[2])).stdout}```"
+
+    current = SESSION.sub(rerun, page.read_text())
+    if "CINTER_REWRITE" in os.environ:
+        page.write_text(current)
+    assert page.read_text() == current, "if that is meant, run ./dev rewrite"
+
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -45,6 +58,7 @@ def test_the_samples_run(page, recurrent, monkeypatch):
             command(*shlex.split(line, comments=True)[1:])
     if script := "".join(samples(page, "python")):
         run(sys.executable, "-c", script)
+    check_sessions(page)
     exported = ["-Iout", *folder.glob("out/*.a"), "-fopenmp", "-lm"]
     for language, compiler in COMPILERS.items():
         for code in programs(page, language):

@@ -119,6 +119,7 @@ TEST_F(CommandLine, ExplainAndBenchDescribeTheModel) {
   EXPECT_THAT(run_cinter({"explain", model, "--dot"}).out, HasSubstr("-> output0"));
   for (const auto& [stage, text] : std::map<std::string, std::string>{{"graph", "= matmul ("},
                                                                       {"fused", "= fc ("},
+                                                                      {"plan", "runner-up: "},
                                                                       {"loops", "sum(k < 4"},
                                                                       {"llvm", "@llvm.fmuladd"},
                                                                       {"asm", "cinter_run:"}}) {

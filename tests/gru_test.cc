@@ -195,7 +195,7 @@ TEST(WideGruConformance, ThreadsShareTheDirectionsAndThenEachStep) {
 
 TEST(NarrowGruConformance, ALargeBatchRunsAcrossTheLanes) {
   constexpr int64_t kSteps = 5, kBatch = 37, kWidth = 6;
-  const int vector_bytes = runtime::Target::of(options()).vector_bytes;
+  const int vector_bytes = runtime::Target::of(options()).vector_bytes();
   for (const int64_t hidden : {1, 3, 8}) {
     Random random(hidden);
     const Tensor wx = random.weight({kWidth, 3 * hidden}), wh = random.weight({hidden, 3 * hidden});

@@ -59,9 +59,7 @@ add_library(cinter_standalone STATIC
   runtime/call/exported.cc runtime/machine/features.cc runtime/threads/threads.cc
   runtime/routines/linalg.cc runtime/routines/sequences.cc runtime/routines/sort.cc)
 target_include_directories(cinter_standalone PRIVATE include ${PROJECT_SOURCE_DIR})
-target_compile_options(cinter_standalone PRIVATE -fno-exceptions -fno-sanitize=all
-                       # Export cannot make a unique symbol local, so two models would clash.
-                       $<$<CXX_COMPILER_ID:GNU>:-fno-gnu-unique>)
+target_compile_options(cinter_standalone PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_libraries(cinter_standalone PRIVATE OpenMP::OpenMP_CXX)
 set(standalone ${PROJECT_BINARY_DIR}/libcinter_standalone.a)
 set(exported_header ${PROJECT_SOURCE_DIR}/runtime/call/exported.h)

@@ -25,7 +25,8 @@ struct KnownFeature {
   std::string_view for_llvm;
   bool (*host_has)();
 };
-inline constexpr std::array kKnownFeatures = {
+// These tables are not inline: GCC would give them unique symbols, which export cannot make local.
+constexpr std::array kKnownFeatures = {
     KnownFeature{
         kAvx2, "+avx2,+fma,+bmi2",
         [] { return CINTER_CPU_HAS("avx2") && CINTER_CPU_HAS("fma") && CINTER_CPU_HAS("bmi2"); }},
@@ -45,7 +46,7 @@ struct NamedSet {
   std::string_view name;
   Features features;
 };
-inline constexpr std::array kNamedSets = {
+constexpr std::array kNamedSets = {
     NamedSet{Isa::portable, "portable", 0}, NamedSet{Isa::avx2, "avx2", kAvx2},
     NamedSet{Isa::avx512, "avx512", kAvx2 | kAvx512},
     NamedSet{Isa::avx512_bf16, "avx512_bf16", kAvx2 | kAvx512 | kAvx512Bf16}};

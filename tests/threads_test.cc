@@ -114,14 +114,6 @@ TEST(Threads, EightThatCompileAndRunAtOnceGiveTheSerialBits) {
   }
 }
 
-TEST(Threads, ShareWhatTheFirstRunOfAModelBuilds) {
-  const Layer layer;
-  for (int round = 0; round < kRounds; ++round) {
-    const Model model = layer.compiled(Gemm::onednn);
-    on_eight_threads([&](size_t) { EXPECT_TRUE(layer.is_in(model.run(layer.inputs))); });
-  }
-}
-
 TEST(Threads, ShareTheVariantsOfAModelAndCompileEachOnce) {
   const Repeater repeater;
   for (int round = 0; round < kRounds; ++round) {

@@ -26,7 +26,7 @@ struct KnownFeature {
   bool (*host_has)();
 };
 // These tables are not inline: GCC would give them unique symbols, which export cannot make local.
-constexpr std::array kKnownFeatures = {
+[[maybe_unused]] constexpr std::array kKnownFeatures = {
     KnownFeature{
         kAvx2, "+avx2,+fma,+bmi2",
         [] { return CINTER_CPU_HAS("avx2") && CINTER_CPU_HAS("fma") && CINTER_CPU_HAS("bmi2"); }},
@@ -46,7 +46,7 @@ struct NamedSet {
   std::string_view name;
   Features features;
 };
-constexpr std::array kNamedSets = {
+[[maybe_unused]] constexpr std::array kNamedSets = {
     NamedSet{Isa::portable, "portable", 0}, NamedSet{Isa::avx2, "avx2", kAvx2},
     NamedSet{Isa::avx512, "avx512", kAvx2 | kAvx512},
     NamedSet{Isa::avx512_bf16, "avx512_bf16", kAvx2 | kAvx512 | kAvx512Bf16}};

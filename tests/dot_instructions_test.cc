@@ -39,8 +39,11 @@ class Dot : public testing::TestWithParam<DotInstruction> {
 
   Tensor by_definition() const {
     Tensor y(dot.accumulator, {kRows, kLanes});
-    const auto word = [](const Tensor& of, int64_t n) {
-      return static_cast<const uint32_t*>(of.data())[n];
+    const auto word = [&](const Tensor& of, int64_t n) {
+      const int64_t bytes = dot.group * size_of(of.dtype());
+      uint32_t bits = 0;
+      std::memcpy(&bits, static_cast<const char*>(of.data()) + n * bytes, bytes);
+      return bits;
     };
     for (int64_t n = 0; n < y.size(); ++n) {
       uint32_t& sum = static_cast<uint32_t*>(y.data())[n] = 0;

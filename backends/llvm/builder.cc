@@ -5,7 +5,7 @@
 #include <deque>
 
 #include "runtime/support.h"
-#include "runtime/tensor/half.h"
+#include "runtime/tensor/encoding.h"
 
 namespace cinter::backends {
 
@@ -33,7 +33,8 @@ int Builder::lanes_in(Value* value) {
 
 Value* Builder::constant(const Scalar& value) {
   const DType dtype = value.dtype();
-  if (is_half(dtype)) return getInt16(runtime::to_half(value.real(), dtype));
+  if (runtime::is_encoded(dtype))
+    return llvm::ConstantInt::get(register_type(dtype), runtime::encode(value, dtype));
   if (is_float(dtype)) return llvm::ConstantFP::get(register_type(dtype), value.real());
   return llvm::ConstantInt::get(register_type(dtype), value.integer());
 }

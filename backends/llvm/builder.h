@@ -23,7 +23,7 @@ class Builder : public llvm::IRBuilder<> {
 
   const runtime::Target& target() const { return target_; }
 
-  /// In registers a boolean is an i1, and f16 and bf16 are their bits in an i16.
+  /// In registers a boolean is an i1, and the half floats and the tiny types are their bits.
   llvm::Type* register_type(DType dtype);
   llvm::Type* memory_type(DType dtype);
   /// `element` in as many lanes as `like` has.

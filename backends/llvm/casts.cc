@@ -1,11 +1,17 @@
-// Conversions. Those of f16 and bf16 are spelled out in integer instructions, because LLVM would
-// call library functions that not every libgcc has.
+// Conversions. Those of the narrow floats are spelled out in integer instructions, because LLVM
+// would call library functions that not every libgcc has.
 #include <llvm/IR/IntrinsicsX86.h>
 
+#include <bit>
+#include <cmath>
+
 #include "backends/llvm/ops.h"
+#include "runtime/tensor/encoding.h"
 
 namespace cinter::backends {
 namespace {
+
+using runtime::FloatFormat;
 
 /// Conversions of one value, or of one vector.
 class Converter {
@@ -14,11 +20,13 @@ class Converter {
 
   Value* convert(Value* x, DType from, DType to) {
     if (from == to) return x;
-    if (is_half(from))
-      return convert(from == DType::bf16 ? from_bf16(x) : from_f16(x), DType::f32, to);
-    if (is_half(to)) {
+    if (is_tiny(from) && is_integer(from)) return convert(to_int8(x, from), DType::i8, to);
+    if (runtime::is_encoded(from)) return convert(decode(x, from), DType::f32, to);
+    if (is_tiny(to) && is_integer(to))
+      return b_.CreateAnd(convert(x, from, DType::i8), (1 << runtime::bits_in(to)) - 1);
+    if (runtime::is_encoded(to)) {
       Value* single = from == DType::f32 ? x : round_to_odd(convert(x, from, DType::f64));
-      return b_.CreateTrunc(to == DType::bf16 ? to_bf16(single) : to_f16(single), type(to));
+      return b_.CreateTrunc(encode(single, to), type(to));
     }
     if (to == DType::boolean) {
       Value* zero = llvm::Constant::getNullValue(x->getType());
@@ -60,37 +68,67 @@ class Converter {
     return float_of(b_.CreateOr(truncated, as_word(b_.CreateFCmpONE(back, x))));
   }
 
-  Value* from_bf16(Value* x) {
-    return float_of(b_.CreateShl(b_.CreateZExt(x, type(DType::u32)), 16));
+  Value* to_int8(Value* x, DType from) {
+    const int unused = 8 - runtime::bits_in(from);
+    return is_signed_integer(from) ? b_.CreateAShr(b_.CreateShl(x, unused), unused)
+                                   : b_.CreateAnd(x, 0xff >> unused);
   }
 
-  Value* to_bf16(Value* x) {
-    Value* quiet_nan = b_.CreateOr(b_.CreateLShr(bits_of(x), 16), 0x40);
-    return b_.CreateSelect(b_.CreateFCmpUNO(x, x), quiet_nan, round_off(bits_of(x), 16));
-  }
-
-  Value* from_f16(Value* x) {
+  Value* decode(Value* x, DType from) {
     Value* wide = b_.CreateZExt(x, type(DType::u32));
-    Value* magnitude = b_.CreateAnd(wide, 0x7fff);
-    Value* special = b_.CreateICmpUGE(magnitude, word(0x7c00));
-    Value* rebias = b_.CreateSelect(special, word((255 - 31) << 23), word((127 - 15) << 23));
-    Value* normal = b_.CreateAdd(b_.CreateShl(magnitude, 13), rebias);
-    Value* denormal =
-        bits_of(b_.CreateFMul(b_.CreateSIToFP(magnitude, type(DType::f32)), real(0x1p-24)));
-    Value* result = b_.CreateSelect(b_.CreateICmpULT(magnitude, word(0x400)), denormal, normal);
-    return float_of(b_.CreateOr(result, b_.CreateShl(b_.CreateAnd(wide, 0x8000), 16)));
+    if (from == DType::bf16) return float_of(b_.CreateShl(wide, 16));
+    if (from != DType::f8e8m0) return decode(wide, FloatFormat::of(from));
+    // With its top fraction bit set, the lowest exponent gives 2^-127 and the highest NaN.
+    Value* is_extreme = b_.CreateICmpUGE(b_.CreateSub(wide, word(1)), word(0xfe));
+    return float_of(
+        b_.CreateOr(b_.CreateShl(wide, 23), b_.CreateSelect(is_extreme, word(1 << 22), word(0))));
   }
 
-  Value* to_f16(Value* x) {
+  Value* encode(Value* x, DType to) {
+    if (to == DType::bf16) {
+      Value* quiet_nan = b_.CreateOr(b_.CreateLShr(bits_of(x), 16), 0x40);
+      return b_.CreateSelect(b_.CreateFCmpUNO(x, x), quiet_nan, round_off(bits_of(x), 16));
+    }
+    if (to != DType::f8e8m0) return encode(x, FloatFormat::of(to));
+    Value* nearest = b_.CreateLShr(b_.CreateAdd(bits_of(x), word(1 << 22)), 23);
+    nearest = b_.CreateSelect(b_.CreateFCmpOLT(x, real(0x1.8p-127)), word(0),
+                              b_.smin(nearest, word(0xff)));
+    return b_.CreateSelect(b_.CreateFCmpOGT(x, real(0)), nearest, word(0xff));
+  }
+
+  /// How far a format's sign lies below that of a float32.
+  static int sign_shift(const FloatFormat& f) { return std::countl_zero<uint32_t>(f.sign); }
+
+  Value* decode(Value* bits, const FloatFormat& f) {
+    Value* magnitude = b_.CreateAnd(bits, f.sign - 1);
+    Value* special = b_.CreateICmpUGT(magnitude, word(f.largest));
+    const int highest_exponent = (f.sign - 1) >> f.fraction_bits;
+    Value* rebias =
+        b_.CreateSelect(special, word((255 - highest_exponent) << 23), word((127 - f.bias) << 23));
+    Value* normal = b_.CreateAdd(b_.CreateShl(magnitude, 23 - f.fraction_bits), rebias);
+    Value* denormal = bits_of(b_.CreateFMul(b_.CreateSIToFP(magnitude, type(DType::f32)),
+                                            real(std::ldexp(1, 1 - f.bias - f.fraction_bits))));
+    Value* result =
+        b_.CreateSelect(b_.CreateICmpULT(magnitude, word(1 << f.fraction_bits)), denormal, normal);
+    result = float_of(b_.CreateOr(result, b_.CreateShl(b_.CreateAnd(bits, f.sign), sign_shift(f))));
+    if (f.has_negative_zero()) return result;
+    return b_.CreateSelect(b_.CreateICmpEQ(bits, word(f.nan)), real(NAN), result);
+  }
+
+  Value* encode(Value* x, const FloatFormat& f) {
     Value* magnitude = b_.CreateUnaryIntrinsic(Intrinsic::fabs, x);
-    Value* normal = round_off(b_.CreateSub(bits_of(magnitude), word((127 - 15) << 23)), 13);
-    // Next to 0.5, floats are as far apart as f16's denormals, so the addition does the rounding.
-    Value* denormal =
-        b_.CreateSub(bits_of(b_.CreateFAdd(magnitude, real(0.5))), bits_of(real(0.5)));
-    Value* result = b_.CreateSelect(b_.CreateFCmpOLT(magnitude, real(0x1p-14)), denormal, normal);
-    result = b_.CreateSelect(b_.CreateFCmpOGE(magnitude, real(0x1p16)), word(0x7c00), result);
-    result = b_.CreateSelect(b_.CreateFCmpUNO(x, x), word(0x7e00), result);
-    return b_.CreateOr(result, b_.CreateAnd(b_.CreateLShr(bits_of(x), 16), 0x8000));
+    Value* normal = round_off(b_.CreateSub(bits_of(magnitude), word((127 - f.bias) << 23)),
+                              23 - f.fraction_bits);
+    // Next to this, floats are as far apart as the format's denormals, so the addition rounds.
+    Value* large = real(std::ldexp(1, 24 - f.bias - f.fraction_bits));
+    Value* denormal = b_.CreateSub(bits_of(b_.CreateFAdd(magnitude, large)), bits_of(large));
+    Value* result = b_.CreateSelect(b_.CreateFCmpOLT(magnitude, real(std::ldexp(1, 1 - f.bias))),
+                                    denormal, b_.smin(normal, word(f.overflow())));
+    result = b_.CreateSelect(b_.CreateFCmpUNO(x, x), word(f.nan), result);
+    Value* with_sign =
+        b_.CreateOr(result, b_.CreateAnd(b_.CreateLShr(bits_of(x), sign_shift(f)), f.sign));
+    if (f.has_negative_zero()) return with_sign;
+    return b_.CreateSelect(b_.CreateIsNull(result), result, with_sign);
   }
 
   Builder& b_;

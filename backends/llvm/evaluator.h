@@ -54,6 +54,8 @@ class Evaluator {
     bool in_lanes;
     /// One dot instruction sums the whole of the last axis.
     bool in_groups;
+    /// The last axis runs over the fields of a byte, which then share its load.
+    bool is_unrolled;
     /// The innermost axis that is a loop.
     size_t inner;
   };
@@ -92,7 +94,7 @@ class Evaluator {
 
   void prefetch_shared(const Pass& pass);
   const lang::DotInstruction* dot_for(const lang::Expr& reduction) const;
-  Value* group_of(const lang::Expr& factor, Point point);
+  Value* group_of(const lang::Expr& factor, int group, Point point);
 
   Builder& b_;
   Value* frame_;

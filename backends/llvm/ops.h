@@ -24,7 +24,8 @@ InlineMath emit_inline_math(Builder& b, lang::ScalarOp op, const IrValues& opera
 /// VCVTNE2PS2BF16 on up to 32 floats, or on one. A target without it gets the same bits.
 Value* narrow_to_bf16(Builder& b, Value* x);
 
-/// The new sums. `left` and `right` are 32-bit words: one for each lane of `sums`, or one for all.
+/// The new sums. `left` and `right` are words of terms: one for each lane of `sums`, or one for
+/// all.
 Value* emit_dot(Builder& b, const lang::DotInstruction& dot, Value* sums, Value* left,
                 Value* right);
 

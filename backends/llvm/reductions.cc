@@ -14,6 +14,8 @@ using lang::Expr;
 using lang::Reduction;
 
 constexpr int kMaxChains = 4;
+/// In one byte of packed weights.
+constexpr int64_t kMaxFields = 4;
 
 const Reduction& reduction_in(const Expr& expr) { return *lang::as<Reduction>(expr); }
 const Expr& body_of(const Expr& reduction) { return operands_of(reduction)[0]; }
@@ -98,7 +100,11 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
   const int in_flight = b_.target().multiply_add_ports * b_.target().multiply_add_latency;
   const auto wanted = std::min<int64_t>(
       {ceil_div(in_flight, static_cast<int64_t>(count)), kMaxChains, length / step / 2});
-  pass.chains = innermost && wanted > 1 ? static_cast<int>(std::bit_floor<uint64_t>(wanted)) : 1;
+  pass.is_unrolled =
+      !pass.in_lanes && length <= kMaxFields && lang::unpacks(body_of(reductions[0]));
+  pass.chains = innermost && !pass.is_unrolled && wanted > 1
+                    ? static_cast<int>(std::bit_floor<uint64_t>(wanted))
+                    : 1;
 
   IrValues values;
   for (int chain = 0; chain < pass.chains; ++chain) {
@@ -182,6 +188,11 @@ IrValues Evaluator::reduce_last_axis(const Pass& pass, Value* extent, IrValues v
     });
     done = end;
   };
+  if (pass.is_unrolled) {
+    for (int64_t n = 0; n < llvm::cast<llvm::ConstantInt>(extent)->getSExtValue(); ++n)
+      accumulate(pass, {nullptr, n}, b_.integer(1), values);
+    return values;
+  }
   if (pass.chains > 1) advance(pass.chains);
   advance(1);
   if (!pass.in_lanes) return values;
@@ -214,13 +225,12 @@ const lang::DotInstruction* Evaluator::dot_for(const Expr& reduction) const {
 }
 
 /// A factor's whole group, as one word.
-Value* Evaluator::group_of(const Expr& factor, Point point) {
+Value* Evaluator::group_of(const Expr& factor, int group, Point point) {
   if (Value* word = known(factor, point)) return word;
   const lang::Load& element = *lang::widened_load(factor);
   Address words = address_of(element.buffer, element.address(), point);
-  words.stride =
-      b_.CreateUDiv(words.stride, b_.integer(size_of(DType::u32) / size_of(words.dtype)));
-  words.dtype = DType::u32;
+  words.stride = b_.CreateUDiv(words.stride, b_.integer(group));
+  words.dtype = group * size_of(words.dtype) == size_of(DType::u16) ? DType::u16 : DType::u32;
   ActiveLanes lanes = lanes_at(point);
   if (element.buffer.node()->padded) lanes = {lanes.width, lanes.width};
   return scopes_.back()[{factor.node(), distinct(factor, point)}] = load(b_, words, lanes);
@@ -247,8 +257,8 @@ void Evaluator::accumulate(const Pass& pass, Sum position, Value* count, std::sp
     Value* next = nullptr;
     if (pass.in_groups) {
       const lang::DotInstruction& dot = *dot_for(reduction);
-      auto words =
-          transformed(operands_of(body), [&](const Expr& x) { return group_of(x, point); });
+      auto words = transformed(operands_of(body),
+                               [&](const Expr& x) { return group_of(x, dot.group, point); });
       if (lang::widened_load(operands_of(body)[0])->buffer.dtype() != dot.left)
         std::swap(words[0], words[1]);
       next = emit_dot(b_, dot, values[n], words[0], words[1]);

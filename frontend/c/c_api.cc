@@ -1,6 +1,7 @@
 #include "cinter/c_api.h"
 
 #include "cinter/stream.h"
+#include "cinter/tune.h"
 #include "frontend/compile/settings.h"
 #include "runtime/support.h"
 #include "runtime/tensor/memory.h"
@@ -11,6 +12,8 @@ struct cinter_model {
   Model model;
   /// Of the inputs, with -1 for an open size.
   std::vector<std::vector<int64_t>> shapes;
+  Program program;
+  Options options;
 };
 
 struct cinter_context {
@@ -23,7 +26,8 @@ namespace {
 
 static_assert(static_cast<DType>(CINTER_BOOL) == DType::boolean &&
               static_cast<DType>(CINTER_U8) == DType::u8 &&
-              static_cast<DType>(CINTER_F64) == DType::f64);
+              static_cast<DType>(CINTER_F64) == DType::f64 &&
+              static_cast<DType>(CINTER_U2) == DType::u2);
 
 thread_local std::string last_error;
 
@@ -70,7 +74,7 @@ std::span<const T> array(const T* items, size_t count, const char* what) {
 Tensor view_of(const cinter_tensor& tensor) {
   const char* name = present(tensor.name, "a tensor's name");
   try {
-    if (tensor.dtype < CINTER_BOOL || tensor.dtype > CINTER_F64) {
+    if (tensor.dtype < CINTER_BOOL || tensor.dtype > CINTER_U2) {
       fail<InputError>("{} is no dtype", tensor.dtype);
     }
     if (tensor.rank < 0 || tensor.rank > runtime::kMaxRank) {
@@ -128,7 +132,7 @@ cinter_status load_with(const char* const* options, cinter_model** model, Read r
       return transformed(input.shape, [](const Dim& dim) { return dim.constant().value_or(-1); });
     };
     *model = new cinter_model{compile(program, settings.options),
-                              transformed(program.inputs(), shape_of)};
+                              transformed(program.inputs(), shape_of), program, settings.options};
   });
 }
 
@@ -192,6 +196,23 @@ size_t cinter_model_output_count(const cinter_model* model) {
 const char* cinter_model_output_name(const cinter_model* model, size_t index) {
   if (index >= cinter_model_output_count(model)) return nullptr;
   return model->model.output_names()[index].c_str();
+}
+
+cinter_status cinter_model_tune(const cinter_model* model, const cinter_tensor* inputs,
+                                size_t input_count, size_t sample_count, double max_error,
+                                const char* path, double* error, double* speed_up) {
+  return guarded([&] {
+    present(path, "the path");
+    std::vector<Tensors> samples;
+    for (size_t n = 0; n < sample_count; ++n)
+      samples.push_back(
+          views_of(present(inputs, "the list of tensors") + n * input_count, input_count));
+    const TuneResult result =
+        tune(present(model, "the model")->program, samples, max_error, model->options);
+    write_tuning(result.tuning, path);
+    if (error != nullptr) *error = result.error;
+    if (speed_up != nullptr) *speed_up = result.speed_up;
+  });
 }
 
 cinter_status cinter_context_new(const cinter_model* model, cinter_context** context) {

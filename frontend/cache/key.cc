@@ -4,6 +4,7 @@
 
 #include "backends/llvm/digest.h"
 #include "backends/onednn/gemm.h"
+#include "cinter/tune.h"
 #include "frontend/cache/encoding.h"
 #include "hlir/graph/rewrite.h"
 
@@ -131,13 +132,14 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
   if (kBuild.empty()) return std::nullopt;
   // The bindings stop compiling when either gains a member, which may belong in the key.
   const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache, progress,
-               flush_denormals] = options;
+               flush_denormals, emulate_vnni, tuning] = options;
   const auto [features, emulated, l1_bytes, l2_bytes, ports, latency] =
       runtime::Target::of(options);
   return backends::digest(
       Encoder()
           .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
           .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
+          .add(tuning ? format_tuning(*tuning) : "")
           .add(features, emulated, l1_bytes, l2_bytes, ports, latency, runtime::host_features())
           .take());
 }

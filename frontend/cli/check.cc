@@ -7,7 +7,8 @@ namespace cinter::cli {
 
 void check(const Arguments& arguments) {
   const Program program = read_model(arguments);
-  const bool is_coarse = arguments.options.precision == Precision::bf16 ||
+  const bool is_coarse = arguments.options.precision != Precision::f32 ||
+                         arguments.options.tuning ||
                          std::ranges::any_of(program.inputs(), is_half, &TensorInfo::dtype);
   const double tolerance = arguments.tolerance.value_or(is_coarse ? 5e-2 : 1e-3);
   const Tensors inputs = gather_inputs(program, arguments, true);

@@ -25,6 +25,8 @@ struct Arguments {
   std::string stage;
   bool json = false;
   bool dot = false;
+  double max_error = 0;
+  std::string samples, output;
 };
 
 /// Wrong usage, which ends with status 2.
@@ -42,6 +44,10 @@ Program read_model(const Arguments& arguments, std::vector<std::string> outputs 
 /// Reads the inputs that were given. With `make_up`, it invents the others.
 Tensors gather_inputs(const Program& program, const Arguments& arguments, bool make_up);
 
+/// One for each .npz file of `--samples`, with the inputs that were given added to each. Without
+/// that folder those are the only sample, if there are any.
+std::vector<Tensors> gather_samples(const Program& program, const Arguments& arguments);
+
 /// Lowers for the declared inputs, unless some were given or the graph depends on them.
 frontend::Lowered lower(const Program& program, const Arguments& arguments);
 
@@ -49,6 +55,7 @@ void run(const Arguments& arguments);
 void bench(const Arguments& arguments);
 void explain(const Arguments& arguments);
 void check(const Arguments& arguments);
+void tune(const Arguments& arguments);
 void export_library(const Arguments& arguments);
 
 /// Parses the arguments, runs the command, and returns the exit status.

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <cstring>
 #include <random>
 
 #include "frontend/cli/commands.h"
@@ -54,12 +55,14 @@ Tensor read_tensor(const std::filesystem::path& path) {
   }
 }
 
-/// NumPy's defaults are float64 and int64, and it has no bfloat16, so those are converted.
-Tensor convert(const Tensor& tensor, const TensorInfo& input) {
+/// NumPy's defaults are float64 and int64, and it has no bfloat16 and no tiny types, so those are
+/// converted.
+Tensor convert(const Tensor& tensor, const TensorInfo& input, bool tells = true) {
   const DType from = tensor.dtype();
   if (from == input.dtype) return tensor;
   const bool narrows_float = (from == DType::f64 && input.dtype == DType::f32) ||
-                             (from == DType::f32 && input.dtype == DType::bf16);
+                             (from == DType::f32 && is_float(input.dtype) &&
+                              (input.dtype == DType::bf16 || is_tiny(input.dtype)));
   if (!narrows_float && !(is_integer(from) && is_integer(input.dtype))) {
     fail<InputError>("input \"{}\" is {}, but the model takes {}", input.name, tensor, input.dtype);
   }
@@ -70,7 +73,9 @@ Tensor convert(const Tensor& tensor, const TensorInfo& input) {
                        input.dtype);
     }
   }
-  fmt::print(stderr, "note: converted input \"{}\" from {} to {}\n", input.name, from, input.dtype);
+  if (tells)
+    fmt::print(stderr, "note: converted input \"{}\" from {} to {}\n", input.name, from,
+               input.dtype);
   return result;
 }
 
@@ -109,6 +114,37 @@ void invent_missing(const Program& program, Lists shapes, const Lists& offsets, 
   }
 }
 
+/// In the order of the numbers in their names, since they may be the frames of a stream.
+std::vector<std::filesystem::path> archives_in(const std::filesystem::path& folder) {
+  std::error_code error;
+  std::vector<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    const bool is_hidden = entry.path().filename().string().starts_with('.');
+    if (!is_hidden && strcasecmp(entry.path().extension().c_str(), ".npz") == 0)
+      files.push_back(entry.path());
+  }
+  if (error) fail<FileError>("{}: cannot list the samples: {}", folder.string(), error.message());
+  if (files.empty()) fail<FileError>("{}: it holds no .npz file", folder.string());
+  std::ranges::sort(
+      files, [](const auto& a, const auto& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+  return files;
+}
+
+/// An array called NAME.lod holds the offsets of the input NAME.
+void add_archive(const Program& program, const std::filesystem::path& file, bool tells,
+                 Tensors& sample) {
+  const Tensors arrays = formats::read_npz(file);
+  for (const auto& [name, array] : arrays) {
+    const std::string owner = name.substr(0, name.rfind('.'));
+    if (name.ends_with(".lod") && arrays.contains(owner)) {
+      if (!is_integer(array.dtype())) fail<InputError>("the offsets \"{}\" are {}", name, array);
+      sample.at(owner).set_offsets(array.cast(DType::i64).values<int64_t>());
+    } else {
+      sample[name] = convert(array, find_input(program, name), tells);
+    }
+  }
+}
+
 }  // namespace
 
 std::pair<std::string, std::string> split_assignment(const std::string& text) {
@@ -143,6 +179,21 @@ Tensors gather_inputs(const Program& program, const Arguments& arguments, bool m
     }
   }
   return tensors;
+}
+
+std::vector<Tensors> gather_samples(const Program& program, const Arguments& arguments) {
+  const Tensors given = gather_inputs(program, arguments, false);
+  if (arguments.samples.empty()) return given.empty() ? std::vector<Tensors>() : std::vector{given};
+  std::vector<Tensors> samples;
+  for (const std::filesystem::path& file : archives_in(arguments.samples)) {
+    try {
+      const bool is_first = samples.empty();
+      add_archive(program, file, is_first, samples.emplace_back(given));
+    } catch (const Error&) {
+      rethrow_in(file.string());
+    }
+  }
+  return samples;
 }
 
 }  // namespace cinter::cli

@@ -44,16 +44,18 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
                   "A .npy file or an ONNX .pb tensor");
   add_assignments(command, "--lod", arguments.offsets, "NAME=0,3,7",
                   "The sequence offsets of a ragged input");
-  if (name != "run")
+  if (name != "run" && name != "tune")
     add_assignments(command, "--shape", arguments.shapes, "NAME=2x3",
                     "The shape of an input that is made up");
   command.add_option("--params", arguments.params, "Paddle's combined parameter file");
   command.add_option("--threads", options.threads, "Default: the CPUs that the process may use")
       ->check(CLI::Range(1, 4096));
-  add_setting(command, options, "isa", "native|portable|avx2|avx512|avx512_bf16",
+  add_setting(command, options, "isa",
+              "native|portable|avx2|avx2_vnni|avx512|avx512_vnni|avx512_bf16",
               "The instructions to generate");
-  add_setting(command, options, "precision", "f32|bf16",
-              "How weights are stored. Inputs and outputs keep their types");
+  add_setting(command, options, "precision", "f32|bf16|int8",
+              "How layers with weights compute. Inputs and outputs keep their types");
+  add_setting(command, options, "tuning", "FILE", "A precision for each layer, as `tune` wrote it");
   add_setting(command, options, "gemm", "auto|jit|onednn", "Who computes large matrix products");
   add_setting(command, options, "passes", "A,B", "Run only these pattern passes, or none");
   command.add_flag("--flush-denormals", options.flush_denormals,
@@ -92,7 +94,18 @@ void add_commands(CLI::App& app, Arguments& arguments) {
 
   add_command(app, "check", "Compare with the reference interpreter", arguments, check)
       .add_option("--tolerance", arguments.tolerance,
-                  "Absolute plus relative. Default: 1e-3, or 5e-2 with 16-bit floats")
+                  "Absolute plus relative. Default: 1e-3, or 5e-2 in fewer bits")
+      ->check(CLI::NonNegativeNumber);
+
+  CLI::App& tuning = add_command(app, "tune", "Choose a precision for each layer", arguments, tune);
+  tuning.add_option("--output", arguments.output, "The tuning file to write")->required();
+  tuning
+      .add_option("--samples", arguments.samples,
+                  "A folder of .npz files, each with one run's inputs")
+      ->type_name("DIR");
+  tuning
+      .add_option("--max-error", arguments.max_error,
+                  "The relative L2 distance from float32 that outputs may have. Default: 0")
       ->check(CLI::NonNegativeNumber);
 
   CLI::App& exporting =

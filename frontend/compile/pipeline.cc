@@ -2,9 +2,11 @@
 
 #include "backends/onednn/gemm.h"
 #include "frontend/compile/progress.h"
+#include "frontend/tune/identity.h"
 #include "hlir/graph/rewrite.h"
 #include "hlir/lowering/lower.h"
 #include "hlir/passes/precision.h"
+#include "hlir/passes/quantized/passes.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/reference/interpreter.h"
 #include "hlir/tracing/splits.h"
@@ -15,20 +17,34 @@ namespace {
 using hlir::Graph;
 using hlir::Input;
 
-Graph to_primitives(Graph graph, const Options& options) {
-  const auto set_precision = [&](Graph f32) {
-    if (options.precision == Precision::f32) return f32;
-    return hlir::store_weights_in_bf16(std::move(f32), runtime::Target::of(options));
+Graph fuse(const Graph& graph, const Source& source, const Options& options,
+           std::vector<hlir::PassEvent>& events) {
+  return hlir::fold_constants(hlir::run_pattern_passes(hlir::fold_constants(graph), options.passes,
+                                                       source.op_versions, events));
+}
+
+Graph to_primitives(Graph graph, const Options& options,
+                    const std::function<void(const hlir::Layer&)>& note = nullptr) {
+  const runtime::Target target = runtime::Target::of(options);
+  const auto precision_of = [&](const hlir::Layer& layer) {
+    if (note) note(layer);
+    const bool is_tuned = options.tuning && options.tuning->precisions.contains(layer.name);
+    return is_tuned ? options.tuning->precisions.at(layer.name) : options.precision;
+  };
+  const auto set_precisions = [&](Graph f32) {
+    if (options.precision == Precision::f32 && !options.tuning) return f32;
+    return hlir::set_precisions(std::move(f32), target, precision_of);
   };
   const std::vector<std::function<Graph(Graph)>> passes = {
       [](Graph named) { return hlir::expand_named(std::move(named)); },
       hlir::keep_float32_between_ops,
-      hlir::fold_constants,
       hlir::hoist_from_scans,
+      [&](Graph unfolded) { return hlir::keep_quantized(std::move(unfolded), target); },
+      hlir::fold_constants,
       hlir::inline_single_steps,
       hlir::simplify_index_maps,
       hlir::fold_products_into_tables,
-      set_precision,
+      set_precisions,
       hlir::fold_constants,
       hlir::share_common_subexpressions,
       hlir::skip_round_trips,
@@ -74,12 +90,12 @@ Traced trace(const Source& source, const Tensors& sample) {
 }
 
 Lowered lower(const Source& source, const Options& options, Traced traced) {
+  require_own_tuning(source, options);
   hlir::Trace& trace = traced.trace;
   const hlir::Trace::Scope scope(trace);
   Lowered lowered{.imported = std::move(traced.graph)};
   Progress::enter("rewriting the graph");
-  lowered.fused = hlir::fold_constants(hlir::run_pattern_passes(
-      hlir::fold_constants(lowered.imported), options.passes, source.op_versions, lowered.events));
+  lowered.fused = fuse(lowered.imported, source, options, lowered.events);
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused, options);
   Progress::enter("scheduling loops");
@@ -91,6 +107,20 @@ Lowered lower(const Source& source, const Options& options, Traced traced) {
   lowered.pinned = trace.pinned();
   describe_interface(trace, lowered);
   return lowered;
+}
+
+std::vector<hlir::Layer> layers_of(const Source& source, const Options& options,
+                                   const Tensors& sample) {
+  Traced traced = trace(source, source.adapts ? sample : Tensors());
+  const hlir::Trace::Scope scope(traced.trace);
+  std::vector<hlir::PassEvent> events;
+  std::vector<hlir::Layer> layers;
+  to_primitives(fuse(traced.graph, source, options, events), options,
+                [&](const hlir::Layer& layer) {
+                  if (std::ranges::count(layers, layer.name, &hlir::Layer::name) == 0)
+                    layers.push_back(layer);
+                });
+  return layers;
 }
 
 void declare_parameter(runtime::Parameter parameter, const Shape& shape, lang::Module& module,

@@ -5,6 +5,7 @@
 #include "cinter/lang/schedule.h"
 #include "frontend/compile/source.h"
 #include "hlir/passes/patterns.h"
+#include "hlir/passes/precision.h"
 #include "hlir/scheduling/plan.h"
 
 namespace cinter::frontend {
@@ -38,6 +39,10 @@ Lowered lower(const Source& source, const Options& options, Traced traced);
 inline Lowered lower(const Source& source, const Options& options, const Tensors& sample = {}) {
   return lower(source, options, trace(source, sample));
 }
+/// Those that can have a precision of their own, in order. The options must have a tuning.
+std::vector<hlir::Layer> layers_of(const Source& source, const Options& options,
+                                   const Tensors& sample);
+
 /// Fills in only the module and the signature.
 Lowered lower(const lang::Schedule& schedule, const Options& options);
 

@@ -22,18 +22,27 @@ thread_local Progress* current = nullptr;
 
 }  // namespace
 
-Progress::Progress(const std::string& subject, bool wanted) : outer_(std::exchange(current, this)) {
+Progress::Progress(const std::string& subject, bool wanted, const char* activity)
+    : outer_(std::exchange(current, this)) {
   if (!wanted || isatty(STDERR_FILENO) == 0) return;
   // Short and plain, since a line that wraps cannot be erased.
   std::string name = std::filesystem::path(subject).filename().string().substr(0, 30);
   std::ranges::replace_if(name, [](unsigned char c) { return std::iscntrl(c) != 0; }, '?');
-  ticker_ = std::jthread([this, name](const std::stop_token& stop) { show(stop, name); });
+  ticker_ = std::jthread([this, title = fmt::format("{} {}", activity, name)](
+                             const std::stop_token& stop) { show(stop, title); });
 }
 
 Progress::~Progress() { current = outer_; }
 
 void Progress::enter(const char* stage) {
   if (current != nullptr) current->stage_ = stage;
+  count(0, 0);
+}
+
+void Progress::count(size_t done, size_t all) {
+  if (current == nullptr) return;
+  current->done_ = done;
+  current->all_ = all;
 }
 
 void Progress::show(const std::stop_token& stop, const std::string& subject) const {
@@ -46,8 +55,9 @@ void Progress::show(const std::stop_token& stop, const std::string& subject) con
   if (stops_within(1s)) return;
   do {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
-    std::fprintf(stderr, "%scompiling %s: %s, %.1f s", kEraseLine, subject.c_str(), stage_.load(),
-                 elapsed.count());
+    const std::string share = all_ > 0 ? fmt::format(", {} of {}", done_.load(), all_.load()) : "";
+    std::fprintf(stderr, "%s%s: %s%s, %.1f s", kEraseLine, subject.c_str(), stage_.load(),
+                 share.c_str(), elapsed.count());
   } while (!stops_within(200ms));
   std::fputs(kEraseLine, stderr);
 }

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "cinter/tune.h"
 #include "runtime/support.h"
 
 namespace cinter::frontend {
@@ -29,6 +30,16 @@ std::vector<std::string> parse_passes(std::string_view value) {
 
 }  // namespace
 
+std::string_view name_of(Precision precision) {
+  return precision == Precision::f32 ? "f32" : precision == Precision::bf16 ? "bf16" : "int8";
+}
+
+Precision parse_precision(std::string_view name) {
+  return choose<Precision, InputError>(
+      "precision", name,
+      {{"f32", Precision::f32}, {"bf16", Precision::bf16}, {"int8", Precision::int8}});
+}
+
 void Settings::set(std::string_view name, std::string_view value) {
   const auto flag = [&] {
     return choose<bool, InputError>(name, value, {{"0", false}, {"1", true}});
@@ -40,11 +51,16 @@ void Settings::set(std::string_view name, std::string_view value) {
                                           {{"native", Isa::native},
                                            {"portable", Isa::portable},
                                            {"avx2", Isa::avx2},
+                                           {"avx2_vnni", Isa::avx2_vnni},
                                            {"avx512", Isa::avx512},
+                                           {"avx512_vnni", Isa::avx512_vnni},
                                            {"avx512_bf16", Isa::avx512_bf16}});
   } else if (name == "precision") {
-    options.precision = choose<Precision, InputError>(
-        name, value, {{"f32", Precision::f32}, {"bf16", Precision::bf16}});
+    options.precision = parse_precision(value);
+  } else if (name == "tuning") {
+    options.tuning = read_tuning(value);
+  } else if (name == "tuning-text") {
+    options.tuning = parse_tuning(value);
   } else if (name == "gemm") {
     options.gemm = choose<Gemm, InputError>(
         name, value, {{"auto", Gemm::automatic}, {"jit", Gemm::jit}, {"onednn", Gemm::onednn}});
@@ -62,7 +78,8 @@ void Settings::set(std::string_view name, std::string_view value) {
     reading.outputs.emplace_back(value);
   } else {
     fail<InputError>(
-        "unknown option \"{}\"; the options are threads, isa, precision, gemm, passes, cache, "
+        "unknown option \"{}\"; the options are threads, isa, precision, tuning, gemm, passes, "
+        "cache, "
         "progress, flush-denormals, params and output",
         name);
   }

@@ -5,6 +5,10 @@
 
 namespace cinter::frontend {
 
+std::string_view name_of(Precision precision);
+/// Throws `InputError`, with the choices.
+Precision parse_precision(std::string_view name);
+
 struct Settings {
   Options options;
   ReadOptions reading;

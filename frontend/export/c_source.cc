@@ -116,7 +116,8 @@ std::string extents(std::span<const Extent> shape) {
 std::string c_type(DType dtype) {
   if (dtype == DType::f32) return "float";
   if (dtype == DType::f64) return "double";
-  return fmt::format("{}int{}_t", is_signed_integer(dtype) ? "" : "u", 8 * size_of(dtype));
+  return fmt::format("{}int{}_t", is_signed_integer(dtype) && !is_tiny(dtype) ? "" : "u",
+                     8 * size_of(dtype));
 }
 
 bool is_alphanumeric(char c) {

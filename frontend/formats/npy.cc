@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 
 std::string code_of(DType dtype) {
+  if (is_tiny(dtype)) return std::string(name_of(dtype));
   const char kind = is_float(dtype)            ? 'f'
                     : is_signed_integer(dtype) ? 'i'
                     : is_integer(dtype)        ? 'u'
@@ -21,12 +22,15 @@ std::string code_of(DType dtype) {
 }
 
 DType dtype_for(std::string_view code) {
-  for (int n = 0; n <= static_cast<int>(DType::f64); ++n) {
+  for (int n = 0; n <= static_cast<int>(DType::u2); ++n) {
     const auto dtype = static_cast<DType>(n);
     if (dtype != DType::bf16 && code_of(dtype) == code) return dtype;
   }
   fail<FileError>("its elements of type \"{}\" are not plain numbers{}", code,
-                  code == "V2" ? "; save bfloat16 as float32" : "");
+                  code == "V2" ? "; save bfloat16 as float32"
+                  : code == "V1" || code == "f1"
+                      ? "; save floats of 8 bits or fewer as float32, and such integers as int8"
+                      : "");
 }
 
 /// Reads the header, which is a Python dict literal with its keys in any order.
@@ -161,8 +165,10 @@ std::string to_npy(const Tensor& tensor) {
   if (tensor.dtype() == DType::bf16) return to_npy(tensor.cast(DType::f32));
   std::string header =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                  size_of(tensor.dtype()) == 1 ? '|' : '<', code_of(tensor.dtype()),
-                  join(tensor.shape()), tensor.rank() == 1 ? "," : "");
+                  is_tiny(tensor.dtype())        ? ""
+                  : size_of(tensor.dtype()) == 1 ? "|"
+                                                 : "<",
+                  code_of(tensor.dtype()), join(tensor.shape()), tensor.rank() == 1 ? "," : "");
   constexpr int64_t kPrefix = kMagic.size() + 4;
   header.resize(round_up(kPrefix + std::ssize(header) + 1, 64) - kPrefix - 1, ' ');
   header += '\n';

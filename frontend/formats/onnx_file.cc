@@ -7,6 +7,7 @@
 #include "frontend/formats/onnx_order.h"
 #include "frontend/formats/protobuf.h"
 #include "onnx.pb.h"
+#include "runtime/tensor/encoding.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::formats {
@@ -47,9 +48,8 @@ std::string read_external(const wire::Tensor& tensor, const fs::path& model, int
   }
 }
 
-Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& model) {
-  const DType dtype = onnx_dtype(tensor.dtype());
-  const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
+Tensor read_elements(const wire::Tensor& tensor, DType dtype, const std::vector<int64_t>& shape,
+                     const std::optional<fs::path>& model) {
   if (tensor.location() == 1) {
     if (!model) throw FileError("its data is in another file, which only a model's path leads to");
     return tensor_from_bytes(
@@ -65,6 +65,22 @@ Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& model)
     case DType::u64: return from_typed_field(dtype, shape, tensor.uint64s());
     default: return from_typed_field(dtype, shape, tensor.int32s());
   }
+}
+
+Tensor convert(const wire::Tensor& tensor, const std::optional<fs::path>& model) {
+  const DType dtype = onnx_dtype(tensor.dtype());
+  const std::vector<int64_t> shape(tensor.dims().begin(), tensor.dims().end());
+  if (!is_tiny(dtype)) return read_elements(tensor, dtype, shape, model);
+  // A file fills each byte, from its low bits up.
+  const int bits = runtime::bits_in(dtype);
+  const int64_t count = runtime::checked_size(dtype, shape);
+  const Tensor packed = read_elements(tensor, DType::u8, {ceil_div(count * bits, 8)}, model);
+  const auto bytes = packed.values<uint8_t>();
+  Tensor result(dtype, shape);
+  for (int64_t n = 0; n < count; ++n)
+    static_cast<uint8_t*>(result.data())[n] =
+        bytes[n * bits / 8] >> (n * bits % 8) & ((1 << bits) - 1);
+  return result;
 }
 
 std::string domain_of(const std::string& name) { return name == "ai.onnx" ? "" : name; }
@@ -210,17 +226,14 @@ Tensor parse_onnx_tensor(std::string_view bytes) {
 
 DType onnx_dtype(int64_t code) {
   static const std::map<int64_t, DType> kKnown = {
-      {1, DType::f32},  {2, DType::u8},   {3, DType::i8},      {4, DType::u16},  {5, DType::i16},
-      {6, DType::i32},  {7, DType::i64},  {9, DType::boolean}, {10, DType::f16}, {11, DType::f64},
-      {12, DType::u32}, {13, DType::u64}, {16, DType::bf16}};
+      {1, DType::f32},         {2, DType::u8},        {3, DType::i8},          {4, DType::u16},
+      {5, DType::i16},         {6, DType::i32},       {7, DType::i64},         {9, DType::boolean},
+      {10, DType::f16},        {11, DType::f64},      {12, DType::u32},        {13, DType::u64},
+      {16, DType::bf16},       {17, DType::f8e4m3fn}, {18, DType::f8e4m3fnuz}, {19, DType::f8e5m2},
+      {20, DType::f8e5m2fnuz}, {21, DType::u4},       {22, DType::i4},         {23, DType::f4e2m1},
+      {24, DType::f8e8m0},     {25, DType::u2},       {26, DType::i2}};
   static const std::map<int64_t, std::string_view> kOthers = {
-      {0, "undefined"},     {8, "string"},
-      {14, "complex64"},    {15, "complex128"},
-      {17, "float8e4m3fn"}, {18, "float8e4m3fnuz"},
-      {19, "float8e5m2"},   {20, "float8e5m2fnuz"},
-      {21, "uint4"},        {22, "int4"},
-      {23, "float4e2m1"},   {24, "float8e8m0"},
-      {25, "uint2"},        {26, "int2"}};
+      {0, "undefined"}, {8, "string"}, {14, "complex64"}, {15, "complex128"}};
   if (kKnown.contains(code)) return kKnown.at(code);
   fail<UnsupportedError>("the dtype {}", kOthers.contains(code) ? std::string(kOthers.at(code))
                                                                 : std::to_string(code));

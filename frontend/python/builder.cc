@@ -30,7 +30,7 @@ Activation make_activation(const std::string& name, const std::vector<double>& p
 
 void bind_attributes(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
-  for (int n = 0; n <= static_cast<int>(DType::f64); ++n)
+  for (int n = 0; n <= static_cast<int>(DType::u2); ++n)
     dtypes.value(std::string(name_of(static_cast<DType>(n))).c_str(), static_cast<DType>(n));
   module.def("dtype", [](const std::string& name) { return parse_dtype(name); });
   nb::class_<Dim>(module, "Dim")

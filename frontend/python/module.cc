@@ -6,6 +6,7 @@
 #include "cinter/c_api.h"
 #include "cinter/passes.h"
 #include "cinter/stream.h"
+#include "cinter/tune.h"
 #include "frontend/cli/commands.h"
 #include "frontend/compile/settings.h"
 #include "frontend/compile/source.h"
@@ -25,8 +26,11 @@ struct SharedStream {
   std::mutex mutex;
 };
 
-/// NumPy has no bfloat16, so float32 stands in for it.
-DType in_numpy(DType dtype) { return dtype == DType::bf16 ? DType::f32 : dtype; }
+/// NumPy has no bfloat16 and no tiny types, so wider ones stand in for them.
+DType in_numpy(DType dtype) {
+  if (dtype != DType::bf16 && !is_tiny(dtype)) return dtype;
+  return is_float(dtype) ? DType::f32 : is_signed_integer(dtype) ? DType::i8 : DType::u8;
+}
 
 nb::dlpack::dtype dlpack_type(DType dtype) {
   using Code = nb::dlpack::dtype_code;
@@ -112,6 +116,16 @@ void bind_models(nb::module_& module) {
   const auto compile_with = [](const Program& program, const SettingList& settings) {
     return compile(program, parse(settings).options);
   };
+  const auto tune_with = [](const Program& program, const std::vector<Tensors>& samples,
+                            double max_error, const SettingList& settings) {
+    const TuneResult result = tune(program, samples, max_error, parse(settings).options);
+    return std::pair(format_tuning(result.tuning), std::pair(result.error, result.speed_up));
+  };
+  module.def("read_tuning",
+             [](const std::string& path) { return format_tuning(read_tuning(path)); });
+  module.def("write_tuning", [](const std::string& text, const std::string& path) {
+    write_tuning(parse_tuning(text), path);
+  });
   nb::class_<Program>(module, "Program")
       .def("inputs", [](const Program& program) { return program.inputs(); })
       .def("defaults", &Program::defaults, nb::rv_policy::copy)
@@ -120,7 +134,8 @@ void bind_models(nb::module_& module) {
            [](const Program& program) {
              return transformed(program.source().files, [](auto file) { return file.string(); });
            })
-      .def("compile", compile_with, WithoutGil());
+      .def("compile", compile_with, WithoutGil())
+      .def("tune", tune_with, WithoutGil());
   nb::class_<Model>(module, "Model")
       .def("run", &Model::run, WithoutGil())
       .def("ops", &Model::ops)

@@ -1,6 +1,7 @@
 #include "hlir/fusion/elements.h"
 
 #include "hlir/fusion/stored.h"
+#include "lang/expr/dot_instructions.h"
 
 namespace cinter::hlir {
 
@@ -16,9 +17,12 @@ void Elements::provide(const Value& x, const Buffer& buffer) {
 
 const Buffer& Elements::buffer_of(const Value& x) {
   if (const auto found = buffers_.find(x); found != buffers_.end()) return found->second;
-  const Buffer buffer =
-      lang::make_buffer(fmt::format("w{}", buffers_.size()), x.dtype(), x.shape());
-  places_.place(buffer, as<Constant>(x)->tensor);
+  const Tensor& tensor = as<Constant>(x)->tensor;
+  lang::BufferNode node =
+      *lang::make_buffer(fmt::format("w{}", buffers_.size()), x.dtype(), x.shape()).node();
+  node.small_pairs = lang::has_small_pairs(tensor);
+  const Buffer buffer = lang::make_buffer(std::move(node));
+  places_.place(buffer, tensor);
   return buffers_.emplace(x, buffer).first->second;
 }
 

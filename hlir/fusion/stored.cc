@@ -36,7 +36,10 @@ class Fuser {
  public:
   Fuser(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored)
       : stored_(std::move(stored)) {
-    for (const NodePtr& node : nodes) note_if_free(node);
+    for (const NodePtr& node : nodes) {
+      note_if_free(node);
+      note_if_packed(node);
+    }
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) visit(*node);
   }
 
@@ -57,9 +60,21 @@ class Fuser {
     if (ops <= kMaxFreeOps) free_ops_[x] = ops;
   }
 
+  /// Packed weights are widened by each reader, however many there are.
+  void note_if_packed(const NodePtr& node) {
+    const Value x(node);
+    if (as<Map>(x) == nullptr && as<Reindex>(x) == nullptr) return;
+    bool is_packed = as<Map>(x) != nullptr && as<Map>(x)->unpacks;
+    for (const Value& each : node->operands) {
+      if (!packed_.contains(each) && !is_constant(each) && !free_ops_.contains(each)) return;
+      is_packed = is_packed || packed_.contains(each);
+    }
+    if (is_packed) packed_.insert(x);
+  }
+
   void visit(const NodePtr& node) {
     const Value x(node);
-    if (node->operands.empty() || free_ops_.contains(x)) return;
+    if (node->operands.empty() || free_ops_.contains(x) || packed_.contains(x)) return;
     if (as<Scan>(x) || calls_routine(x)) {
       for (const Value& result : results_of(node)) stored_.insert(result);
       for (const Value& each : node->operands) demands_[each].push_back({.stage = -1});
@@ -128,7 +143,7 @@ class Fuser {
     same->buried = same->buried || demand.buried;
   }
 
-  std::unordered_set<Value> stored_;
+  std::unordered_set<Value> stored_, packed_;
   std::unordered_map<Value, std::vector<Demand>> demands_;
   std::unordered_map<Value, int> free_ops_;
   std::map<int, int> contractions_;

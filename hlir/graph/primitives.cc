@@ -78,8 +78,9 @@ struct ShapeRules {
         CINTER_ASSERT(first_seen == x.shape()[d]);
       }
     }
-    const auto dtypes =
-        transformed(in, [](const Value& x) { return is_half(x.dtype()) ? DType::f32 : x.dtype(); });
+    const auto dtypes = transformed(in, [&](const Value& x) {
+      return op.accumulator.value_or(is_half(x.dtype()) ? DType::f32 : x.dtype());
+    });
     return {{result_of(ScalarOp::mul, dtypes, DType::f32),
              transformed(op.result, [&](char label) { return sizes.at(label); })}};
   }
@@ -257,7 +258,10 @@ std::string describe(const Op& op) {
           },
           [](const Iota& x) { return fmt::format("iota {}", x.map.indices[0]); },
           [](const Map& x) {
-            return fmt::format("{}{}", name_of(x.op), x.is_explicit ? " explicitly" : "");
+            return fmt::format("{}{}", name_of(x.op),
+                               x.is_explicit ? " explicitly"
+                               : x.unpacks   ? " in registers"
+                                             : "");
           },
           [](const Reindex& x) { return fmt::format("reindex [{}]", join(x.map.indices)); },
           [](const Concat& x) { return fmt::format("concat along {}", x.axis); },

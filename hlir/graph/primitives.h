@@ -83,6 +83,9 @@ struct Map {
   DType dtype;
   /// A cast that the model asks for, and at which a float16 is rounded. See passes/precision.h.
   bool is_explicit = false;
+  /// A cast of packed weights. It and the maps that follow it stay inside the product that reads
+  /// them, so that the wide weights never get memory.
+  bool unpacks = false;
   bool operator==(const Map&) const = default;
 };
 
@@ -125,6 +128,8 @@ struct Reduce {
 /// convolution is this over a view of sliding windows. Half floats give a float32 result.
 struct Contraction {
   std::string left, right, result;
+  /// If set, the operands may be narrower integers, and are cast to this. The sums wrap.
+  std::optional<DType> accumulator = std::nullopt;
   bool operator==(const Contraction&) const = default;
 };
 

@@ -10,12 +10,14 @@ namespace cinter::hlir {
 struct Layouts {
   Layouts(const Graph& graph, const std::vector<NodePtr>& nodes, int lanes);
 
-  /// The dims of one of `rows_innermost`, outermost first.
+  /// The dims of one of `innermost`, outermost first.
   std::optional<std::vector<int>> order_of(const Value& x) const;
 
   /// What a caller or a routine reads.
   std::unordered_set<Value> row_major;
-  std::unordered_set<Value> rows_innermost;
+  /// The dims that must come last: the rows for a scan that runs across its batch, and the terms
+  /// for a product of integers, whose instruction takes several at once.
+  std::unordered_map<Value, std::vector<int>> innermost;
 };
 
 /// Whether a scan's states are so narrow, and its batch so large, that the vector lanes should hold

@@ -80,7 +80,8 @@ StepResults recur(const LstmCell& cell, const Sequences& sequences,
                   const std::vector<Direction>& directions, const Value& x, const Values& initial) {
   const Values peepholes = cell.peepholes ? split(widen(cell.peepholes), -1, 3) : Values{};
   const auto step = [&](const Values& in, const Values& w, const Values& states) -> Values {
-    const auto sum = [&](size_t n) { return in[n] + times(states[0], w[n]); };
+    const Value h = cell.before_products(states[0]);
+    const auto sum = [&](size_t n) { return in[n] + times(h, w[n]); };
     const auto gate = [&](size_t n, size_t peephole, const Value& c) {
       return cell.gate(peepholes.empty() ? sum(n) : sum(n) + peepholes[peephole] * c);
     };

@@ -43,6 +43,8 @@ struct LstmCell {
   Function gate = function_of(Activation::sigmoid());
   Function candidate = function_of(Activation::tanh());
   Function output = function_of(Activation::tanh());
+  /// What the hidden state goes through on its way into the products.
+  Function before_products = std::identity();
 };
 
 struct PlainCell {

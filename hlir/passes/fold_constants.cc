@@ -27,7 +27,7 @@ std::optional<int64_t> stored_elements(const Value& x) {
 Values fold(const NodePtr& node) {
   const Value first(node);
   if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first) ||
-      is_implicit_rounding(first)) {
+      is_implicit_rounding(first) || (as<Map>(first) && as<Map>(first)->unpacks)) {
     return {};
   }
   if (const auto* map = as<Map>(first);

@@ -1,6 +1,7 @@
 #include "hlir/passes/precision.h"
 
 #include "hlir/ops/scan.h"
+#include "hlir/passes/quantized/passes.h"
 #include "lang/expr/dot_instructions.h"
 
 namespace cinter::hlir {
@@ -10,6 +11,13 @@ bool is_weight(const Value& x) {
   return x.dtype() == DType::f32 && is_constant(x) && !uniform_value(x);
 }
 
+bool has_weights(const Value& x) {
+  if (as<Gather>(x) != nullptr) return is_weight(operand(x, 0)) && operand(x, 0).rank() > 1;
+  return as<Contraction>(x) != nullptr && std::ranges::any_of(x.node()->operands, is_weight);
+}
+
+/// Stores weights in bf16. Where the target has a dot instruction for that, a product's other
+/// operand is rounded too, and its inner size is padded to whole groups.
 class Narrower {
  public:
   explicit Narrower(const runtime::Target& target)
@@ -19,15 +27,10 @@ class Narrower {
 
   Values operator()(const NodePtr& node) {
     const Value x(node);
-    if (const auto* scan = as<Scan>(x)) return in_scan(*scan, node->operands);
     if (const auto* op = as<Contraction>(x)) return in_product(*op, node->operands);
-    if (const auto* op = as<Gather>(x);
-        op != nullptr && is_weight(operand(x, 0)) && operand(x, 0).rank() > 1) {
-      Values operands = node->operands;
-      operands[0] = narrowed(operands[0]);
-      return {cast(make(*op, operands), DType::f32)};
-    }
-    return {};
+    Values operands = node->operands;
+    operands[0] = narrowed(operands[0]);
+    return {cast(make(node->op, operands), DType::f32)};
   }
 
  private:
@@ -52,9 +55,7 @@ class Narrower {
     std::ranges::copy_if(op.left, std::back_inserter(summed),
                          [&](char label) { return !contains(op.result, label); });
     // More than one summed axis is a convolution, whose weights are small beside its work.
-    if (summed.size() != 1 || !contains(op.right, summed[0]) ||
-        std::ranges::none_of(operands, is_weight))
-      return {};
+    if (summed.size() != 1 || !contains(op.right, summed[0])) return {};
     for (size_t n = 0; n < 2; ++n) {
       Value& x = operands[n];
       x = is_weight(x) ? narrowed(x) : dot_ != nullptr && x.dtype() == DType::f32 ? rounded(x) : x;
@@ -68,20 +69,54 @@ class Narrower {
     return {make(op, operands)};
   }
 
-  /// Opens the body, so that its products see their weights, and closes it again.
-  Values in_scan(const Scan& scan, const Values& operands) {
-    const ScanOperands given = ScanOperands::of(scan, operands);
-    return close_scan(scan, given, open_step(scan, given, std::ref(*this)));
-  }
-
   const lang::DotInstruction* dot_;
   std::unordered_map<Value, Value> copies_;
 };
 
+class Setter {
+ public:
+  Setter(const runtime::Target& target, const std::function<Precision(const Layer&)>& choose)
+      : target_(target), choose_(choose), narrower_(target) {}
+
+  Values operator()(const NodePtr& node) {
+    const Value x(node);
+    if (const auto* scan = as<Scan>(x)) return in_scan(*scan, node);
+    if (!has_weights(x)) return {};
+    const Precision precision = choose_(layer_of(scan_ ? scan_->origin : node->origin));
+    if (precision == Precision::bf16) return narrower_(node);
+    const Value rounded = precision == Precision::int8 ? round_to_int8(x, target_) : Value();
+    return rounded ? Values{rounded} : Values{};
+  }
+
+ private:
+  Layer layer_of(const std::shared_ptr<const Origin>& origin) {
+    const Origin known = origin ? *origin : Origin{"layer", ""};
+    if (!known.name.empty()) return {known.name, known};
+    const size_t number = unnamed_.emplace(origin, unnamed_.size() + 1).first->second;
+    return {fmt::format("{} {}", known.op, number), known};
+  }
+
+  /// Opens the body, so that its products see their weights, and closes it again.
+  Values in_scan(const Scan& scan, const NodePtr& node) {
+    const ScanOperands given = ScanOperands::of(scan, node->operands);
+    scan_ = node;
+    const Values step = open_step(scan, given, std::ref(*this));
+    scan_ = nullptr;
+    return close_scan(scan, given, step);
+  }
+
+  const runtime::Target& target_;
+  const std::function<Precision(const Layer&)>& choose_;
+  Narrower narrower_;
+  NodePtr scan_;
+  std::map<std::shared_ptr<const Origin>, size_t> unnamed_;
+};
+
 }  // namespace
 
-Graph store_weights_in_bf16(Graph graph, const runtime::Target& target) {
-  return rewrite(std::move(graph), Narrower(target));
+Graph set_precisions(Graph graph, const runtime::Target& target,
+                     const std::function<Precision(const Layer&)>& choose) {
+  return rewrite(std::move(graph), Setter(target, choose));
 }
 
 }  // namespace cinter::hlir

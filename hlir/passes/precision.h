@@ -1,4 +1,4 @@
-// Passes that decide what is stored in 16 bits.
+// Passes that decide what is stored in fewer bits than the graph says.
 #pragma once
 
 #include "hlir/graph/graph.h"
@@ -6,10 +6,18 @@
 
 namespace cinter::hlir {
 
-/// Stores in bf16 the float32 weights of matrix products, those in scans too, and embedding tables.
-/// Sums, states and everything else stay float32. Where the target has a dot instruction for bf16,
-/// a product's other operand is rounded too, and its inner size is padded to whole groups.
-Graph store_weights_in_bf16(Graph graph, const runtime::Target& target);
+/// The products with constant weights, and the lookups in constant tables, that come from one node
+/// of the model. All that is inside a scan belongs to the scan's.
+struct Layer {
+  /// That node's name or, if it has none, its op and a number.
+  std::string name;
+  Origin origin;
+};
+
+/// Computes each layer in the precision that `choose` gives it. States and everything between the
+/// layers stay float32.
+Graph set_precisions(Graph graph, const runtime::Target& target,
+                     const std::function<Precision(const Layer&)>& choose);
 
 /// Lets each op read the float32 result of the one before it, instead of that result rounded to
 /// float16, where a square could overflow. This is part of what a graph means, so the reference

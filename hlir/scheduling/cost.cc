@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "hlir/scheduling/packing.h"
+
 namespace cinter::hlir {
 namespace {
 
@@ -55,6 +57,7 @@ double store_cost(const Site& site, const lang::Store& store, const Axis& lanes,
 double cost(const Tiling& tiling, const Site& site, const runtime::Target& target) {
   const Axis* lanes = tiling.lanes ? &site.axis(tiling.lanes) : nullptr;
   const int width = tiling.lanes || tiling.vector_reductions ? tiling.width : 1;
+  const auto* dot = lanes != nullptr ? integer_dot(site, *lanes, target) : nullptr;
   double total = 0;
   for_each_node(site.stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     const Axis* axis = lanes != nullptr || around.empty() ? lanes : &around.back();
@@ -65,6 +68,7 @@ double cost(const Tiling& tiling, const Site& site, const runtime::Target& targe
       cost = kCosts.combining_lanes;
     }
     for (const Axis& k : around) cost *= typical(k.extent());
+    if (dot != nullptr && !around.empty()) cost /= dot->group;
     total += axis != nullptr ? cost / lanes_used(axis->extent(), width) : cost;
   });
   for (const lang::Store& store : site.stage.stores) {
@@ -79,11 +83,12 @@ double cost(const Tiling& tiling, const Site& site, const runtime::Target& targe
 Index shared_work(const Stage& stage, size_t fixed, const Tiling& tiling) {
   Index per_point = kCosts.access * std::ssize(stage.stores);
   const bool contracts = has_contraction(stage);
+  const bool in_integers = contracts && has_integer_contraction(stage);
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     const bool is_load = lang::as<lang::Load>(expr) != nullptr;
     Index cost = is_load ? (contracts && !around.empty() ? 0 : kCosts.access) : op_cost(expr);
     for (const Axis& k : around) cost = cost * lang::upper_bound(k.extent());
-    per_point = per_point + cost;
+    per_point = per_point + (in_integers && !around.empty() ? cost / kCosts.integer_terms : cost);
   });
   Index points = 1;
   for (size_t depth = fixed; depth < stage.loops.size(); ++depth) {

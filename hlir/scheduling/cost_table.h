@@ -46,6 +46,8 @@ struct CostTable {
   int64_t step_cycles_per_thread = 2000;
   /// The cycles that a load or a store adds to that work.
   int access = 2;
+  /// Divides the work of a sum of integer products, in which each term is two casts and a product.
+  int integer_terms = 8;
   /// Divides the work of a stage without products, whose data would go from core to core.
   int moving_data = 2;
   /// Parallel loops of this many iterations divide evenly enough, so no more join them.

@@ -107,7 +107,8 @@ Expr simplify_reduction(const lang::Reduction& reduction, Expr body, bool contra
     space.sort_by([&](const Axis& axis) { return falling_stride(all[0], axis); });
   }
   space.merge_adjacent();
-  if (contracts)
+  // The longest goes innermost, unless neighbouring terms are taken together.
+  if (contracts && is_float(body.dtype()) && !lang::unpacks(body))
     space.sort_by([](const Axis& axis) { return lang::estimate(axis.extent(), kTypicalSize); });
   const Index terms = lang::product(extents_of(space.axes));
   if (contracts || reduction.combine != lang::Combine::sum || body.dtype() != DType::f32 ||

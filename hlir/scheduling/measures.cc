@@ -38,6 +38,11 @@ bool is_contraction(const Expr& expr) {
 
 bool has_contraction(const Stage& stage) { return count_nodes(stage, is_contraction) > 0; }
 
+bool has_integer_contraction(const Stage& stage) {
+  return count_nodes(
+             stage, [](const Expr& x) { return x.dtype() == DType::i32 && is_contraction(x); }) > 0;
+}
+
 bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop) {
   const Index address = read.load.address();
   return !read.around.empty() && mentions(address, lanes) && !mentions(address, loop);

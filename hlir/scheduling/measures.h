@@ -17,6 +17,7 @@ bool reads_in_reduction(const Stage& stage);
 /// Whether `expr` is a sum of products in which each factor has an axis of its own.
 bool is_contraction(const Expr& expr);
 bool has_contraction(const Stage& stage);
+bool has_integer_contraction(const Stage& stage);
 
 /// Whether a reduction reads it as a vector of `lanes`, the same in every iteration of `loop`.
 bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop);

@@ -27,6 +27,18 @@ const lang::Load* vector_factor(const lang::DotInstruction& dot, const Expr& exp
   return fits ? lang::widened_load(factors[0]) : nullptr;
 }
 
+/// The loads that `dot` would take as vectors of `lanes`.
+std::vector<lang::Load> vector_factors(const lang::DotInstruction& dot, const Stage& stage,
+                                       const Axis& lanes) {
+  std::vector<lang::Load> factors;
+  // A short loop gets the narrowest vector that holds it.
+  if (2 * typical(lanes.extent()) <= dot.fewest_lanes) return factors;
+  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
+    if (const lang::Load* factor = vector_factor(dot, expr, lanes)) factors.push_back(*factor);
+  });
+  return factors;
+}
+
 /// Ends each sum that `dot` takes with an axis inside a group, which is the form in which the back
 /// end knows it. `reads` follow.
 void group_terms(Stage& stage, std::span<Read> reads, const lang::DotInstruction& dot,
@@ -97,9 +109,9 @@ class Panels {
   }
 
   Expr pack_now(const Tensor& constant, Places& places) const {
-    const Buffer packed = make_buffer(true);
+    const Buffer layout = make_buffer(true);
     const int64_t slack = runtime::kAlignment;  // For `BufferNode::padded`.
-    Tensor tensor(constant.dtype(), {lang::offset_of(packed.node()->elements) + slack});
+    Tensor tensor(constant.dtype(), {lang::offset_of(layout.node()->elements) + slack});
     // The lanes as two axes, so that both addresses are linear. The last panel may be short.
     const int64_t whole = lang::offset_of(lanes_.extent()) / columns_;
     const int64_t rest = lang::offset_of(lanes_.extent()) % columns_;
@@ -114,8 +126,9 @@ class Panels {
       const Index from =
           lang::Substitution().bind(lanes_, (first + panel) * columns_ + column)(source_.address());
       lang::move_elements(constant, grid.tabulate(from), tensor,
-                          grid.tabulate(address_of(packed, subscripts(first + panel, column))));
+                          grid.tabulate(address_of(layout, subscripts(first + panel, column))));
     }
+    const Buffer packed = make_buffer(true, is_grouped_ && lang::has_small_pairs(tensor));
     places.place(packed, std::move(tensor));
     return read_from(packed);
   }
@@ -150,7 +163,7 @@ class Panels {
     return all;
   }
 
-  Buffer make_buffer(bool padded) const {
+  Buffer make_buffer(bool padded, bool small_pairs = false) const {
     Shape shape = extents_of(axes_);
     shape.insert(shape.begin() + outer_, lang::ceil_div(lanes_.extent(), columns_));
     shape.emplace_back(columns_);
@@ -161,6 +174,7 @@ class Panels {
         *lang::make_buffer(source_.buffer.name() + ".packed", source_.buffer.dtype(), shape, order)
              .node();
     node.padded = padded;
+    node.small_pairs = small_pairs;
     return lang::make_buffer(std::move(node));
   }
 
@@ -178,9 +192,22 @@ class Panels {
 
 }  // namespace
 
+const lang::DotInstruction* integer_dot(const Site& site, const Axis& lanes,
+                                        const runtime::Target& target) {
+  if (!has_integer_contraction(site.stage)) return nullptr;
+  return lang::find_dot(target, [&](const lang::DotInstruction& dot) {
+    return std::ranges::any_of(vector_factors(dot, site.stage, lanes),
+                               [&](const lang::Load& factor) {
+                                 return site.fixed == 0 || contains(site.constants, factor.buffer);
+                               });
+  });
+}
+
 void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) {
   const Tiling& tiling = plan.tiling;
   const std::vector<Read> reads = reads_of(site.stage);
+  const auto* integers =
+      tiling.lanes ? integer_dot(site, site.axis(tiling.lanes), target) : nullptr;
   for (size_t n = 0; n < reads.size() && site.may_pack; ++n) {
     const bool reduced = !reads[n].around.empty();
     if (!tiling.lanes && !(tiling.vector_reductions && reduced)) continue;
@@ -190,25 +217,19 @@ void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) 
     if (stride == 0 || (stride == 1 && !in_tile)) continue;
     if (contains(site.constants, reads[n].load.buffer) && panels.is_possible(true)) {
       plan.packing.push_back({.read = n, .in_each_run = false});
-    } else if (site.fixed == 0 && in_tile && stride != 1 && panels.is_possible(false) &&
-               reuse_of(site.stage, reads[n].load) >= kCosts.reuse_worth_a_copy) {
+    } else if (site.fixed == 0 && in_tile && panels.is_possible(false) &&
+               (integers != nullptr || (stride != 1 && reuse_of(site.stage, reads[n].load) >=
+                                                           kCosts.reuse_worth_a_copy))) {
       plan.packing.push_back({.read = n, .in_each_run = true});
     }
   }
-  if (!tiling.lanes) return;
-  const Axis& lanes = site.axis(tiling.lanes);
+  if (!tiling.lanes || plan.packing.empty()) return;
   plan.dot = lang::find_dot(target, [&](const lang::DotInstruction& dot) {
-    // A short loop gets the narrowest vector that holds it.
-    if (2 * typical(lanes.extent()) <= dot.fewest_lanes) return false;
-    bool is_used = false;
-    for_each_node(site.stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
-      const lang::Load* factor = vector_factor(dot, expr, lanes);
-      for (PackedOperand& operand : plan.packing) {
-        if (factor == nullptr || *factor != reads[operand.read].load) continue;
-        is_used = operand.in_groups = true;
-      }
-    });
-    return is_used;
+    const std::vector<lang::Load> factors =
+        vector_factors(dot, site.stage, site.axis(tiling.lanes));
+    for (PackedOperand& operand : plan.packing)
+      operand.in_groups = contains(factors, reads[operand.read].load);
+    return std::ranges::any_of(plan.packing, &PackedOperand::in_groups);
   });
 }
 

@@ -6,6 +6,11 @@
 
 namespace cinter::hlir {
 
+/// The instruction for integers that would sum the stage's products with these vector lanes, or
+/// null. Without one they are several times slower, so tiles are chosen with it in mind.
+const lang::DotInstruction* integer_dot(const Site& site, const Axis& lanes,
+                                        const runtime::Target& target);
+
 /// Gives a plan the packing and the dot instruction that its tiling calls for.
 void plan_operands(Plan& plan, const Site& site, const runtime::Target& target);
 

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "hlir/scheduling/candidates.h"
+#include "hlir/scheduling/packing.h"
 
 namespace cinter::hlir {
 namespace {
@@ -83,13 +84,15 @@ std::vector<Tiling> reduction_tiles(const Site& site, const runtime::Target& tar
   const double tallest = std::min<double>(typical(length), kMaxHeight);
   const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tile.width));
   const bool fit = tiers && panels_fit(site.stage, lanes, tile.width, target);
+  const auto* dot = integer_dot(site, lanes, target);
+  const int registers = target.vector_registers() - (dot != nullptr ? dot->scratch_registers : 0);
   std::vector<Tiling> all;
   for (tile.vectors = 1; tile.vectors <= std::min<int64_t>(columns, kMaxVectors); ++tile.vectors) {
     for (tile.height = 1; tile.height <= tallest; ++tile.height) {
       // The accumulators, the vectors that the tiers share, and one broadcast.
       const int loads = reductions * tile.vectors;
-      const bool spills = tile.height == 1 ? loads > kMaxAccumulators
-                                           : loads * (tile.height + 1) >= target.vector_registers();
+      const bool spills =
+          tile.height == 1 ? loads > kMaxAccumulators : loads * (tile.height + 1) >= registers;
       if (spills && !all.empty()) continue;
       const auto over = [&](int64_t count) { return step_cost(reductions, tile, count, columns); };
       tile.tiers = tile.height > 1 ? tiers : std::nullopt;

@@ -36,7 +36,18 @@ typedef enum cinter_dtype {
   CINTER_F16,
   CINTER_BF16,
   CINTER_F32,
-  CINTER_F64
+  CINTER_F64,
+  /* Each element of these has a byte, and uses its low bits. */
+  CINTER_F8E4M3FN,
+  CINTER_F8E4M3FNUZ,
+  CINTER_F8E5M2,
+  CINTER_F8E5M2FNUZ,
+  CINTER_F8E8M0,
+  CINTER_F4E2M1,
+  CINTER_I4,
+  CINTER_I2,
+  CINTER_U4,
+  CINTER_U2
 } cinter_dtype;
 
 /* A row-major array. It owns nothing. */
@@ -88,6 +99,14 @@ cinter_status cinter_model_default(const cinter_model* model, size_t index, cint
 size_t cinter_model_output_count(const cinter_model* model);
 /* NULL if there is no such output. */
 const char* cinter_model_output_name(const cinter_model* model, size_t index);
+
+/* Picks a precision for each layer, so that every float output stays within the relative L2
+ * distance `max_error` of float32, and writes the file that the option "tuning=FILE" takes.
+ * `inputs` holds `input_count` tensors for each of `sample_count` samples. `error` and `speed_up`
+ * get what was reached, and may be NULL. */
+cinter_status cinter_model_tune(const cinter_model* model, const cinter_tensor* inputs,
+                                size_t input_count, size_t sample_count, double max_error,
+                                const char* path, double* error, double* speed_up);
 
 cinter_status cinter_context_new(const cinter_model* model, cinter_context** context);
 /* A context that carries state from run to run. A tied input starts as its tensor in `initial`,

@@ -6,3 +6,4 @@
 #include "cinter/net_builder.h"
 #include "cinter/passes.h"
 #include "cinter/stream.h"
+#include "cinter/tune.h"

@@ -7,7 +7,14 @@
 namespace cinter {
 
 /// Element types. A `boolean` is one byte that holds 0 or 1.
-enum class DType : uint8_t { boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64 };
+enum class DType : uint8_t {
+  // clang-format off
+  boolean, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64,
+  // The tiny types, as ONNX defines them. They are moved, cast, quantised and dequantised, but take
+  // part in no arithmetic. Each element has a byte, and uses its low bits.
+  f8e4m3fn, f8e4m3fnuz, f8e5m2, f8e5m2fnuz, f8e8m0, f4e2m1, i4, i2, u4, u2,
+  // clang-format on
+};
 
 /// Bytes per element.
 int64_t size_of(DType dtype);
@@ -18,10 +25,13 @@ std::string_view name_of(DType dtype);
 /// Reads a name such as "float32" or "f32". Throws `InputError` for an unknown one.
 DType parse_dtype(std::string_view name);
 
-constexpr bool is_float(DType dtype) { return dtype >= DType::f16; }
+constexpr bool is_float(DType dtype) { return dtype >= DType::f16 && dtype <= DType::f4e2m1; }
 constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
-constexpr bool is_integer(DType dtype) { return dtype >= DType::i8 && dtype <= DType::u64; }
-constexpr bool is_signed_integer(DType dtype) { return dtype >= DType::i8 && dtype <= DType::i64; }
+constexpr bool is_tiny(DType dtype) { return dtype > DType::f64; }
+constexpr bool is_integer(DType dtype) { return dtype != DType::boolean && !is_float(dtype); }
+constexpr bool is_signed_integer(DType dtype) {
+  return (dtype >= DType::i8 && dtype <= DType::i64) || dtype == DType::i4 || dtype == DType::i2;
+}
 
 template <class T>
 concept Arithmetic = std::is_arithmetic_v<T>;

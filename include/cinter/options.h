@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,10 +8,19 @@
 namespace cinter {
 
 /// The instructions that generated code may use. `portable` is the architecture's baseline.
-enum class Isa { native, portable, avx2, avx512, avx512_bf16 };
+enum class Isa { native, portable, avx2, avx512, avx512_bf16, avx2_vnni, avx512_vnni };
 
-/// `bf16` stores the weights of products and embeddings in bfloat16, and still sums in float32.
-enum class Precision { f32, bf16 };
+/// How products with constant weights, and embeddings, compute. `bf16` stores the weights in
+/// bfloat16, and still sums in float32. `int8` rounds both factors to 8 bits, and sums in int32.
+enum class Precision { f32, bf16, int8 };
+
+/// What `tune` chose for one model. `cinter/tune.h` reads and writes it.
+struct Tuning {
+  /// A digest of that model.
+  std::string model;
+  /// By layer. One that is not listed has `Options::precision`.
+  std::map<std::string, Precision> precisions;
+};
 
 /// Who computes large matrix products: generated code, oneDNN, or whichever is faster at the size.
 enum class Gemm { automatic, jit, onednn };
@@ -35,6 +45,10 @@ struct Options {
   /// Treats denormal floats as zero during a run, on all its threads. Some CPUs take many times as
   /// long over them, and a recurrent state that decays in silence ends among them.
   bool flush_denormals = false;
+  /// Runs the kernels for VNNI on any CPU, slowly, with its instruction spelled out.
+  bool emulate_vnni = false;
+  /// Compiling throws `InputError` if it was made for another model.
+  std::optional<Tuning> tuning = std::nullopt;
 };
 
 }  // namespace cinter

@@ -2,18 +2,24 @@
 // code generation all read this table.
 #pragma once
 
+#include "cinter/tensor.h"
 #include "lang/expr/expr.h"
 #include "runtime/machine/target.h"
 
 namespace cinter::lang {
 
-/// Each 32-bit lane of its two operands holds `group` neighbouring terms of a sum.
+/// For each 32-bit lane of sums, each operand has a word of `group` neighbouring terms.
 struct DotInstruction {
   const char* name;
-  runtime::Feature feature;
+  /// Any one of them has it.
+  runtime::Features features;
   DType left, right, accumulator;
   int group;
   int fewest_lanes;
+  /// The vector registers that its emitter needs beside the operands and the sums.
+  int scratch_registers = 0;
+  /// It is exact only if `has_small_pairs` is true of the right operand.
+  bool needs_small_pairs = false;
   /// What one lane computes, on its bits. Emulation calls it, and tests hold the emitter to it.
   uint32_t (*definition)(uint32_t sum, uint32_t left, uint32_t right);
 
@@ -28,6 +34,11 @@ std::span<const DotInstruction> dot_instructions();
 /// The first instruction that the target can use and that `fits`, or null.
 const DotInstruction* find_dot(const runtime::Target& target,
                                const std::function<bool(const DotInstruction&)>& fits);
+
+/// Whether a tensor holds int8, and no two neighbours from an even position on add up to more than
+/// this in magnitude. Their products with any two uint8 then add up within 16 bits.
+constexpr int kLargestSmallPair = 128;
+bool has_small_pairs(const Tensor& tensor);
 
 /// The load that `factor` is a cast of, or null.
 const Load* widened_load(const Expr& factor);

@@ -21,6 +21,8 @@ struct BufferNode {
   int64_t window = 0;
   /// A whole vector can be read from any element on, so tails need no mask.
   bool padded = false;
+  /// It holds constant bytes, of which `has_small_pairs` is true.
+  bool small_pairs = false;
 };
 
 /// A dense buffer whose dims lie in memory in `order`, outermost first. By default, row-major.

@@ -7,13 +7,14 @@
 
 #include "cinter/tensor.h"
 #include "runtime/support.h"
+#include "runtime/tensor/encoding.h"
 
 namespace cinter::lang {
 namespace {
 
-enum Takes : uint8_t { kFloats = 1, kIntegers = 2, kBooleans = 4, kHalves = 8 };
+enum Takes : uint8_t { kFloats = 1, kIntegers = 2, kBooleans = 4, kEncoded = 8 };
 constexpr int kNumbers = kFloats | kIntegers;
-constexpr int kAnything = kNumbers | kBooleans | kHalves;
+constexpr int kAnything = kNumbers | kBooleans | kEncoded;
 
 struct Description {
   std::string_view name;
@@ -80,13 +81,13 @@ const std::array<Description, static_cast<size_t>(ScalarOp::bitcast) + 1> kDescr
      [](double x) { return std::abs(x) < 0x1p-126 ? std::copysign(0, x) : x; }},
     {"select", 3, kAnything},
     {"cast", 1, kAnything},
-    {"bitcast", 1, kNumbers | kHalves},
+    {"bitcast", 1, kNumbers | kEncoded},
 }};
 
 const Description& describe(ScalarOp op) { return kDescriptions[static_cast<size_t>(op)]; }
 
 Takes class_of(DType dtype) {
-  if (is_half(dtype)) return kHalves;
+  if (runtime::is_encoded(dtype)) return kEncoded;
   if (is_float(dtype)) return kFloats;
   return is_integer(dtype) ? kIntegers : kBooleans;
 }
@@ -203,7 +204,8 @@ Scalar identity_of(Combine combine, DType dtype) {
   const bool largest = combine == Combine::min;
   if (is_float(dtype))
     return Scalar((largest ? 1 : -1) * std::numeric_limits<double>::infinity()).cast(dtype);
-  const uint64_t lowest = is_signed_integer(dtype) ? uint64_t{1} << (8 * size_of(dtype) - 1) : 0;
+  const uint64_t lowest =
+      is_signed_integer(dtype) ? uint64_t{1} << (runtime::bits_in(dtype) - 1) : 0;
   return Scalar(largest ? lowest - 1 : lowest).cast(dtype);
 }
 

@@ -7,7 +7,8 @@
 
 namespace cinter::lang {
 
-/// None of these traps. f16 and bf16 take part only in `cast`, `bitcast` and `select`.
+/// None of these traps. The half floats and the tiny types take part only in `cast`, `bitcast` and
+/// `select`.
 enum class ScalarOp : uint8_t {
   // clang-format off
   // Any number. `div` and `rem` round toward zero; an integer divisor of 0 gives 0.

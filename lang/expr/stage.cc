@@ -82,6 +82,14 @@ bool is_function(const Expr& expr) {
   return op != nullptr && *op >= ScalarOp::sqrt && *op < ScalarOp::select;
 }
 
+bool unpacks(const Expr& expr) {
+  bool found = false;
+  for_each_node({&expr, 1}, [&](const Expr& each, std::span<const Axis>) {
+    found = found || (is_op(each, ScalarOp::shr) && is_op(operands_of(each)[0], ScalarOp::cast));
+  });
+  return found;
+}
+
 int lanes_of(const Stage& stage, int vector_bytes) {
   // One instruction narrows two vectors.
   const bool only_narrows = stage.stores.size() == 1 &&

@@ -86,6 +86,9 @@ size_t shared_loops(std::span<const Stage> stages, size_t first, size_t last);
 /// Whether it is one of the scalar ops that take many instructions, such as exp.
 bool is_function(const Expr& expr);
 
+/// Whether it shifts fields out of packed weights.
+bool unpacks(const Expr& expr);
+
 /// How many elements of a stage's widest type fit a vector, counting none as narrower than f32.
 int lanes_of(const Stage& stage, int vector_bytes);
 

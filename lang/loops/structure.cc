@@ -54,7 +54,7 @@ int64_t Structures::of(const Atom& atom) {
 int64_t Structures::of(const Load& element) {
   return list({std::ranges::find(buffers_, element.buffer) - buffers_.begin(),
                static_cast<int>(element.buffer.dtype()), element.buffer.node()->padded,
-               of(element.address())});
+               element.buffer.node()->small_pairs, of(element.address())});
 }
 
 int64_t Structures::of(const Expr& expr) {

@@ -9,15 +9,26 @@
 
 #ifdef __x86_64__
 #define CINTER_CPU_HAS(name) (__builtin_cpu_supports(name) != 0)
+#define CINTER_BASELINE kSse2
 #else
 #define CINTER_CPU_HAS(name) false
+#define CINTER_BASELINE 0
 #endif
 
 namespace cinter::runtime {
 
-enum Feature : unsigned { kAvx2 = 1 << 0, kAvx512 = 1 << 1, kAvx512Bf16 = 1 << 2 };
+enum Feature : unsigned {
+  kSse2 = 1 << 0,
+  kAvx2 = 1 << 1,
+  kAvxVnni = 1 << 2,
+  kAvx512 = 1 << 3,
+  kAvx512Vnni = 1 << 4,
+  kAvx512Bf16 = 1 << 5,
+};
 /// A set of them.
 using Features = unsigned;
+
+constexpr Features kEitherVnni = kAvxVnni | kAvx512Vnni;
 
 struct KnownFeature {
   Feature feature;
@@ -27,14 +38,17 @@ struct KnownFeature {
 };
 // These tables are not inline: GCC would give them unique symbols, which export cannot make local.
 [[maybe_unused]] constexpr std::array kKnownFeatures = {
+    KnownFeature{kSse2, "+sse2", [] { return CINTER_CPU_HAS("sse2"); }},
     KnownFeature{
         kAvx2, "+avx2,+fma,+bmi2",
         [] { return CINTER_CPU_HAS("avx2") && CINTER_CPU_HAS("fma") && CINTER_CPU_HAS("bmi2"); }},
+    KnownFeature{kAvxVnni, "+avxvnni", [] { return CINTER_CPU_HAS("avxvnni"); }},
     KnownFeature{kAvx512, "+avx512f,+avx512bw,+avx512dq,+avx512vl,+evex512",
                  [] {
                    return CINTER_CPU_HAS("avx512f") && CINTER_CPU_HAS("avx512bw") &&
                           CINTER_CPU_HAS("avx512dq") && CINTER_CPU_HAS("avx512vl");
                  }},
+    KnownFeature{kAvx512Vnni, "+avx512vnni", [] { return CINTER_CPU_HAS("avx512vnni"); }},
     KnownFeature{kAvx512Bf16, "+avx512bf16", [] { return CINTER_CPU_HAS("avx512bf16"); }},
 };
 
@@ -46,10 +60,14 @@ struct NamedSet {
   std::string_view name;
   Features features;
 };
+/// The best last.
 [[maybe_unused]] constexpr std::array kNamedSets = {
-    NamedSet{Isa::portable, "portable", 0}, NamedSet{Isa::avx2, "avx2", kAvx2},
-    NamedSet{Isa::avx512, "avx512", kAvx2 | kAvx512},
-    NamedSet{Isa::avx512_bf16, "avx512_bf16", kAvx2 | kAvx512 | kAvx512Bf16}};
+    NamedSet{Isa::portable, "portable", CINTER_BASELINE},
+    NamedSet{Isa::avx2, "avx2", kSse2 | kAvx2},
+    NamedSet{Isa::avx2_vnni, "avx2_vnni", kSse2 | kAvx2 | kAvxVnni},
+    NamedSet{Isa::avx512, "avx512", kSse2 | kAvx2 | kAvx512},
+    NamedSet{Isa::avx512_vnni, "avx512_vnni", kSse2 | kAvx2 | kAvx512 | kAvx512Vnni},
+    NamedSet{Isa::avx512_bf16, "avx512_bf16", kSse2 | kAvx2 | kAvx512 | kAvx512Vnni | kAvx512Bf16}};
 
 /// `Isa::native` stands for the largest set that the host has.
 const NamedSet& named_set(Isa isa);

@@ -21,7 +21,8 @@ struct Target {
   static Target of(const Options& options);
 
   bool has(Feature feature) const { return (features & feature) != 0; }
-  bool can_use(Feature feature) const { return ((features | emulated) & feature) != 0; }
+  bool has_any(Features any) const { return (features & any) != 0; }
+  bool can_use(Features any) const { return ((features | emulated) & any) != 0; }
   int vector_bytes() const { return has(kAvx512) ? 64 : has(kAvx2) ? 32 : 16; }
   int vector_registers() const { return has(kAvx512) ? 32 : 16; }
 };

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "runtime/support.h"
-#include "runtime/tensor/half.h"
+#include "runtime/tensor/encoding.h"
 
 namespace cinter {
 namespace {
@@ -16,7 +16,7 @@ struct Description {
 };
 
 // In the order of the enum.
-constexpr std::array<Description, 13> kDescriptions = {{
+constexpr std::array<Description, 23> kDescriptions = {{
     {"bool", "boolean", 1},
     {"int8", "i8", 1},
     {"int16", "i16", 2},
@@ -30,6 +30,16 @@ constexpr std::array<Description, 13> kDescriptions = {{
     {"bfloat16", "bf16", 2},
     {"float32", "f32", 4},
     {"float64", "f64", 8},
+    {"float8_e4m3fn", "f8e4m3fn", 1},
+    {"float8_e4m3fnuz", "f8e4m3fnuz", 1},
+    {"float8_e5m2", "f8e5m2", 1},
+    {"float8_e5m2fnuz", "f8e5m2fnuz", 1},
+    {"float8_e8m0fnu", "f8e8m0", 1},
+    {"float4_e2m1fn", "f4e2m1", 1},
+    {"int4", "i4", 1},
+    {"int2", "i2", 1},
+    {"uint4", "u4", 1},
+    {"uint2", "u2", 1},
 }};
 
 template <class Integer>
@@ -42,7 +52,7 @@ Integer saturate(double value) {
 }
 
 int64_t wrap(int64_t value, DType to) {
-  const int64_t unused_bits = 64 - 8 * size_of(to);
+  const int64_t unused_bits = 64 - runtime::bits_in(to);
   const uint64_t high = static_cast<uint64_t>(value) << unused_bits;
   return is_signed_integer(to) ? static_cast<int64_t>(high) >> unused_bits
                                : static_cast<int64_t>(high >> unused_bits);
@@ -80,8 +90,8 @@ Scalar Scalar::cast(DType to) const {
     result.integer_ = static_cast<int64_t>(saturate<uint64_t>(real_));
   } else if (is_integer(to)) {
     result.integer_ = wrap(integer(), to);
-  } else if (is_half(to)) {
-    result.real_ = runtime::from_half(runtime::to_half(real(), to), to);
+  } else if (runtime::is_encoded(to)) {
+    result.real_ = runtime::decode(runtime::encode(*this, to), to);
   } else if (to == DType::f64) {
     result.real_ = real();
   } else if (dtype_ == DType::i64) {  // Going through double would round twice.

@@ -2,7 +2,7 @@
 #include <cstring>
 
 #include "runtime/support.h"
-#include "runtime/tensor/half.h"
+#include "runtime/tensor/encoding.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter {
@@ -63,13 +63,13 @@ Scalar Tensor::at(int64_t position) const {
   require_position(*this, position);
   const Scalar stored = with_storage_type(
       dtype_, [&]<class T>(T) { return Scalar(static_cast<const T*>(data())[position]); });
-  if (!is_half(dtype_)) return stored.cast(dtype_);
-  return Scalar(runtime::from_half(stored.integer(), dtype_)).cast(dtype_);
+  if (!runtime::is_encoded(dtype_)) return stored.cast(dtype_);
+  return Scalar(runtime::decode(stored.integer(), dtype_)).cast(dtype_);
 }
 
 void Tensor::set(int64_t position, Scalar value) {
   require_position(*this, position);
-  value = is_half(dtype_) ? runtime::to_half(value.real(), dtype_) : value.cast(dtype_);
+  value = runtime::is_encoded(dtype_) ? runtime::encode(value, dtype_) : value.cast(dtype_);
   with_storage_type(dtype_, [&]<class T>(T) {
     static_cast<T*>(data())[position] = std::is_floating_point_v<T>
                                             ? static_cast<T>(value.real())

@@ -17,6 +17,10 @@ const OnnxFunction* function_for(const OnnxNode& node, const OnnxModel& model) {
   return found != model.functions.end() ? &found->second : nullptr;
 }
 
+std::string full_name(const OnnxNode& node) {
+  return node.domain.empty() ? node.op : node.domain + "." + node.op;
+}
+
 std::vector<const OnnxGraph*> graphs_in(const formats::Attributes& attributes) {
   std::vector<const OnnxGraph*> graphs;
   for (const auto& [name, value] : attributes.all()) {
@@ -88,11 +92,8 @@ class GapFinder {
   }
 
   void check_operator(const OnnxNode& node) {
-    const auto entry = operators().find(node.op);
-    if (!node.domain.empty() || entry == operators().end()) {
-      const std::string prefix = node.domain.empty() ? "" : node.domain + ".";
-      return gaps_.add(fmt::format("the op {}{}", prefix, node.op), node.name);
-    }
+    const auto entry = operators().find(full_name(node));
+    if (entry == operators().end()) return gaps_.add("the op " + full_name(node), node.name);
     const auto check_name = [&](const std::string& name) {
       if (!frontend::has_word(entry->second.attributes, name))
         gaps_.add(fmt::format("the attribute \"{}\" of {}", name, node.op), node.name);
@@ -182,10 +183,12 @@ class Scope {
       if (given_.has(source)) attributes.set(name, given_.all().at(source));
     }
     const OnnxFunction* function = function_for(node, tracing_.model);
-    Values results = function != nullptr ? call(*function, inputs, attributes)
-                                         : operators().at(node.op).import(OpNode(
-                                               std::move(attributes), inputs, node.outputs.size(),
-                                               opset_, std::bind_front(&Scope::trace_inner, this)));
+    Values results = function != nullptr
+                         ? call(*function, inputs, attributes)
+                         : operators()
+                               .at(full_name(node))
+                               .import(OpNode(std::move(attributes), inputs, node.outputs.size(),
+                                              opset_, std::bind_front(&Scope::trace_inner, this)));
     for (size_t n = results.size(); n < node.outputs.size(); ++n) {
       if (!node.outputs[n].empty()) fail<UnsupportedError>("output {}", n);
     }

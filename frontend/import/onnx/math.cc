@@ -156,13 +156,12 @@ Entries math_operators() {
       {"BitwiseNot", "", unary(ScalarOp::bit_not)},
       {"BitShift", "direction", import_bit_shift},
 
-      // `saturate` and `round_mode` act only on 8-bit floats, which are refused.
       {"Cast", "round_mode saturate to",
        [](const OpNode& n) {
-         return explicit_cast(n.input(0), formats::onnx_dtype(n.integer("to")));
+         return cast_as_told(n, n.input(0), formats::onnx_dtype(n.integer("to")));
        }},
       {"CastLike", "round_mode saturate",
-       [](const OpNode& n) { return explicit_cast(n.input(0), n.input(1).dtype()); }},
+       [](const OpNode& n) { return cast_as_told(n, n.input(0), n.input(1).dtype()); }},
       {"BitCast", "to", import_bit_cast},
 
       {"Abs", "", activation(Activation::abs())},

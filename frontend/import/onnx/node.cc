@@ -46,8 +46,9 @@ const std::map<std::string_view, Entry>& operators() {
     std::map<std::string_view, Entry> table;
     for (const Entries& family :
          {attention_operators(), control_operators(), grid_operators(), indexing_operators(),
-          math_operators(), network_operators(), quantized_operators(), recurrent_operators(),
-          reduction_operators(), sampling_operators(), signal_operators(), tensor_operators()}) {
+          math_operators(), network_operators(), qlinear_operators(), quantized_operators(),
+          recurrent_operators(), reduction_operators(), sampling_operators(), signal_operators(),
+          tensor_operators()}) {
       for (const Entry& entry : family) table.emplace(entry.op, entry);
     }
     return table;

@@ -63,6 +63,7 @@ class OpNode : public formats::Attributes {
 };
 
 struct Entry {
+  /// After its domain and a dot, unless that is ONNX's own.
   std::string_view op;
   /// All that it knows, with spaces between. A node with any other is refused.
   std::string_view attributes;
@@ -83,12 +84,16 @@ Entries grid_operators();
 Entries indexing_operators();
 Entries math_operators();
 Entries network_operators();
+Entries qlinear_operators();
 Entries quantized_operators();
 Entries recurrent_operators();
 Entries reduction_operators();
 Entries sampling_operators();
 Entries signal_operators();
 Entries tensor_operators();
+
+/// `x` as `Cast` converts it, by the node's `saturate` and `round_mode`.
+Value cast_as_told(const OpNode& n, const Value& x, DType to);
 
 /// From `auto_pad`, `ceil_mode`, `dilations`, `pads` and `strides`.
 Window window_of(const OpNode& n);

@@ -67,9 +67,8 @@ struct Layer {
   Value weight(size_t input) const { return transpose(own(input), {0, 2, 1}); }
   /// The input's bias and the recurrent one.
   Values biases() const { return own(3) ? split(own(3), 1, 2) : Values{}; }
-  CellWeights weights() const {
-    return {weight(1), weight(2), own(3) ? biases()[0] + biases()[1] : Value()};
-  }
+  Value bias() const { return own(3) ? biases()[0] + biases()[1] : Value(); }
+  CellWeights weights() const { return {weight(1), weight(2), bias()}; }
 };
 
 using Cell = std::function<StepResults(const Layer&, const Sequences&, const Value& x,
@@ -81,7 +80,7 @@ std::vector<Layer> layers_of(const OpNode& n, const std::vector<std::string>& de
     fail<ShapeError>("unknown direction \"{}\"", way);
   std::vector<Direction> directions = {way == "reverse" ? Direction::reverse : Direction::forward};
   if (way == "bidirectional") directions.push_back(Direction::reverse);
-  for (const size_t input : {1, 2, 3, 7}) {
+  for (const size_t input : {1, 2, 3, 7, 8, 9, 10, 11}) {
     if (n.optional_input(input) && n.input(input).dim(0) != directions.size()) {
       fail<ShapeError>("input {} is {}, but there are {} directions", input, n.input(input),
                        directions.size());
@@ -161,20 +160,51 @@ StepResults run_gru(const Layer& layer, const Sequences& sequences, const Value&
   return recur(cell, sequences, layer.directions, x, initial);
 }
 
+/// ONNX has input, output, forget, candidate.
+Value lstm_order(const Value& gates) { return gates ? reorder_gates(gates, {0, 2, 3, 1}) : gates; }
+
+LstmCell lstm_cell(const Layer& layer, const Value& input, const Value& recurrent) {
+  return {{input, recurrent, lstm_order(layer.bias())},
+          layer.own(7) ? reorder_gates(layer.own(7), {0, 2, 1}) : Value(),
+          layer.node.flag("input_forget"),
+          layer.clipped(0),
+          layer.clipped(1),
+          layer.activations[2]};  // ONNX Runtime does not clip the cell's state.
+}
+
 StepResults run_lstm(const Layer& layer, const Sequences& sequences, const Value& x,
                      const Values& initial) {
-  // ONNX has input, output, forget, candidate.
-  const auto reordered = [](const Value& gates) {
-    return gates ? reorder_gates(gates, {0, 2, 3, 1}) : gates;
+  return recur(lstm_cell(layer, lstm_order(layer.weight(1)), lstm_order(layer.weight(2))),
+               sequences, layer.directions, x, initial);
+}
+
+Value through_uint8(const Value& x, const Ints& axes) {
+  const Quantization how = fit_to_uint8(x, axes);
+  return dequantize(quantize(x, how), how);
+}
+
+/// Each sequence's state has a range of its own, where ONNX Runtime has one for the batch.
+StepResults run_quantized_lstm(const Layer& layer, const Sequences& sequences, const Value& x,
+                               const Values& initial) {
+  const auto weight = [&](size_t input, size_t scale) {
+    const Value q = lstm_order(layer.weight(input));
+    const auto by_column = [&](size_t n) {
+      const Value given = unsqueeze(
+          layer.node.input(n).rank() == 1 ? unsqueeze(layer.own(n), {1}) : layer.own(n), {1});
+      return given.dim(2) == 1 ? given : lstm_order(given);
+    };
+    return dequantize(q, {by_column(scale), by_column(scale + 1)});
   };
-  const CellWeights w = layer.weights();
-  const LstmCell cell{{reordered(w.input), reordered(w.recurrent), reordered(w.bias)},
-                      layer.own(7) ? reorder_gates(layer.own(7), {0, 2, 1}) : Value(),
-                      layer.node.flag("input_forget"),
-                      layer.clipped(0),
-                      layer.clipped(1),
-                      layer.activations[2]};  // ONNX Runtime does not clip the cell's state.
+  LstmCell cell = lstm_cell(layer, weight(1, 8), weight(2, 10));
+  cell.before_products = [](const Value& h) { return through_uint8(h, {2}); };
   return recur(cell, sequences, layer.directions, x, initial);
+}
+
+/// As LSTM, but its weights are transposed integers, and both products round their other operand.
+Values import_quantized_lstm(OpNode n) {
+  n.inputs[0] = through_uint8(n.input(0), all_axes(n.input(0)));
+  for (const size_t input : {1, 2}) n.inputs[input] = transpose(n.input(input), {0, 2, 1});
+  return import_layers(n, {"sigmoid", "tanh", "tanh"}, 2, run_quantized_lstm);
 }
 
 StepResults run_rnn(const Layer& layer, const Sequences& sequences, const Value& x,
@@ -195,6 +225,9 @@ Entries recurrent_operators() {
        "activation_alpha activation_beta activations clip direction hidden_size input_forget "
        "layout",
        [](const OpNode& n) { return import_layers(n, {"sigmoid", "tanh", "tanh"}, 2, run_lstm); }},
+      {"com.microsoft.DynamicQuantizeLSTM",
+       "activation_alpha activation_beta activations clip direction hidden_size input_forget",
+       import_quantized_lstm},
       {"RNN", "activation_alpha activation_beta activations clip direction hidden_size layout",
        [](const OpNode& n) { return import_layers(n, {"tanh"}, 1, run_rnn); }},
   };

@@ -4,8 +4,9 @@ from . import _core
 from ._builder import NetBuilder
 from ._core import is_compatible, pass_names
 from ._errors import Error, FileError, InputError, ShapeError, UnsupportedError
-from ._model import Model, Program, Stream, TensorInfo, load, read
+from ._model import Model, Program, Stream, TensorInfo, load, read, tune
 from ._recording import Activation, GruOptions, Value
+from ._tuning import Tuning
 
 __version__: str = _core.version
 __all__ = [
@@ -20,10 +21,12 @@ __all__ = [
     "ShapeError",
     "Stream",
     "TensorInfo",
+    "Tuning",
     "UnsupportedError",
     "Value",
     "is_compatible",
     "load",
     "pass_names",
     "read",
+    "tune",
 ]

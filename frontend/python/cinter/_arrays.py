@@ -12,10 +12,15 @@ from ._errors import InputError
 
 Array = NDArray[Any]
 
+_TINY_INTEGERS = {"int4": (-8, 7), "uint4": (0, 15), "int2": (-2, 1), "uint2": (0, 3)}
+
 
 @cache
 def _numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype("float32" if name == "bfloat16" else name)
+    """Wider types stand in for those that NumPy lacks."""
+    if name.startswith(("bfloat", "float8", "float4")):
+        return np.dtype("float32")
+    return np.dtype(name[:-1] + "8" if name in _TINY_INTEGERS else name)
 
 
 def _is_array(value: object) -> bool:
@@ -31,17 +36,20 @@ def as_numpy(value: Any) -> Array:
 def convert(value: Any, dtype: str) -> Array:
     """A contiguous, aligned array. Floats may change their width, and so may integers that fit."""
     array, wanted = as_numpy(value), _numpy_dtype(dtype)
-    if array.dtype == wanted:
+    if array.dtype == wanted and dtype not in _TINY_INTEGERS:
         flags = array.flags
         return array if flags.c_contiguous and flags.aligned else array.copy(order="C")
-    kind = "f" if array.dtype.name == "bfloat16" else array.dtype.kind
+    if array.dtype.type.__module__ == "ml_dtypes":
+        array = array.astype(_numpy_dtype(array.dtype.name))
+    kind = array.dtype.kind
     integers = kind in "iu" and wanted.kind in "iu"
     is_literal = not _is_array(value) and (array.size == 0 or kind in "iu" and wanted.kind == "f")
     if not (kind == wanted.kind or integers or is_literal):
         raise InputError(f"it is {array.dtype}, not {dtype}")
     if integers and array.size > 0:
+        low, high = _TINY_INTEGERS.get(dtype) or (np.iinfo(wanted).min, np.iinfo(wanted).max)
         for extreme in (int(array.min()), int(array.max())):
-            if not np.iinfo(wanted).min <= extreme <= np.iinfo(wanted).max:
+            if not low <= extreme <= high:
                 raise InputError(f"it holds {extreme}, which does not fit {dtype}")
     return array.astype(wanted, order="C")
 

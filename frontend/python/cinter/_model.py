@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,11 +12,12 @@ from . import _core
 from ._arrays import from_tensor, sizes_of, to_tensor
 from ._errors import FileError, InputError
 from ._files import Bundle, ModelFiles
+from ._tuning import Tuning, text_of
 
 StrPath = str | os.PathLike[str]
 Bytes = bytes | bytearray | memoryview
-Isa = Literal["native", "portable", "avx2", "avx512", "avx512_bf16"]
-Precision = Literal["f32", "bf16"]
+Isa = Literal["native", "portable", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "avx512_bf16"]
+Precision = Literal["f32", "bf16", "int8"]
 Gemm = Literal["auto", "jit", "onednn"]
 # A function that makes an object again, and its arguments, as pickle takes them.
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -31,6 +32,15 @@ class TensorInfo(NamedTuple):
     """An open size is its name."""
 
 
+def _settings(
+    threads: int, isa: Isa, gemm: Gemm, passes: Sequence[str] | None, progress: bool
+) -> dict[str, str]:
+    settings = {"threads": str(threads), "isa": isa, "gemm": gemm, "progress": str(int(progress))}
+    if passes is not None:
+        settings["passes"] = passes if isinstance(passes, str) else ",".join(passes)
+    return settings
+
+
 class Program:
     """A graph that is ready to compile, from `read` or `NetBuilder.build`."""
 
@@ -39,6 +49,8 @@ class Program:
         self._recipe = recipe
         self.inputs = [TensorInfo(x.name, x.dtype(), sizes_of(x.shape())) for x in core.inputs()]
         self.output_names = core.output_names()
+        self._dtypes = {info.name: info.dtype for info in self.inputs}
+        self._dtypes |= {name: value.dtype() for name, value in core.defaults().items()}
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -56,18 +68,51 @@ class Program:
         cache: bool = True,
         progress: bool = True,
         flush_denormals: bool = False,
+        tuning: Tuning | StrPath | None = None,
     ) -> Model:
         """0 threads stand for the CPUs that the process may use, and no `passes` for all."""
-        settings = {"threads": str(threads), "isa": isa, "precision": precision, "gemm": gemm}
-        settings |= {"cache": str(int(cache)), "progress": str(int(progress))}
+        settings = _settings(threads, isa, gemm, passes, progress)
+        settings |= {"precision": precision, "cache": str(int(cache))}
         if flush_denormals:
             settings["flush-denormals"] = "1"
-        if passes is not None:
-            settings["passes"] = passes if isinstance(passes, str) else ",".join(passes)
+        if tuning is not None:
+            settings["tuning-text"] = text_of(tuning)
         return Model(self, list(settings.items()))
+
+    def tune(
+        self,
+        samples: Iterable[Mapping[str, Any]] | Mapping[str, Any],
+        *,
+        max_error: float = 0,
+        threads: int = 0,
+        isa: Isa = "native",
+        gemm: Gemm = "auto",
+        passes: Sequence[str] | None = None,
+        progress: bool = True,
+    ) -> Tuning:
+        """Gives each layer the fastest precision that keeps every output within the relative L2
+        distance `max_error` of float32. Each sample holds the inputs of one run.
+        """
+        runs = [samples] if isinstance(samples, Mapping) else samples
+        tensors = [self._tensors(sample) for sample in runs]
+        settings = _settings(threads, isa, gemm, passes, progress)
+        text, (error, speed_up) = self._core.tune(tensors, max_error, list(settings.items()))
+        return Tuning(text, error, speed_up)
 
     def __reduce__(self) -> Recipe:
         return self._recipe()
+
+    def _tensors(self, arrays: Mapping[str, Any]) -> dict[str, _core.Tensor]:
+        tensors = {}
+        for name, value in arrays.items():
+            if name not in self._dtypes:
+                known = ", ".join(f'"{each.name}"' for each in self.inputs)
+                raise InputError(f'unknown input "{name}"; the model\'s inputs are {known}')
+            try:
+                tensors[name] = to_tensor(value, self._dtypes[name])
+            except ValueError as error:
+                raise InputError(f'input "{name}": {error}') from None
+        return tensors
 
 
 class Model:
@@ -77,8 +122,7 @@ class Model:
         self._program = program
         self._settings = settings
         self._core = program._core.compile(settings)
-        self._dtypes = {info.name: info.dtype for info in program.inputs}
-        self._dtypes |= {name: value.dtype() for name, value in program._core.defaults().items()}
+        self._tensors = program._tensors
         self.inputs = program.inputs
         self.output_names = program.output_names
 
@@ -120,18 +164,6 @@ class Model:
 
     def __reduce__(self) -> Recipe:
         return Model, (self._program, self._settings)
-
-    def _tensors(self, arrays: Mapping[str, Any]) -> dict[str, _core.Tensor]:
-        tensors = {}
-        for name, value in arrays.items():
-            if name not in self._dtypes:
-                known = ", ".join(f'"{each.name}"' for each in self.inputs)
-                raise InputError(f'unknown input "{name}"; the model\'s inputs are {known}')
-            try:
-                tensors[name] = to_tensor(value, self._dtypes[name])
-            except ValueError as error:
-                raise InputError(f'input "{name}": {error}') from None
-        return tensors
 
     def _arrays(self, tensors: dict[str, _core.Tensor]) -> dict[str, Any]:
         return {name: from_tensor(tensors[name]) for name in self.output_names if name in tensors}
@@ -209,3 +241,17 @@ def load(
 ) -> Model:
     """Reads and compiles a model. The `options` are those of `Program.compile`."""
     return read(path, outputs=outputs, params=params).compile(**options)
+
+
+def tune(
+    model: Program | StrPath | Bytes,
+    samples: Iterable[Mapping[str, Any]] | Mapping[str, Any],
+    *,
+    output: StrPath | None = None,
+    **options: Any,
+) -> Tuning:
+    """Tunes a model, and writes the file `output`. The `options` are those of `Program.tune`."""
+    tuning = (model if isinstance(model, Program) else read(model)).tune(samples, **options)
+    if output is not None:
+        tuning.save(output)
+    return tuning

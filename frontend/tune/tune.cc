@@ -1,0 +1,167 @@
+// The search for each layer's precision. Three profiles say what is faster, and then layers are
+// lowered in groups, the most rewarding first, which are halved when the error grows too large.
+#include "cinter/tune.h"
+
+#include <cmath>
+
+#include "frontend/compile/pipeline.h"
+#include "frontend/compile/progress.h"
+#include "frontend/tune/identity.h"
+#include "frontend/tune/samples.h"
+
+namespace cinter {
+namespace {
+
+using frontend::Progress;
+
+/// The share of the error that the samples may use up. The rest is for inputs that were not seen.
+constexpr double kUsableError = 0.8;
+/// A smaller gain in a layer's time may be noise.
+constexpr double kLeastGain = 0.05;
+constexpr int kTurns = 3;
+
+struct Move {
+  std::string layer;
+  Precision to;
+  double seconds_saved;
+};
+
+class Search {
+ public:
+  Search(const Program& program, std::span<const Tensors> samples, double limit,
+         const Options& options, Tuning start)
+      : program_(program),
+        options_(options),
+        limit_(limit),
+        best_{std::move(start)},
+        exact_(compile_with(best_.tuning)),
+        samples_(samples, exact_) {
+    layers_ = frontend::layers_of(program.source(), options, samples[0]);
+    for (const hlir::Layer& layer : layers_) best_.tuning.precisions[layer.name] = Precision::f32;
+  }
+
+  TuneResult run() && {
+    const TuneResult unchanged = best_;
+    Progress::enter("timing the layers");
+    const auto f32 = layer_times(Precision::f32), bf16 = layer_times(Precision::bf16),
+               int8 = layer_times(Precision::int8);
+    // bf16 costs far less error for what it saves, so it is first in the budget.
+    const std::vector<Move> halved = moves(Precision::bf16, f32, bf16);
+    std::vector<double> now = f32;
+    for (size_t n = 0; n < now.size(); ++n) now[n] = std::min(now[n], bf16[n]);
+    std::vector<Move> fastest = halved;
+    append(fastest, moves(Precision::int8, now, int8));
+    if (fastest.empty()) return unchanged;
+    if (!attempt(fastest)) {
+      Progress::enter("trying bf16");
+      lower_what_fits(halved, 0, halved.size());
+      for (size_t n = 0; n < now.size(); ++n)
+        now[n] = best_.tuning.precisions[layers_[n].name] == Precision::bf16 ? bf16[n] : f32[n];
+      const std::vector<Move> quartered = moves(Precision::int8, now, int8);
+      Progress::enter("trying int8");
+      lower_what_fits(quartered, 0, quartered.size());
+    }
+    if (best_.tuning.precisions == unchanged.tuning.precisions) return unchanged;
+    Progress::enter("timing the result");
+    best_.speed_up = speed_up_of(compile_with(best_.tuning));
+    return best_.speed_up > 1 ? best_ : unchanged;
+  }
+
+ private:
+  Model compile_with(const Tuning& tuning, bool profile = false) const {
+    Options options = options_;
+    options.tuning = tuning;
+    options.profile = profile;
+    return compile(program_, options);
+  }
+
+  /// Of the kernels that name each layer, with all layers in one precision.
+  std::vector<double> layer_times(Precision precision) const {
+    Tuning uniform = best_.tuning;
+    for (auto& entry : uniform.precisions) entry.second = precision;
+    const Model model = compile_with(uniform, true);
+    std::vector<double> best(layers_.size(), INFINITY);
+    for (int turn = 0; turn < kTurns; ++turn) {
+      Context context(model);
+      int64_t rounds = 0;
+      samples_.time(context, rounds);
+      const std::vector<StepTime> steps = context.profile();
+      for (size_t n = 0; n < layers_.size(); ++n) {
+        const hlir::Origin& origin = layers_[n].origin;
+        const std::string mention = origin.name.empty() ? origin.op : '"' + origin.name + '"';
+        double seconds = 0;
+        for (const StepTime& step : steps)
+          seconds += step.kernel.find(mention) != std::string::npos ? step.seconds : 0;
+        best[n] = std::min(best[n], seconds / static_cast<double>(rounds));
+      }
+    }
+    return best;
+  }
+
+  /// The layers that gain, those that gain most first.
+  std::vector<Move> moves(Precision to, const std::vector<double>& before,
+                          const std::vector<double>& after) const {
+    std::vector<Move> found;
+    for (size_t n = 0; n < layers_.size(); ++n) {
+      if (after[n] < (1 - kLeastGain) * before[n])
+        found.push_back({layers_[n].name, to, before[n] - after[n]});
+    }
+    std::ranges::stable_sort(found, std::greater(), &Move::seconds_saved);
+    return found;
+  }
+
+  /// Keeps the moves if the error stays within the limit.
+  bool attempt(std::span<const Move> moves) {
+    Tuning tuning = best_.tuning;
+    for (const Move& move : moves) tuning.precisions[move.layer] = move.to;
+    const double error = samples_.error_of(compile_with(tuning), limit_);
+    if (error <= limit_) best_ = {std::move(tuning), error};
+    return error <= limit_;
+  }
+
+  void lower_what_fits(std::span<const Move> moves, size_t first, size_t count) {
+    Progress::count(first, moves.size());
+    if (count == 0 || attempt(moves.subspan(first, count)) || count == 1) return;
+    lower_what_fits(moves, first, count / 2);
+    lower_what_fits(moves, first + count / 2, count - count / 2);
+  }
+
+  double speed_up_of(const Model& model) const {
+    Context exact(exact_), tuned(model);
+    double before = INFINITY, after = INFINITY;
+    int64_t rounds = 0;
+    for (int turn = 0; turn < kTurns; ++turn) {
+      before = std::min(before, samples_.time(exact, rounds));
+      after = std::min(after, samples_.time(tuned, rounds));
+    }
+    return before / after;
+  }
+
+  const Program& program_;
+  Options options_;
+  double limit_;
+  TuneResult best_;
+  Model exact_;
+  frontend::Samples samples_;
+  std::vector<hlir::Layer> layers_;
+};
+
+}  // namespace
+
+TuneResult tune(const Program& program, std::span<const Tensors> samples, double max_error,
+                const Options& options) {
+  if (!std::isfinite(max_error) || max_error < 0)
+    fail<InputError>("the largest error must be a finite number of at least 0, not {}", max_error);
+  const Tuning start{frontend::identity_of(program.source())};
+  if (max_error == 0) return {start};
+  if (samples.empty())
+    throw InputError("choosing precisions needs at least one sample of the inputs");
+  const Progress progress(program.source().name, options.progress, "tuning");
+  Options trials = options;
+  trials.precision = Precision::f32;
+  trials.tuning = start;
+  trials.cache = trials.progress = false;
+  return Search(program, samples, kUsableError * max_error, trials, start).run();
+}
+
+}  // namespace cinter

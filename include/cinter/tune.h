@@ -1,0 +1,34 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cinter/model.h"
+
+namespace cinter {
+
+struct TuneResult {
+  Tuning tuning;
+  /// The largest relative L2 distance of an output from float32, on the samples.
+  double error = 0;
+  /// The time in float32 over the tuned time.
+  double speed_up = 1;
+};
+
+/// Gives each layer the fastest precision that keeps every float output within the relative L2
+/// distance `max_error` of float32, and every other output equal in all but that share of its
+/// elements. Where inputs of each sample are outputs for the one before, the samples run as a
+/// stream, so that errors build up as they will in use. With a `max_error` of 0, all stays float32.
+TuneResult tune(const Program& program, std::span<const Tensors> samples, double max_error,
+                const Options& options = {});
+
+/// The text of a tuning file, and back. Parsing and reading throw `FileError`.
+std::string format_tuning(const Tuning& tuning);
+Tuning parse_tuning(std::string_view text);
+
+Tuning read_tuning(const std::filesystem::path& path);
+void write_tuning(const Tuning& tuning, const std::filesystem::path& path);
+
+}  // namespace cinter

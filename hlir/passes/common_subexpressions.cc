@@ -1,6 +1,6 @@
 #include <unordered_set>
 
-#include "hlir/graph/rewrite.h"
+#include "hlir/ops/scan.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/tracing/trace.h"
 #include "runtime/tensor/memory.h"
@@ -83,8 +83,16 @@ Graph share_common_subexpressions(Graph graph) {
   std::unordered_set<NodePtr, Structure, Structure> distinct;
   // Two ranges over the same count define the same size, under two symbols.
   lang::Substitution same_sizes;
+  const Rule in_step = [&](const NodePtr& node) {
+    return results_of(std::holds_alternative<Input>(node->op) ? node
+                                                              : *distinct.insert(node).first);
+  };
   return rewrite(std::move(graph), [&](NodePtr node) {
     if (std::holds_alternative<Input>(node->op)) return results_of(node);
+    if (const auto* scan = std::get_if<Scan>(&node->op)) {
+      const ScanOperands given = ScanOperands::of(*scan, node->operands);
+      node = close_scan(*scan, given, open_step(*scan, given, in_step))[0].node();
+    }
     if (!same_sizes.empty())
       node = make_all(substitute(node->op, same_sizes), node->operands)[0].node();
     const NodePtr& first = *distinct.insert(node).first;

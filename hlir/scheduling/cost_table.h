@@ -26,6 +26,8 @@ struct CostTable {
   double load_from_l2 = 3;
   double issuing_a_load = 0.25;
   double loop_overhead = 1;
+  /// From a sum to its activation, which only a wider tile hides.
+  double function_latency = 120;
   /// Without a tile, a product loads both its operands. A factor on its time.
   int untiled_product = 2;
 

@@ -13,15 +13,36 @@ constexpr int kMaxAccumulators = 12;
 /// A long batch that every height divides.
 constexpr int64_t kLongBatch = 840;
 
+/// What a tile does in each step of its reductions, whatever its size.
+struct Step {
+  int reductions;
+  /// For each accumulator.
+  int multiplies = 1;
+  double overhead = kCosts.loop_overhead;
+};
+
+/// Sums of integers have so few steps that the wait for a tile's activations counts.
+Step step_of(const Stage& stage, const lang::DotInstruction* integers) {
+  Step step{count_reductions(stage)};
+  if (integers == nullptr) return step;
+  step.multiplies = integers->multiplies;
+  double terms = 1;
+  for (const lang::Read& read : reads_of(stage))
+    terms = std::max(terms, typical(lang::product(extents_of(read.around))));
+  step.overhead +=
+      kCosts.function_latency * std::min(count_functions(stage), 2) * integers->group / terms;
+  return step;
+}
+
 /// One step of the reductions, over `length` by `columns` vectors in such tiles. Each tile is bound
 /// by its multiply-adds or by its loads.
-double step_cost(int reductions, const Tiling& tiling, int64_t length, int64_t columns) {
+double step_cost(const Step& step, const Tiling& tiling, int64_t length, int64_t columns) {
   const auto tile = [&](int64_t tiers, int64_t vectors) {
-    const auto loads = static_cast<double>(reductions * vectors);
+    const auto loads = static_cast<double>(step.reductions * vectors);
     const auto height = static_cast<double>(tiers);
     if (vectors == 0 || tiers == 0) return 0.0;
-    return std::max(loads * height, kCosts.load_from_l2 * loads + height) +
-           kCosts.issuing_a_load * (loads + height) + kCosts.loop_overhead;
+    return std::max(loads * height * step.multiplies, kCosts.load_from_l2 * loads + height) +
+           kCosts.issuing_a_load * (loads + height) + step.overhead;
   };
   const auto strip = [&](int64_t tiers) {
     const int64_t whole = columns / tiling.vectors;
@@ -78,23 +99,23 @@ std::optional<size_t> sharing_loop(const Site& site, const Axis& lanes) {
 /// Every tile that fits the registers, the best first.
 std::vector<Tiling> reduction_tiles(const Site& site, const runtime::Target& target, Tiling tile) {
   const Axis& lanes = site.axis(tile.lanes);
-  const int reductions = count_reductions(site.stage);
   const std::optional<size_t> tiers = sharing_loop(site, lanes);
   const Index length = tiers ? site.axis(tiers).extent() : 1;
   const double tallest = std::min<double>(typical(length), kMaxHeight);
   const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tile.width));
   const bool fit = tiers && panels_fit(site.stage, lanes, tile.width, target);
   const auto* dot = integer_dot(site, lanes, target);
+  const Step step = step_of(site.stage, dot);
   const int registers = target.vector_registers() - (dot != nullptr ? dot->scratch_registers : 0);
   std::vector<Tiling> all;
   for (tile.vectors = 1; tile.vectors <= std::min<int64_t>(columns, kMaxVectors); ++tile.vectors) {
     for (tile.height = 1; tile.height <= tallest; ++tile.height) {
       // The accumulators, the vectors that the tiers share, and one broadcast.
-      const int loads = reductions * tile.vectors;
+      const int loads = step.reductions * tile.vectors;
       const bool spills =
           tile.height == 1 ? loads > kMaxAccumulators : loads * (tile.height + 1) >= registers;
       if (spills && !all.empty()) continue;
-      const auto over = [&](int64_t count) { return step_cost(reductions, tile, count, columns); };
+      const auto over = [&](int64_t count) { return step_cost(step, tile, count, columns); };
       tile.tiers = tile.height > 1 ? tiers : std::nullopt;
       tile.panels_inside = tile.tiers && fit;
       tile.slowdown = (length.constant() ? over(std::max<int64_t>(lang::offset_of(length), 1))

@@ -73,6 +73,7 @@ constexpr std::array kInstructions = {
                    .accumulator = DType::i32,
                    .group = 4,
                    .fewest_lanes = 4,
+                   .multiplies = 2,
                    .scratch_registers = 2,
                    .needs_small_pairs = true,
                    .definition = pmaddubsw},

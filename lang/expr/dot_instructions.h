@@ -16,7 +16,9 @@ struct DotInstruction {
   DType left, right, accumulator;
   int group;
   int fewest_lanes;
-  /// The vector registers that its emitter needs beside the operands and the sums.
+  /// The multiplications that its emitter issues, and the registers that it needs beside the
+  /// operands and the sums.
+  int multiplies = 1;
   int scratch_registers = 0;
   /// It is exact only if `has_small_pairs` is true of the right operand.
   bool needs_small_pairs = false;

@@ -126,7 +126,7 @@ const std::map<std::string_view, Entry>& operators() {
     std::map<std::string_view, Entry> table;
     for (const Entries& family :
          {activation_operators(), constant_operators(), image_operators(), layer_operators(),
-          math_operators(), sequence_operators(), tensor_operators()}) {
+          math_operators(), quantized_operators(), sequence_operators(), tensor_operators()}) {
       for (const Entry& entry : family) table.emplace(entry.op, entry);
     }
     return table;

@@ -104,6 +104,7 @@ Entries constant_operators();
 Entries image_operators();
 Entries layer_operators();
 Entries math_operators();
+Entries quantized_operators();
 Entries sequence_operators();
 Entries tensor_operators();
 

@@ -74,7 +74,7 @@ void add_products(int threads) {
 
 void add_precisions(int threads) {
   const GruSize& size = kGrus[0];
-  const Isa widening = std::min(runtime::named_set(Isa::native).isa, Isa::avx512);
+  const Isa widening = runtime::host_supports(Isa::avx512) ? Isa::avx512 : Isa::native;
   for (const auto& [name, isa, precision] : {std::tuple("f32", Isa::native, Precision::f32),
                                              {"bf16", Isa::native, Precision::bf16},
                                              {"widened", widening, Precision::bf16}}) {

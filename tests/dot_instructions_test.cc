@@ -1,6 +1,8 @@
 // Every entry of the table of dot instructions, held to its scalar definition.
 #include "lang/expr/dot_instructions.h"
 
+#include <cstring>
+
 #include "cinter/lang.h"
 #include "frontend/compile/pipeline.h"
 #include "tests/support/support.h"
@@ -23,18 +25,20 @@ class Dot : public testing::TestWithParam<DotInstruction> {
   }
 
   /// y[i, j] sums the products of x[i] and w[:, j], a group at a time.
-  frontend::Lowered lowered() const {
+  frontend::Lowered lowered(Isa isa = Isa::native) const {
     using namespace lang;
     Function f("dot");
     const Axis i("i", kRows), j("j", kLanes), k("k", kSteps), g("g", dot.group);
     const Buffer left = f.input("x", dot.left, {kRows, kSteps, dot.group});
     const Buffer right = f.input("w", dot.right, {kSteps, kLanes, dot.group});
+    // A promise that only constants get otherwise.
+    const_cast<BufferNode&>(*right.node()).small_pairs = dot.needs_small_pairs;
     const Expr product =
         cast(left(i, k, g), dot.accumulator) * cast(right(k, j, g), dot.accumulator);
     const Buffer y = f.compute("y", {i, j}, sum({k, g}, product));
     Schedule schedule(f, {y});
     schedule.vectorize(y, j);
-    return frontend::lower(schedule, options());
+    return frontend::lower(schedule, {.isa = isa});
   }
 
   Tensor by_definition() const {
@@ -54,11 +58,24 @@ class Dot : public testing::TestWithParam<DotInstruction> {
     return y;
   }
 
-  void expect_the_definitions_bits(const runtime::Target& target) {
+  /// Those that have it, and no faster one for its types.
+  std::vector<runtime::NamedSet> sets_that_choose_it() const {
+    std::vector<runtime::NamedSet> sets;
+    for (const runtime::NamedSet& set : runtime::kNamedSets) {
+      const auto* first =
+          lang::find_dot({.features = set.features}, [&](const DotInstruction& each) {
+            return each.left == dot.left && each.right == dot.right;
+          });
+      if (first != nullptr && first->definition == dot.definition) sets.push_back(set);
+    }
+    return sets;
+  }
+
+  void expect_the_definitions_bits(const runtime::Target& target, Isa isa = Isa::native) {
     // Denormal operands, and products that underflow or overflow.
     for (int64_t n = 0; n < x.size() / 2 && is_float(dot.left); ++n)
       x.set(n, x.at(n).real() * std::array{1e-39, 1e-38, 1e-37, 1e38}[n / 7 % 4]);
-    runtime::TensorCall call(frontend::link(generate(lowered(), {target})));
+    runtime::TensorCall call(frontend::link(generate(lowered(isa), {target})));
     Tensor y;
     ASSERT_EQ(call.bind(std::array<const Tensor*, 2>{&x, &w}, 1), std::nullopt);
     call.run(std::array{&y});
@@ -68,7 +85,9 @@ class Dot : public testing::TestWithParam<DotInstruction> {
   const DotInstruction& dot = GetParam();
   Random random;
   Tensor x = draw(random, {kRows, kSteps, dot.group}, dot.left);
-  Tensor w = draw(random, {kSteps, kLanes, dot.group}, dot.right);
+  Tensor w = dot.needs_small_pairs
+                 ? random.integers({kSteps, kLanes, dot.group}, -64, 64, dot.right)
+                 : draw(random, {kSteps, kLanes, dot.group}, dot.right);
 };
 
 TEST_P(Dot, ItsDefinitionSumsProducts) {
@@ -88,18 +107,27 @@ TEST_P(Dot, ItsEmitterIssuesIt) {
 #ifndef __x86_64__
   GTEST_SKIP() << "this build does not generate x86 code";
 #endif
-  const runtime::Target target{.features = runtime::kNamedSets.back().features | dot.feature};
-  EXPECT_THAT(backends::generate_assembly(lowered().module, {target}),
-              testing::HasSubstr(fmt::format("\t{}\t", dot.name)));
+  const std::vector<runtime::NamedSet> sets = sets_that_choose_it();
+  EXPECT_FALSE(sets.empty());
+  // With VNNI, LLVM makes one instruction of pmaddwd and its addition.
+  for (const runtime::NamedSet& set : sets) {
+    EXPECT_THAT(backends::generate_assembly(lowered(set.isa).module, {{.features = set.features}}),
+                testing::ContainsRegex(fmt::format("({}|vpdpwssd)\t", dot.name)))
+        << set.name;
+  }
 }
 
 TEST_P(Dot, TheInstructionGivesTheDefinitionsBits) {
-  if (!runtime::host_has(dot.feature)) GTEST_SKIP() << "this CPU lacks " << dot.name;
-  expect_the_definitions_bits({.features = runtime::host_features()});
+  std::vector<runtime::NamedSet> sets = sets_that_choose_it();
+  std::erase_if(sets,
+                [](const runtime::NamedSet& set) { return !runtime::host_has(set.features); });
+  if (sets.empty()) GTEST_SKIP() << "this CPU lacks " << dot.name;
+  for (const runtime::NamedSet& set : sets)
+    expect_the_definitions_bits({.features = set.features}, set.isa);
 }
 
 TEST_P(Dot, ItsEmulationGivesTheDefinitionsBits) {
-  const runtime::Target target{.emulated = dot.feature};
+  const runtime::Target target{.emulated = dot.features};
   EXPECT_THAT(backends::generate_ir(lowered().module, {target}), testing::HasSubstr(dot.symbol()));
   expect_the_definitions_bits(target);
 }

@@ -4,6 +4,7 @@
 
 #include <numbers>
 
+#include "tests/support/integer_paths.h"
 #include "tests/support/paddle_writer.h"
 #include "tests/support/reference.h"
 
@@ -78,6 +79,53 @@ auto running(const std::string& op, const Operands& operands, const Attributes& 
 double bounded(double x, double low, double high) { return std::clamp(x, low, high); }
 double gelu(double x) { return x / 2 * (1 + std::erf(x / std::numbers::sqrt2)); }
 double mish(double x) { return x * std::tanh(std::log1p(std::exp(x))); }
+
+// The expected values are those of Paddle 3.3.
+TEST(PaddleOpsConformance, QuantisationIsSymmetricAndIgnoresTheZeroPoint) {
+  const Tensor x = floats({7}, {-300, -127, -0.5, 1.5, 2.5, 19.2, 400});
+  const auto of = [&](std::string op, double scale, Attributes attributes, const Reals& expected) {
+    attributes["quant_axis"] = -1;
+    return Case{std::move(op),
+                {{"X", x}, {"Scale", floats({1}, {scale})}, {"ZeroPoint", floats({1}, {3})}},
+                std::move(attributes),
+                floats({7}, expected),
+                "Y"};
+  };
+  check({
+      of("quantize_linear", 8, {{"qmax", 8}}, {-9, -9, 0, 2, 2, 8, 8}),
+      of("quantize_linear", 8, {{"qmax", 8}, {"round_type", 1}}, {-8, -8, -1, 2, 3, 8, 8}),
+      of("quantize_linear", 100, {}, {-128, -128, -1, 2, 3, 24, 127}),
+      of("quantize_linear", 100, {{"only_observer", true}}, reals_of(x)),
+      of("dequantize_linear", 254, {}, {-600, -254, -1, 3, 5, 38.4, 800}),
+      {"dequantize_linear",
+       {{"X", counting({2, 2})}, {"Scale", floats({2}, {127, 254})}},
+       {{"quant_axis", 1}},
+       floats({2, 2}, {0, 2, 2, 6}),
+       "Y"},
+  });
+}
+
+TEST(PaddleOps, AQuantisedLayerMultipliesIntegers) {
+  Random random;
+  const Tensor x = random.integers({3, 20}, -128, 127).cast(DType::f32);
+  const Tensor weight = random.integers({20, 9}, -128, 127).cast(DType::f32);
+  PaddleWriter writer;
+  writer.input("x", DType::f32, {-1, 20})
+      .parameter("w", weight)
+      .parameter("one", floats({1}, {127}))
+      .parameter("ones", floats({9}, Reals(9, 127)))
+      .op("quantize_linear", {{"X", {"x"}}, {"Scale", {"one"}}}, {{"Y", {"q"}}},
+          {{"quant_axis", -1}})
+      .op("dequantize_linear", {{"X", {"q"}}, {"Scale", {"one"}}}, {{"Y", {"a"}}},
+          {{"quant_axis", -1}})
+      .op("dequantize_linear", {{"X", {"w"}}, {"Scale", {"ones"}}}, {{"Y", {"b"}}},
+          {{"quant_axis", 1}})
+      .op("matmul_v2", {{"X", {"a"}}, {"Y", {"b"}}}, {{"Out", {"y"}}})
+      .output("y");
+  EXPECT_TRUE(
+      close(compile(writer.read()).run({{"x", x}}).at("y"), reference_product(x, weight), 0, 0));
+  EXPECT_NE(instructions_in(writer.read(), {}), "");
+}
 
 TEST(PaddleOpsConformance, ActivationsReadTheirParameters) {
   const Tensor x = Random().normal({3, 7}, 3);

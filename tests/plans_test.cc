@@ -27,6 +27,8 @@ struct Machine {
 };
 constexpr std::array kMachines = {Machine{Isa::avx2, Precision::f32, 32, 512},
                                   Machine{Isa::avx512, Precision::f32, 32, 1024},
+                                  Machine{Isa::avx2, Precision::int8, 32, 512},
+                                  Machine{Isa::avx512_vnni, Precision::int8, 48, 1280},
                                   Machine{Isa::avx512_bf16, Precision::bf16, 48, 2048}};
 
 struct Net {
@@ -98,19 +100,23 @@ frontend::Lowered lower(const Case& each, const Machine& machine) {
 
 TEST(Expected, Plans) {
   for (const Machine& machine : kMachines) {
+    const bool in_int8 = machine.precision == Precision::int8;
     std::string text;
     for (const Case& each : kCases) {
+      const hlir::Graph graph = lower(each, machine).primitives;
+      if (in_int8 && graph.str().find("int8[") == std::string::npos) continue;
       text += fmt::format("{}\n", each.name);
       // Once more, for caches that are not the host's.
-      const auto [module, decisions] =
-          hlir::lower(lower(each, machine).primitives, machine.target(), {});
+      const auto [module, decisions] = hlir::lower(graph, machine.target(), {});
       for (size_t n = 0; n < decisions.size(); ++n) {
         if (const auto* kernel = std::get_if<lang::CallKernel>(&module.calls[n].what))
           text += fmt::format("  threads: up to {}\n", kernel->threads);
         for (const auto& decision : decisions[n]) text += explain(decision, machine.target());
       }
     }
-    expect_file(fmt::format("tests/plans/{}.txt", runtime::named_set(machine.isa).name), text);
+    expect_file(fmt::format("tests/plans/{}{}.txt", runtime::named_set(machine.isa).name,
+                            in_int8 ? "_int8" : ""),
+                text);
   }
 }
 

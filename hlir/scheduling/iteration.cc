@@ -51,6 +51,9 @@ struct Space {
 
   void merge_adjacent() {
     for (size_t n = axes.size(); n-- > 1;) {
+      // A loop that runs once or never fits any address, but would cost the other its known extent.
+      if (!axes[n - 1].extent().constant() && lang::upper_bound(axes[n - 1].extent()) == 1)
+        continue;
       const Axis& inner = axes[n];
       const Axis merged(inner.str(), axes[n - 1].extent() * inner.extent());
       Substitution parts;

@@ -2,6 +2,7 @@
 
 #include "onnx.pb.h"
 #include "runtime/support.h"
+#include "runtime/tensor/encoding.h"
 
 namespace cinter::test {
 namespace {
@@ -9,15 +10,22 @@ namespace {
 namespace wire = onnx_wire;
 
 int code_of(DType dtype) {
-  constexpr std::array kCodes = {9,  3,  5,  6,  7, 2, 4,
-                                 12, 13, 10, 16, 1, 11};  // In the enum's order.
+  // In the enum's order.
+  constexpr std::array kCodes = {9,  3,  5,  6,  7,  2,  4,  12, 13, 10, 16, 1,
+                                 11, 17, 18, 19, 20, 24, 23, 22, 26, 21, 25};
   return kCodes.at(static_cast<size_t>(dtype));
 }
 
 void write(const Tensor& tensor, wire::Tensor& target) {
   target.set_dtype(code_of(tensor.dtype()));
   for (const int64_t dim : tensor.shape()) target.add_dims(dim);
-  target.set_raw(static_cast<const char*>(tensor.data()), tensor.bytes());
+  const auto* elements = static_cast<const char*>(tensor.data());
+  const int bits = runtime::bits_in(tensor.dtype());
+  if (bits >= 8) return target.set_raw(elements, tensor.bytes());
+  std::string packed(ceil_div(tensor.size() * bits, 8), 0);
+  for (int64_t n = 0; n < tensor.size(); ++n)
+    packed[n * bits / 8] = static_cast<char>(packed[n * bits / 8] | elements[n] << (n * bits % 8));
+  target.set_raw(packed);
 }
 
 void write(const OnnxWriter::Attribute& value, wire::Attribute& target) {

@@ -66,7 +66,7 @@ Configuration Configuration::draw(uint64_t seed) {
   const Isa isa =
       std::array{Isa::portable, Isa::avx2, Isa::avx512, Isa::avx512}[random.integer(0, 3)];
   Options drawn{.threads = static_cast<int>(random.integer(1, 4)),
-                .isa = std::min(isa, runtime::named_set(Isa::native).isa),
+                .isa = runtime::host_supports(isa) ? isa : Isa::native,
                 .gemm = static_cast<Gemm>(random.integer(0, 2)),
                 .profile = one_in(20)};
   if (one_in(3)) {

@@ -1,5 +1,5 @@
-// Conversions. Those of the narrow floats are spelled out in integer instructions, because LLVM
-// would call library functions that not every libgcc has.
+// Conversions. Those of the narrow floats are mostly spelled out in integer instructions, because
+// LLVM would call library functions that not every libgcc has.
 #include <llvm/IR/IntrinsicsX86.h>
 
 #include <bit>
@@ -75,6 +75,9 @@ class Converter {
   }
 
   Value* decode(Value* x, DType from) {
+    if (from == DType::f16 && b_.target().has(runtime::kAvx2))
+      return b_.CreateFPExt(b_.CreateBitCast(x, Builder::shaped_like(x, b_.getHalfTy())),
+                            type(DType::f32));
     Value* wide = b_.CreateZExt(x, type(DType::u32));
     if (from == DType::bf16) return float_of(b_.CreateShl(wide, 16));
     if (from != DType::f8e8m0) return decode(wide, FloatFormat::of(from));

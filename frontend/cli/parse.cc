@@ -53,7 +53,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   add_setting(command, options, "isa",
               "native|portable|avx2|avx2_vnni|avx512|avx512_vnni|avx512_bf16",
               "The instructions to generate");
-  add_setting(command, options, "precision", "f32|bf16|int8",
+  add_setting(command, options, "precision", "f32|bf16|f16|int8",
               "How layers with weights compute. Inputs and outputs keep their types");
   add_setting(command, options, "tuning", "FILE", "A precision for each layer, as `tune` wrote it");
   add_setting(command, options, "gemm", "auto|jit|onednn", "Who computes large matrix products");

@@ -1,5 +1,6 @@
 #include "frontend/compile/settings.h"
 
+#include <array>
 #include <charconv>
 #include <sstream>
 
@@ -31,13 +32,16 @@ std::vector<std::string> parse_passes(std::string_view value) {
 }  // namespace
 
 std::string_view name_of(Precision precision) {
-  return precision == Precision::f32 ? "f32" : precision == Precision::bf16 ? "bf16" : "int8";
+  constexpr std::array kNames = {"f32", "bf16", "int8", "f16"};  // In the enum's order.
+  return kNames.at(static_cast<size_t>(precision));
 }
 
 Precision parse_precision(std::string_view name) {
-  return choose<Precision, InputError>(
-      "precision", name,
-      {{"f32", Precision::f32}, {"bf16", Precision::bf16}, {"int8", Precision::int8}});
+  return choose<Precision, InputError>("precision", name,
+                                       {{"f32", Precision::f32},
+                                        {"bf16", Precision::bf16},
+                                        {"f16", Precision::f16},
+                                        {"int8", Precision::int8}});
 }
 
 void Settings::set(std::string_view name, std::string_view value) {

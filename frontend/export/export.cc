@@ -73,6 +73,18 @@ Words c_compiler() {
   return words.empty() ? Words{"cc"} : words;
 }
 
+/// This CPU's, but without VNNI if the code has no use for it, so that it runs on more machines.
+Isa least_native_isa(const frontend::Lowered& lowered) {
+  const Isa native = runtime::named_set(Isa::native).isa;
+  for (const std::vector<hlir::Decision>& call : lowered.decisions) {
+    if (std::ranges::any_of(call, [](const hlir::Decision& each) {
+          return hlir::has_integer_contraction(each.site.stage);
+        }))
+      return native;
+  }
+  return native == Isa::avx2_vnni ? Isa::avx2 : native == Isa::avx512_vnni ? Isa::avx512 : native;
+}
+
 }  // namespace
 
 bool is_valid_name(std::string_view name) {
@@ -81,9 +93,9 @@ bool is_valid_name(std::string_view name) {
          name.find_first_not_of(std::string(kLetters) + "0123456789_") == std::string_view::npos;
 }
 
-Library make_library(const frontend::Lowered& lowered, const Options& options,
-                     const std::string& name) {
+Library make_library(const frontend::Lowered& lowered, Options options, const std::string& name) {
   CINTER_ASSERT(is_valid_name(name));
+  if (options.isa == Isa::native) options.isa = least_native_isa(lowered);
   backends::CodegenOptions codegen = frontend::codegen_options(options);
   codegen.prefix = kCodePrefix;
   const frontend::Artifact artifact = frontend::generate(lowered, codegen);

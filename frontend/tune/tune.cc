@@ -1,5 +1,6 @@
-// The search for each layer's precision. Three profiles say what is faster, and then layers are
-// lowered in groups, the most rewarding first, which are halved when the error grows too large.
+// The search for each layer's precision. A profile in each precision says what is faster, and then
+// layers are lowered in groups, the most rewarding first, which are halved when the error grows too
+// large.
 #include "cinter/tune.h"
 
 #include <cmath>
@@ -18,13 +19,28 @@ using frontend::Progress;
 constexpr double kUsableError = 0.8;
 /// A smaller gain in a layer's time may be noise.
 constexpr double kLeastGain = 0.05;
-constexpr int kTurns = 3;
+constexpr int kTurns = 9;
+
+/// Those that cost least error for what they save are first in the budget.
+constexpr std::array kLadder = {std::pair(Precision::f16, "trying f16"),
+                                std::pair(Precision::bf16, "trying bf16"),
+                                std::pair(Precision::int8, "trying int8")};
 
 struct Move {
   std::string layer;
   Precision to;
   double seconds_saved;
 };
+
+/// Of the kernels whose labels name it.
+double seconds_in(const hlir::Layer& layer, const std::vector<StepTime>& steps) {
+  const std::string mention =
+      layer.origin.name.empty() ? layer.origin.op : '"' + layer.origin.name + '"';
+  double seconds = 0;
+  for (const StepTime& step : steps)
+    seconds += step.kernel.find(mention) != std::string::npos ? step.seconds : 0;
+  return seconds;
+}
 
 class Search {
  public:
@@ -35,7 +51,7 @@ class Search {
         limit_(limit),
         best_{std::move(start)},
         exact_(compile_with(best_.tuning)),
-        samples_(samples, exact_) {
+        samples_(samples, exact_, frontend::recurrent_states(program.source(), samples[0])) {
     layers_ = frontend::layers_of(program.source(), options, samples[0]);
     for (const hlir::Layer& layer : layers_) best_.tuning.precisions[layer.name] = Precision::f32;
   }
@@ -43,23 +59,19 @@ class Search {
   TuneResult run() && {
     const TuneResult unchanged = best_;
     Progress::enter("timing the layers");
-    const auto f32 = layer_times(Precision::f32), bf16 = layer_times(Precision::bf16),
-               int8 = layer_times(Precision::int8);
-    // bf16 costs far less error for what it saves, so it is first in the budget.
-    const std::vector<Move> halved = moves(Precision::bf16, f32, bf16);
-    std::vector<double> now = f32;
-    for (size_t n = 0; n < now.size(); ++n) now[n] = std::min(now[n], bf16[n]);
-    std::vector<Move> fastest = halved;
-    append(fastest, moves(Precision::int8, now, int8));
-    if (fastest.empty()) return unchanged;
-    if (!attempt(fastest)) {
-      Progress::enter("trying bf16");
-      lower_what_fits(halved, 0, halved.size());
-      for (size_t n = 0; n < now.size(); ++n)
-        now[n] = best_.tuning.precisions[layers_[n].name] == Precision::bf16 ? bf16[n] : f32[n];
-      const std::vector<Move> quartered = moves(Precision::int8, now, int8);
-      Progress::enter("trying int8");
-      lower_what_fits(quartered, 0, quartered.size());
+    time_layers();
+    std::vector<Move> fastest;
+    Tuning imagined = best_.tuning;
+    for (const auto& [precision, stage] : kLadder) {
+      append(fastest, moves(imagined, precision));
+      for (const Move& move : fastest) imagined.precisions[move.layer] = move.to;
+    }
+    if (!fastest.empty() && !attempt(fastest)) {
+      for (const auto& [precision, stage] : kLadder) {
+        Progress::enter(stage);
+        const std::vector<Move> gains = moves(best_.tuning, precision);
+        lower_what_fits(gains, 0, gains.size());
+      }
     }
     if (best_.tuning.precisions == unchanged.tuning.precisions) return unchanged;
     Progress::enter("timing the result");
@@ -75,36 +87,38 @@ class Search {
     return compile(program_, options);
   }
 
-  /// Of the kernels that name each layer, with all layers in one precision.
-  std::vector<double> layer_times(Precision precision) const {
-    Tuning uniform = best_.tuning;
-    for (auto& entry : uniform.precisions) entry.second = precision;
-    const Model model = compile_with(uniform, true);
-    std::vector<double> best(layers_.size(), INFINITY);
+  /// Each model has all layers in one precision. They take turns, so a busy moment favours none.
+  void time_layers() {
+    std::map<Precision, Model> models;
+    for (const Precision precision :
+         {Precision::f32, Precision::f16, Precision::bf16, Precision::int8}) {
+      Progress::count(models.size(), kLadder.size() + 1);
+      Tuning uniform = best_.tuning;
+      for (auto& entry : uniform.precisions) entry.second = precision;
+      models.emplace(precision, compile_with(uniform, true));
+      times_[precision].assign(layers_.size(), INFINITY);
+    }
     for (int turn = 0; turn < kTurns; ++turn) {
-      Context context(model);
-      int64_t rounds = 0;
-      samples_.time(context, rounds);
-      const std::vector<StepTime> steps = context.profile();
-      for (size_t n = 0; n < layers_.size(); ++n) {
-        const hlir::Origin& origin = layers_[n].origin;
-        const std::string mention = origin.name.empty() ? origin.op : '"' + origin.name + '"';
-        double seconds = 0;
-        for (const StepTime& step : steps)
-          seconds += step.kernel.find(mention) != std::string::npos ? step.seconds : 0;
-        best[n] = std::min(best[n], seconds / static_cast<double>(rounds));
+      for (const auto& [precision, model] : models) {
+        Context context(model);
+        int64_t rounds = 0;
+        samples_.time(context, rounds);
+        const std::vector<StepTime> steps = context.profile();
+        for (size_t n = 0; n < layers_.size(); ++n) {
+          double& best = times_[precision][n];
+          best = std::min(best, seconds_in(layers_[n], steps) / static_cast<double>(rounds));
+        }
       }
     }
-    return best;
   }
 
   /// The layers that gain, those that gain most first.
-  std::vector<Move> moves(Precision to, const std::vector<double>& before,
-                          const std::vector<double>& after) const {
+  std::vector<Move> moves(const Tuning& from, Precision to) const {
     std::vector<Move> found;
     for (size_t n = 0; n < layers_.size(); ++n) {
-      if (after[n] < (1 - kLeastGain) * before[n])
-        found.push_back({layers_[n].name, to, before[n] - after[n]});
+      const double before = times_.at(from.precisions.at(layers_[n].name))[n],
+                   after = times_.at(to)[n];
+      if (after < (1 - kLeastGain) * before) found.push_back({layers_[n].name, to, before - after});
     }
     std::ranges::stable_sort(found, std::greater(), &Move::seconds_saved);
     return found;
@@ -144,6 +158,8 @@ class Search {
   Model exact_;
   frontend::Samples samples_;
   std::vector<hlir::Layer> layers_;
+  /// For each layer.
+  std::map<Precision, std::vector<double>> times_;
 };
 
 }  // namespace

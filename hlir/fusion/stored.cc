@@ -32,6 +32,12 @@ bool divides_unevenly(const Indices& at) {
   });
 }
 
+/// Whether it is one of the few maps that follow a product of integers.
+bool rescales_sums(Value x) {
+  for (int maps = 0; maps < kMaxFreeOps && as<Map>(x) != nullptr; ++maps) x = Value(operand(x, 0));
+  return as<Contraction>(x) != nullptr && as<Contraction>(x)->accumulator;
+}
+
 class Fuser {
  public:
   Fuser(const std::vector<NodePtr>& nodes, std::unordered_set<Value> stored)
@@ -113,6 +119,9 @@ class Fuser {
       return d.buried || contractions_[d.stage] >= kMaxContractions || divides_unevenly(d.at);
     };
     if (as<Contraction>(x) != nullptr && any(is_crowded)) return false;
+    // Integer sums are rescaled by column, which such a reader would have to gather.
+    if (rescales_sums(x) && any([](const Demand& d) { return divides_unevenly(d.at); }))
+      return false;
     Index evaluations;
     for (const Demand& demand : demands) evaluations = evaluations + demand.count;
     return lang::provably_nonnegative(element_count(x) - evaluations);

@@ -27,8 +27,7 @@ bool is_row_major(const lang::Load& element, const Axes& axes) {
 
 /// A factor without the cast that widens it.
 Expr stored_form(const Expr& factor) {
-  const bool widens =
-      is_op(factor, ScalarOp::cast) && operands_of(factor)[0].dtype() == DType::bf16;
+  const bool widens = is_op(factor, ScalarOp::cast) && is_half(operands_of(factor)[0].dtype());
   return widens ? operands_of(factor)[0] : factor;
 }
 

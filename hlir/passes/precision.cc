@@ -1,5 +1,7 @@
 #include "hlir/passes/precision.h"
 
+#include <cmath>
+
 #include "hlir/ops/scan.h"
 #include "hlir/passes/quantized/passes.h"
 #include "lang/expr/dot_instructions.h"
@@ -16,17 +18,19 @@ bool has_weights(const Value& x) {
   return as<Contraction>(x) != nullptr && std::ranges::any_of(x.node()->operands, is_weight);
 }
 
-/// Stores weights in bf16. Where the target has a dot instruction for that, a product's other
+/// Stores weights in 16 bits. Where the target has a dot instruction for that, a product's other
 /// operand is rounded too, and its inner size is padded to whole groups.
 class Narrower {
  public:
-  explicit Narrower(const runtime::Target& target)
-      : dot_(lang::find_dot(target, [](const lang::DotInstruction& dot) {
-          return dot.left == DType::bf16 && dot.right == DType::bf16;
+  Narrower(DType dtype, const runtime::Target& target)
+      : dtype_(dtype), dot_(lang::find_dot(target, [&](const lang::DotInstruction& dot) {
+          return dot.left == dtype && dot.right == dtype;
         })) {}
 
   Values operator()(const NodePtr& node) {
     const Value x(node);
+    const auto overflows = [&](const Value& each) { return is_weight(each) && !fits(each); };
+    if (std::ranges::any_of(node->operands, overflows)) return {};
     if (const auto* op = as<Contraction>(x)) return in_product(*op, node->operands);
     Values operands = node->operands;
     operands[0] = narrowed(operands[0]);
@@ -34,12 +38,19 @@ class Narrower {
   }
 
  private:
-  /// The same views of one bf16 copy.
+  bool fits(const Value& weight) const {
+    constexpr float kLargestFloat16 = 65504;
+    return dtype_ != DType::f16 ||
+           std::ranges::none_of(as<Constant>(behind_views(weight))->tensor.values<float>(),
+                                [](float w) { return std::abs(w) > kLargestFloat16; });
+  }
+
+  /// The same views of one narrow copy.
   Value narrowed(const Value& weight) {
     if (as<Reindex>(weight) != nullptr)
       return make(weight.node()->op, {narrowed(operand(weight, 0))});
     if (!copies_.contains(weight))
-      copies_[weight] = constant(as<Constant>(weight)->tensor.cast(DType::bf16));
+      copies_[weight] = constant(as<Constant>(weight)->tensor.cast(dtype_));
     return copies_[weight];
   }
 
@@ -64,11 +75,12 @@ class Narrower {
       if (rest == 0) continue;
       Shape extra = x.shape();
       extra[axis] = dot_->group - rest;
-      x = concat({x, zeros(extra, DType::bf16)}, axis);
+      x = concat({x, zeros(extra, dtype_)}, axis);
     }
     return {make(op, operands)};
   }
 
+  DType dtype_;
   const lang::DotInstruction* dot_;
   std::unordered_map<Value, Value> copies_;
 };
@@ -76,14 +88,18 @@ class Narrower {
 class Setter {
  public:
   Setter(const runtime::Target& target, const std::function<Precision(const Layer&)>& choose)
-      : target_(target), choose_(choose), narrower_(target) {}
+      : target_(target),
+        choose_(choose),
+        to_bf16_(DType::bf16, target),
+        to_f16_(DType::f16, target) {}
 
   Values operator()(const NodePtr& node) {
     const Value x(node);
     if (const auto* scan = as<Scan>(x)) return in_scan(*scan, node);
     if (!has_weights(x)) return {};
     const Precision precision = choose_(layer_of(scan_ ? scan_->origin : node->origin));
-    if (precision == Precision::bf16) return narrower_(node);
+    if (precision == Precision::bf16) return to_bf16_(node);
+    if (precision == Precision::f16) return to_f16_(node);
     const Value rounded = precision == Precision::int8 ? round_to_int8(x, target_) : Value();
     return rounded ? Values{rounded} : Values{};
   }
@@ -107,7 +123,7 @@ class Setter {
 
   const runtime::Target& target_;
   const std::function<Precision(const Layer&)>& choose_;
-  Narrower narrower_;
+  Narrower to_bf16_, to_f16_;
   NodePtr scan_;
   std::map<std::shared_ptr<const Origin>, size_t> unnamed_;
 };

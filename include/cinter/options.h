@@ -10,9 +10,9 @@ namespace cinter {
 /// The instructions that generated code may use. `portable` is the architecture's baseline.
 enum class Isa { native, portable, avx2, avx512, avx512_bf16, avx2_vnni, avx512_vnni };
 
-/// How products with constant weights, and embeddings, compute. `bf16` stores the weights in
-/// bfloat16, and still sums in float32. `int8` rounds both factors to 8 bits, and sums in int32.
-enum class Precision { f32, bf16, int8 };
+/// How products with constant weights, and embeddings, compute. `bf16` and `f16` store the weights
+/// in 16 bits, and still sum in float32. `int8` rounds both factors to 8 bits, and sums in int32.
+enum class Precision { f32, bf16, int8, f16 };
 
 /// What `tune` chose for one model. `cinter/tune.h` reads and writes it.
 struct Tuning {

@@ -19,8 +19,8 @@ struct TuneResult {
 
 /// Gives each layer the fastest precision that keeps every float output within the relative L2
 /// distance `max_error` of float32, and every other output equal in all but that share of its
-/// elements. Where inputs of each sample are outputs for the one before, the samples run as a
-/// stream, so that errors build up as they will in use. With a `max_error` of 0, all stays float32.
+/// elements. A model that carries state must also keep to that over a long stream made of the
+/// samples. With a `max_error` of 0, all stays float32.
 TuneResult tune(const Program& program, std::span<const Tensors> samples, double max_error,
                 const Options& options = {});
 

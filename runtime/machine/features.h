@@ -39,9 +39,11 @@ struct KnownFeature {
 // These tables are not inline: GCC would give them unique symbols, which export cannot make local.
 [[maybe_unused]] constexpr std::array kKnownFeatures = {
     KnownFeature{kSse2, "+sse2", [] { return CINTER_CPU_HAS("sse2"); }},
-    KnownFeature{
-        kAvx2, "+avx2,+fma,+bmi2",
-        [] { return CINTER_CPU_HAS("avx2") && CINTER_CPU_HAS("fma") && CINTER_CPU_HAS("bmi2"); }},
+    KnownFeature{kAvx2, "+avx2,+fma,+bmi2,+f16c",
+                 [] {
+                   return CINTER_CPU_HAS("avx2") && CINTER_CPU_HAS("fma") &&
+                          CINTER_CPU_HAS("bmi2") && CINTER_CPU_HAS("f16c");
+                 }},
     KnownFeature{kAvxVnni, "+avxvnni", [] { return CINTER_CPU_HAS("avxvnni"); }},
     KnownFeature{kAvx512, "+avx512f,+avx512bw,+avx512dq,+avx512vl,+evex512",
                  [] {

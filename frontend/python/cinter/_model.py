@@ -17,7 +17,7 @@ from ._tuning import Tuning, text_of
 StrPath = str | os.PathLike[str]
 Bytes = bytes | bytearray | memoryview
 Isa = Literal["native", "portable", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "avx512_bf16"]
-Precision = Literal["f32", "bf16", "int8"]
+Precision = Literal["f32", "bf16", "f16", "int8"]
 Gemm = Literal["auto", "jit", "onednn"]
 # A function that makes an object again, and its arguments, as pickle takes them.
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import report_int8
 from runtimes import Case
 from workloads import WORKLOADS
 
@@ -230,6 +231,17 @@ def report_models(rounds: int, seconds: float) -> None:
     draw(races)
 
 
+def report_8_bits(rounds: int, seconds: float) -> None:
+    names = [name for name in WORKLOADS if name.startswith(("gru", "lstm", "fc_mlp", "gemm"))]
+    files = [
+        WORKLOADS[name]().save(ROOT / "build/workloads" / name) / "case.json" for name in names
+    ]
+    if models := os.environ.get("CINTER_MODELS"):
+        files += [file for file in Path(models).glob("*/case.json") if "lod" in Case(file).spec]
+    rows = [report_int8.row(Case(file), rounds, seconds) for file in files]
+    publish("int8", table(report_int8.HEADER, rows))
+
+
 def main() -> None:
     parts = {
         "kernels": report_kernels,
@@ -237,6 +249,7 @@ def main() -> None:
         "chains": report_chains,
         "ragged": report_ragged,
         "denormals": report_denormals,
+        "int8": report_8_bits,
         "models": report_models,
     }
     parser = argparse.ArgumentParser(description=__doc__)

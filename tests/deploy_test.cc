@@ -146,6 +146,23 @@ TEST_F(CApi, StreamsIntoTheCallersBufferAfterTheModelIsFreed) {
   EXPECT_THAT(output("y"), testing::ElementsAre(2, -4));
 }
 
+TEST_F(CApi, TunesAModelAndLoadsTheFile) {
+  const cinter_tensor total{"total", CINTER_F32, 2, shape, values};
+  const cinter_tensor samples[] = {x, total, total, x};
+  const std::string file = folder.path() / "tuning.json", option = "tuning=" + file;
+  double error = -1, speed_up = 0;
+  ASSERT_EQ(cinter_model_tune(model, samples, 2, 2, 0.01, file.c_str(), &error, &speed_up),
+            CINTER_OK)
+      << cinter_last_error();
+  EXPECT_EQ(error, 0);  // It has no weights.
+  EXPECT_EQ(speed_up, 1);
+  expect_failure(cinter_model_tune(model, samples, 1, 1, 0.01, file.c_str(), nullptr, nullptr),
+                 CINTER_BAD_INPUT, "\"total\" is missing");
+  cinter_model_free(model);
+  const char* options[] = {option.c_str(), "precision=int8", nullptr};
+  EXPECT_EQ(cinter_model_load(path.c_str(), options, &model), CINTER_OK) << cinter_last_error();
+}
+
 TEST_F(CApi, ReportsEveryFailureAsAStatus) {
   cinter_model* other = model;
   expect_failure(cinter_model_load("absent.onnx", nullptr, &other), CINTER_BAD_FILE, "absent.onnx");

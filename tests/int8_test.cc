@@ -29,7 +29,7 @@ Program product_program(const Tensor& weight, bool rectifies = false) {
   return net.build({{"y", net.matmul(rectifies ? net.relu(x) : x, net.constant(weight))}});
 }
 
-/// The scheme of docs/precision.md, in plain loops.
+/// The scheme of docs/quantisation.md, in plain loops.
 Tensor as_documented(const Tensor& x, const Tensor& weight, bool rectifies) {
   const int64_t terms = weight.shape()[0], columns = weight.shape()[1];
   Tensor y(DType::f32, {x.shape()[0], columns});

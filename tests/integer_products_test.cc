@@ -148,6 +148,22 @@ TEST(IntegerProducts, DequantisedOperandsAreMultipliedAsIntegers) {
   }
 }
 
+TEST(IntegerProducts, RowsOfAQuantisedTableStayBytesOnTheirWayIntoAProduct) {
+  Random random;
+  const Tensor table = bytes(random, {6, 32}, u8), b = bytes(random, {32, 8}, i8);
+  const Tensor zero = bytes(random, {}, u8);
+  OnnxWriter w;
+  const auto real = [&](const Tensor& q, const Tensor& its_zero) {
+    return w.op("DequantizeLinear",
+                {w.constant(q), w.constant(floats({}, {1})), w.constant(its_zero)});
+  };
+  w.output(w.op("MatMul", {w.op("Gather", {real(table, zero), w.input("ids", i64, {"n"})}),
+                           real(b, Tensor(i8, {}))}));
+  EXPECT_TRUE(close(w.load().run({{"ids", Tensor::from({6}, Ints{0, 1, 2, 3, 4, 5})}}).at("y"),
+                    plain_product(table, zero, b, Tensor(i8, {})).cast(f32), 0, 0));
+  EXPECT_NE(instructions_in(read(w), options()), "");
+}
+
 TEST(IntegerProducts, DeepSumsAreRightOrRefusedButNeverWrap) {
   constexpr int64_t kTerms = 70'001;
   Tensor a(u8, {1, kTerms}), b(u8, {kTerms, 4});

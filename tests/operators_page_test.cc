@@ -29,7 +29,7 @@ that needs any other is refused: see [models.md](models.md). NetBuilder's operat
 
 ## ONNX
 
-{} operators of the default domain, at opsets {} to {}.
+{} operators, at opsets {} to {}. Those of another domain start with its name.
 
 {}
 ## Paddle

@@ -63,6 +63,19 @@ std::string assembly(const Program& program, const Options& with) {
                                      frontend::codegen_options(with));
 }
 
+TEST(F16Conformance, WeightsAreRoundedUnlessOneWouldOverflow) {
+  Random random;
+  Tensor weight = random.weight({37, 70});
+  const Tensor x = random.normal({13, 37});
+  Options with = options();
+  with.precision = Precision::f16;
+  const auto result = [&] { return compile(fc_program(weight), with).run({{"x", x}}).at("y"); };
+  EXPECT_TRUE(close(result(), reference_product(x, weight.cast(DType::f16))));
+  EXPECT_FALSE(close(result(), reference_product(x, weight)));
+  weight.set(0, 70'000);
+  EXPECT_TRUE(close(result(), reference_product(x, weight)));
+}
+
 TEST(Bf16Conformance, ProductsAreExactInTheirRoundedOperandsAndWithinTheBound) {
   Random random;
   for (const auto& [inner, columns] : {std::pair<int64_t, int64_t>{3, 17}, {64, 3}, {129, 70}}) {

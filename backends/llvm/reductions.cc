@@ -96,15 +96,14 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
   pass.inner = reduction_in(reductions[0]).axes.size() - (pass.in_groups ? 2 : 1);
   const int step = pass.in_lanes ? reduction_width_ : 1;
   const int64_t length = indices_in(reductions[0])[pass.inner].constant().value_or(INT32_MAX);
-  // So many independent additions keep the ports busy.
-  const int in_flight = b_.target().multiply_add_ports * b_.target().multiply_add_latency;
-  const auto wanted = std::min<int64_t>(
-      {ceil_div(in_flight, static_cast<int64_t>(count)), kMaxChains, length / step / 2});
   pass.is_unrolled =
       !pass.in_lanes && length <= kMaxFields && lang::unpacks(body_of(reductions[0]));
-  pass.chains = innermost && !pass.is_unrolled && wanted > 1
-                    ? static_cast<int>(std::bit_floor<uint64_t>(wanted))
-                    : 1;
+  // So many independent additions keep the ports busy.
+  const int in_flight = b_.target().multiply_add_ports * b_.target().multiply_add_latency;
+  const auto wanted =
+      std::min<int64_t>({ceil_div(in_flight, static_cast<int64_t>(count)), kMaxChains,
+                         pass.is_unrolled ? length : length / step / 2});
+  pass.chains = innermost && wanted > 1 ? static_cast<int>(std::bit_floor<uint64_t>(wanted)) : 1;
 
   IrValues values;
   for (int chain = 0; chain < pass.chains; ++chain) {
@@ -190,7 +189,8 @@ IrValues Evaluator::reduce_last_axis(const Pass& pass, Value* extent, IrValues v
   };
   if (pass.is_unrolled) {
     for (int64_t n = 0; n < llvm::cast<llvm::ConstantInt>(extent)->getSExtValue(); ++n)
-      accumulate(pass, {nullptr, n}, b_.integer(1), values);
+      accumulate(pass, {nullptr, n}, b_.integer(1),
+                 std::span(values).subspan(n % pass.chains * count, count));
     return values;
   }
   if (pass.chains > 1) advance(pass.chains);

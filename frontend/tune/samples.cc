@@ -80,8 +80,8 @@ Tensors varied(Tensors frame, std::mt19937& random) {
 
 }  // namespace
 
-Samples::Samples(std::span<const Tensors> inputs, const Model& exact, States states)
-    : inputs_(inputs), states_(std::move(states)) {
+Samples::Samples(std::span<const Tensors> inputs, const Model& exact, const Source& source)
+    : inputs_(inputs) {
   for (const Tensors& sample : inputs) {
     if (!expected_.empty()) find_carried(sample, expected_.back(), states_);
     try {
@@ -90,6 +90,7 @@ Samples::Samples(std::span<const Tensors> inputs, const Model& exact, States sta
       rethrow_in(fmt::format("sample {}", expected_.size() + 1));
     }
   }
+  states_.merge(recurrent_states(source, inputs[0]));
   if (!states_.empty()) record_stream(exact);
 }
 

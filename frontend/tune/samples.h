@@ -7,9 +7,9 @@ namespace cinter::frontend {
 
 class Samples {
  public:
-  /// `exact` gives the results to compare with. The inputs must outlive this. To `states` it adds
-  /// the inputs of any sample that are outputs for the one before.
-  Samples(std::span<const Tensors> inputs, const Model& exact, States states);
+  /// `exact` gives the results to compare with. The inputs must outlive this. The states are
+  /// those of the recurrences, and the inputs of any sample that are outputs for the one before.
+  Samples(std::span<const Tensors> inputs, const Model& exact, const Source& source);
 
   /// The largest relative L2 distance of a float output, for one sample or for a stretch of the
   /// stream, or the share of another output's elements that differ over all samples. It gives up

@@ -51,7 +51,7 @@ class Search {
         limit_(limit),
         best_{std::move(start)},
         exact_(compile_with(best_.tuning)),
-        samples_(samples, exact_, frontend::recurrent_states(program.source(), samples[0])) {
+        samples_(samples, exact_, program.source()) {
     layers_ = frontend::layers_of(program.source(), options, samples[0]);
     for (const hlir::Layer& layer : layers_) best_.tuning.precisions[layer.name] = Precision::f32;
   }

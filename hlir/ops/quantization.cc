@@ -108,8 +108,9 @@ Value unpack_fields(const Value& bytes, int bits, bool in_registers) {
   const Value wide = make(Map{.op = ScalarOp::cast, .dtype = DType::i32, .unpacks = in_registers},
                           {repeat(bytes, -1, fields)});
   if (fields == 1) return wide;
-  const Value shifts =
-      iota(wide.shape(), [&](const Indices& at) { return at.back() % fields * bits; });
+  // In a kernel they must stay positions, and otherwise be few enough to fold.
+  const Value shifts = iota(in_registers ? wide.shape() : Shape{wide.dim(-1)},
+                            [&](const Indices& at) { return at.back() % fields * bits; });
   return map(ScalarOp::shr, {wide, cast(shifts, DType::i32)}) & ((1 << bits) - 1);
 }
 

@@ -77,7 +77,7 @@ Values fold(const NodePtr& node) {
   if (Values picked = pick_rows(node); !picked.empty()) return picked;
   const Value y(node);
   const auto* op = as<Contraction>(y);
-  if (op == nullptr || !is_constant(operand(y, 1))) return {};
+  if (op == nullptr || op->accumulator || !is_constant(operand(y, 1))) return {};
   const Value& x = operand(y, 0);
   const auto found = as_row_lookup(x);
   if (!found || x.rank() == 0 || contains(op->result, op->left.back())) return {};

@@ -68,7 +68,7 @@ double cost(const Tiling& tiling, const Site& site, const runtime::Target& targe
       cost = kCosts.combining_lanes;
     }
     for (const Axis& k : around) cost *= typical(k.extent());
-    if (dot != nullptr && !around.empty()) cost /= dot->group;
+    if (dot != nullptr && !around.empty()) cost /= dot->group * kCosts.integer_dot;
     total += axis != nullptr ? cost / lanes_used(axis->extent(), width) : cost;
   });
   for (const lang::Store& store : site.stage.stores) {

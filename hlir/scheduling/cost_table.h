@@ -28,6 +28,12 @@ struct CostTable {
   double loop_overhead = 1;
   /// From a sum to its activation, which only a wider tile hides.
   double function_latency = 120;
+  /// Widening a vector of packed weights, and the registers that their masks and scales take.
+  int unpacking = 2;
+  int unpacking_registers = 3;
+  /// A dot instruction needs no casts and no slow 32-bit product. Divides its time, as its group
+  /// does.
+  int integer_dot = 3;
   /// Without a tile, a product loads both its operands. A factor on its time.
   int untiled_product = 2;
 

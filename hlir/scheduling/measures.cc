@@ -19,6 +19,10 @@ double typical(const Index& size) {
 
 int count_functions(const Stage& stage) { return count_nodes(stage, lang::is_function); }
 
+int count_divisions(const Stage& stage) {
+  return count_nodes(stage, [](const Expr& x) { return is_op(x, ScalarOp::div); });
+}
+
 int count_reductions(const Stage& stage) {
   return count_nodes(stage, [](const Expr& x) { return lang::as<lang::Reduction>(x) != nullptr; });
 }

@@ -11,6 +11,7 @@ using lang::Axis, lang::Buffer, lang::Expr, lang::kTypicalSize, lang::ScalarOp, 
 double typical(const Index& size);
 
 int count_functions(const Stage& stage);
+int count_divisions(const Stage& stage);
 int count_reductions(const Stage& stage);
 bool reads_in_reduction(const Stage& stage);
 

@@ -19,12 +19,19 @@ struct Step {
   /// For each accumulator.
   int multiplies = 1;
   double overhead = kCosts.loop_overhead;
+  /// The operations on each vector that it loads, and the registers that it needs for itself.
+  int widening = 0, scratch_registers = 0;
 };
 
 /// Sums of integers have so few steps that the wait for a tile's activations counts.
 Step step_of(const Stage& stage, const lang::DotInstruction* integers) {
   Step step{count_reductions(stage)};
+  if (lang::unpacks(stage.stores[0].value) && has_contraction(stage)) {
+    step.widening = kCosts.unpacking;
+    step.scratch_registers = kCosts.unpacking_registers;
+  }
   if (integers == nullptr) return step;
+  step.scratch_registers = integers->scratch_registers;
   step.multiplies = integers->multiplies;
   double terms = 1;
   for (const lang::Read& read : reads_of(stage))
@@ -41,7 +48,8 @@ double step_cost(const Step& step, const Tiling& tiling, int64_t length, int64_t
     const auto loads = static_cast<double>(step.reductions * vectors);
     const auto height = static_cast<double>(tiers);
     if (vectors == 0 || tiers == 0) return 0.0;
-    return std::max(loads * height * step.multiplies, kCosts.load_from_l2 * loads + height) +
+    return std::max(loads * (height * step.multiplies + step.widening),
+                    kCosts.load_from_l2 * loads + height) +
            kCosts.issuing_a_load * (loads + height) + step.overhead;
   };
   const auto strip = [&](int64_t tiers) {
@@ -104,9 +112,8 @@ std::vector<Tiling> reduction_tiles(const Site& site, const runtime::Target& tar
   const double tallest = std::min<double>(typical(length), kMaxHeight);
   const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tile.width));
   const bool fit = tiers && panels_fit(site.stage, lanes, tile.width, target);
-  const auto* dot = integer_dot(site, lanes, target);
-  const Step step = step_of(site.stage, dot);
-  const int registers = target.vector_registers() - (dot != nullptr ? dot->scratch_registers : 0);
+  const Step step = step_of(site.stage, integer_dot(site, lanes, target));
+  const int registers = target.vector_registers() - step.scratch_registers;
   std::vector<Tiling> all;
   for (tile.vectors = 1; tile.vectors <= std::min<int64_t>(columns, kMaxVectors); ++tile.vectors) {
     for (tile.height = 1; tile.height <= tallest; ++tile.height) {
@@ -151,7 +158,7 @@ Tiling map_tile(const Site& site, const runtime::Target& target, Tiling tile) {
     tile.height = lang::kTransposedTiers;
     return tile;
   }
-  if (count_functions(stage) > 0 &&
+  if ((count_functions(stage) > 0 || count_divisions(stage) > 1) &&
       !lang::provably_nonnegative(kMaxVectors * tile.width - lanes.extent())) {
     tile.vectors = lang::interleaved_vectors(target.vector_registers());
   }

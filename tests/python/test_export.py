@@ -3,6 +3,7 @@ import json
 import platform
 import re
 
+import cinter
 import numpy as np
 import pytest
 from support import (
@@ -220,3 +221,13 @@ def test_a_default_is_an_argument_only_if_it_was_given(tmp_path):
     assert y.tolist() == [3, 6, 12]
     assert Exported(model, tmp_path, "--shape", "gain=3", name="open").call("run", x, x, y) == ""
     assert y.tolist() == [9, 9, 9]
+
+
+def test_a_library_in_int8_gives_the_results_of_a_run(tmp_path):
+    weights = {"w": normal(40, 24)}
+    inputs = {"x": ("float32", ["n", 40])}
+    model = write_model(tmp_path / "m.onnx", [("MatMul", ["x", "w"], "y")], inputs, ["y"], weights)
+    x, y = normal(3, 40, seed=1), np.empty((3, 24), np.float32)
+    assert Exported(model, tmp_path, "--precision", "int8").call("run", 3, x, y) == ""
+    np.testing.assert_array_equal(y, cinter.load(model, precision="int8").run({"x": x})["y"])
+    assert 1e-3 < np.abs(y - x @ weights["w"]).max() < 0.3

@@ -136,7 +136,14 @@ def test_matmul_nbits(tmp_path, bits, terms, zero, grouped):
     }[zero]
     groups = RANDOM.integers(0, blocks, terms).astype(np.int32) if grouped else None
     weights = integers(columns, blocks, block * bits // 8)
-    operands = [normal(2, 3, terms), weights, scales(columns, blocks), zeros, groups, normal(columns)]
+    operands = [
+        normal(2, 3, terms),
+        weights,
+        scales(columns, blocks),
+        zeros,
+        groups,
+        normal(columns),
+    ]
     sizes = {"K": terms, "N": columns, "bits": bits, "block_size": block}
     ((got, expected),) = both_results(*one_node(tmp_path, "MatMulNBits", operands, **sizes))
     assert distance(got, expected) < 1e-5
@@ -181,7 +188,13 @@ def test_a_network_that_onnx_runtime_quantised_runs_in_integers(tmp_path, form):
         helper.make_node("Gemm", ["flat", "w3", "b1"], ["fc"], transB=1),
         helper.make_node("MatMul", ["fc", "w4"], ["y"]),
     ]
-    shapes = {"w1": (16, 3, 3, 3), "b1": (16,), "w2": (16, 16, 1, 1), "w3": (16, 256), "w4": (16, 9)}
+    shapes = {
+        "w1": (16, 3, 3, 3),
+        "b1": (16,),
+        "w2": (16, 16, 1, 1),
+        "w3": (16, 256),
+        "w4": (16, 9),
+    }
     weights = {name: normal(*shape, seed=n) / 4 for n, (name, shape) in enumerate(shapes.items())}
     inputs = {"x": normal(4, 3, 8, 8)}
     source, path = save(tmp_path / "f32.onnx", nodes, inputs, weights), tmp_path / "int8.onnx"

@@ -65,7 +65,9 @@ def test_the_command_reads_archives_and_reports_what_it_reached(tmp_path, model)
     words = ["tune", model, "--samples", tmp_path, "--max-error", 0.03, "--output"]
     report = command(*words, tmp_path / "tuning.json").stdout
     assert "% on 2 samples, speed-up" in report
-    for layer, precision in json.loads((tmp_path / "tuning.json").read_text())["precisions"].items():
+    for layer, precision in json.loads((tmp_path / "tuning.json").read_text())[
+        "precisions"
+    ].items():
         assert f"{precision:5} {layer}" in report
     (tmp_path / "3.npz").write_bytes((tmp_path / "1.npz").read_bytes()[:900])
     assert "3.npz: it cannot be read" in command(*words, tmp_path / "no.json", status=1).stderr

@@ -2,6 +2,7 @@
 
 #include "backends/onednn/gemm.h"
 #include "frontend/compile/pipeline.h"
+#include "hlir/lowering/lower.h"
 #include "tests/support/reference.h"
 
 namespace cinter::test {
@@ -9,12 +10,15 @@ namespace {
 
 const Options kOneDnn{.gemm = Gemm::onednn};
 
-int count_products(const Program& program, const Options& with) {
-  const lang::Module module = frontend::lower(program.source(), with).module;
+int count_products(const lang::Module& module) {
   return static_cast<int>(std::ranges::count_if(module.calls, [](const lang::Call& call) {
     const auto* routine = std::get_if<lang::CallRoutine>(&call.what);
     return routine != nullptr && routine->symbol == runtime::kGemmSymbol;
   }));
+}
+
+int count_products(const Program& program, const Options& with) {
+  return count_products(frontend::lower(program.source(), with).module);
 }
 
 Model on_onednn(const Program& program) {
@@ -45,6 +49,55 @@ TEST(OneDnn, EpiloguesKeepNanAndTheirAccuracy) {
     const Reals expected = transformed(reals_of(reference_product(x, weight, bias)), function);
     EXPECT_TRUE(close(compile(program, kOneDnn).run({{"x", x}}).at("y"), expected, 0, 1e-6))
         << activation.name();
+  }
+}
+
+/// Both factors as they are, times scales of 1.
+Program bytes_program(const Tensor& weight) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::u8, {"rows", weight.shape()[0]}, "x");
+  const Value one = net.constant(floats({}, {1}));
+  return net.build({{"y", net.matmul(net.dequantize_linear(x, one),
+                                     net.dequantize_linear(net.constant(weight), one))}});
+}
+
+TEST(OneDnn, GetsProductsOfBytesOnlyWhereTheyAreExact) {
+  Random random;
+  const Tensor x = random.integers({70, 301}, 0, 255, DType::u8);
+  for (const int largest : {64, 127}) {
+    const Tensor weight = random.integers({301, 45}, -largest, largest, DType::i8);
+    const Program program = bytes_program(weight);
+    EXPECT_EQ(count_products(program, kOneDnn),
+              largest <= backends::onednn_abilities().largest_weight ? 1 : 0);
+    EXPECT_TRUE(close(compile(program, kOneDnn).run({{"x", x}}).at("y"),
+                      reference_product(x, weight), 0, 0));
+  }
+}
+
+TEST(OneDnn, GetsLargeProductsOfBytesByItselfOnlyWithAmx) {
+  Random random;
+  const Tensor weight = random.integers({512, 512}, -64, 64, DType::i8);
+  frontend::Lowered lowered = frontend::lower(bytes_program(weight).source(), {.gemm = Gemm::jit});
+  const auto with_amx = +[]() -> const runtime::GemmAbilities& {
+    static const runtime::GemmAbilities kAbilities{.largest_weight = 64, .amx = true};
+    return kAbilities;
+  };
+  const auto module = [&](bool may_use_amx) {
+    return hlir::lower(lowered.primitives, runtime::Target::of({}),
+                       {Gemm::automatic, with_amx, may_use_amx})
+        .module;
+  };
+  EXPECT_EQ(count_products(module(false)), 0);
+  const lang::Module before = std::exchange(lowered.module, module(true));
+  ASSERT_EQ(count_products(lowered.module), 1);
+  lowered.module.sizes = before.sizes;
+  runtime::TensorCall call(frontend::link(generate(lowered, frontend::codegen_options({}))));
+  for (const int64_t rows : {31, 32}) {
+    const Tensor x = random.integers({rows, 512}, 0, 255, DType::u8);
+    Tensor y;
+    ASSERT_EQ(call.bind(std::array{&x}, 1), std::nullopt);
+    call.run(std::array{&y});
+    EXPECT_TRUE(close(y, reference_product(x, weight), 0, 0)) << rows;
   }
 }
 

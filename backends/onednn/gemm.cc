@@ -7,6 +7,7 @@
 #include <cstring>
 #include <limits>
 #include <list>
+#include <map>
 
 #include "backends/onednn/versions.h"
 #include "runtime/call/shared_state.h"
@@ -80,7 +81,13 @@ class SharedDenormalMode {
 memory::desc matrices(const Call& call, int64_t rows, int64_t columns, DType dtype,
                       bool any_layout = false) {
   using Tag = memory::format_tag;
-  const auto type = dtype == DType::bf16 ? memory::data_type::bf16 : memory::data_type::f32;
+  using Type = memory::data_type;
+  static const std::map<DType, Type> kTypes = {{DType::f32, Type::f32},
+                                               {DType::bf16, Type::bf16},
+                                               {DType::u8, Type::u8},
+                                               {DType::i8, Type::s8},
+                                               {DType::i32, Type::s32}};
+  const Type type = kTypes.at(dtype);
   if (call.batch == 1) return {{rows, columns}, type, any_layout ? Tag::any : Tag::ab};
   return {{call.batch, rows, columns}, type, any_layout ? Tag::any : Tag::abc};
 }
@@ -102,8 +109,11 @@ dnnl::matmul::primitive_desc describe(const Call& call, const memory::desc& b) {
                ? memory::desc({1, call.n}, memory::data_type::f32, memory::format_tag::ab)
                : memory::desc({1, 1, call.n}, memory::data_type::f32, memory::format_tag::abc);
   }
-  return describe_matmul(cpu(), matrices(call, call.m, call.k, static_cast<DType>(call.dtype)), b,
-                         bias, matrices(call, call.m, call.n, DType::f32), attributes);
+  const auto dtype = static_cast<DType>(call.dtype);
+  const bool is_bytes = dtype == DType::i8;
+  return describe_matmul(cpu(), matrices(call, call.m, call.k, is_bytes ? DType::u8 : dtype), b,
+                         bias, matrices(call, call.m, call.n, is_bytes ? DType::i32 : DType::f32),
+                         attributes);
 }
 
 /// A thread runs one product at a time, so this is the running call's own.
@@ -223,6 +233,24 @@ bool is_faithful(GemmActivation activation) {
   });
 }
 
+constexpr Call kTrialOfBytes{0, 1, 64, 64, 2049, static_cast<int64_t>(DType::i8), 1, 0, 0, 1};
+
+/// Without VNNI oneDNN lets pairs saturate, and a detour through floats would lose this odd sum.
+bool is_exact_with(int8_t weight) {
+  const Call& call = kTrialOfBytes;
+  std::vector<uint8_t> a(call.m * call.k, UINT8_MAX);
+  std::vector<int8_t> b(call.k * call.n, weight);
+  std::vector<int32_t> c(call.m * call.n);
+  Product(call, b.data()).run(call, std::array<void*, 3>{a.data(), b.data(), c.data()}.data());
+  return std::ranges::all_of(c, [&](int64_t sum) { return sum == call.k * UINT8_MAX * weight; });
+}
+
+bool uses_amx() {
+  const Call& call = kTrialOfBytes;
+  const auto description = describe(call, matrices(call, call.k, call.n, DType::i8, true));
+  return std::string_view(description.impl_info_str()).find("amx") != std::string_view::npos;
+}
+
 /// Without the instructions, oneDNN refuses bf16 or is several times slower at it than at f32.
 bool has_fast_bf16() {
   const auto wanted = static_cast<unsigned>(dnnl::cpu_isa::avx512_core_bf16);
@@ -261,6 +289,8 @@ const runtime::GemmAbilities& onednn_abilities() {
          {GemmActivation::relu, GemmActivation::tanh, GemmActivation::sigmoid}) {
       if (is_faithful(activation)) found.activations |= 1U << static_cast<int>(activation);
     }
+    found.largest_weight = is_exact_with(127) ? 128 : is_exact_with(63) ? 64 : 0;
+    found.amx = uses_amx();
     return found;
   }();
   return kAbilities;

@@ -99,8 +99,11 @@ Lowered lower(const Source& source, const Options& options, Traced traced) {
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused, options);
   Progress::enter("scheduling loops");
-  auto [module, decisions] = hlir::lower(lowered.primitives, runtime::Target::of(options),
-                                         {options.gemm, backends::onednn_abilities});
+  const runtime::Target target = runtime::Target::of(options);
+  auto [module, decisions] =
+      hlir::lower(lowered.primitives, target,
+                  {options.gemm, backends::onednn_abilities,
+                   options.isa == Isa::native && target.has(runtime::kAvx512Vnni)});
   lowered.module = std::move(module);
   lowered.decisions = std::move(decisions);
   lowered.module.guards = trace.guards();

@@ -27,7 +27,8 @@ bool is_row_major(const lang::Load& element, const Axes& axes) {
 
 /// A factor without the cast that widens it.
 Expr stored_form(const Expr& factor) {
-  const bool widens = is_op(factor, ScalarOp::cast) && is_half(operands_of(factor)[0].dtype());
+  const bool widens = is_op(factor, ScalarOp::cast) &&
+                      (is_half(operands_of(factor)[0].dtype()) || factor.dtype() == DType::i32);
   return widens ? operands_of(factor)[0] : factor;
 }
 
@@ -43,8 +44,7 @@ std::optional<Product> find_product(const Stage& stage, const Places& places) {
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
     if (lang::as<lang::Reduction>(expr) != nullptr) sums.push_back(expr);
   });
-  if (sums.size() != 1 || !is_contraction(sums[0]) || sums[0].dtype() != DType::f32 ||
-      !stage.order.empty() || stage.loops.empty()) {
+  if (sums.size() != 1 || !is_contraction(sums[0]) || !stage.order.empty() || stage.loops.empty()) {
     return std::nullopt;
   }
   const auto is_weight = [&](const Expr& factor) {
@@ -68,6 +68,9 @@ std::optional<Product> find_product(const Stage& stage, const Places& places) {
   }
   found.b_is_constant =
       is_weight(found.b) && size_of(joined({found.batch, found.k, found.n})).constant();
+  const bool is_bytes =
+      found.a.dtype() == DType::u8 && found.b.dtype() == DType::i8 && found.b_is_constant;
+  if (found.sum.dtype() != (is_bytes ? DType::i32 : DType::f32)) return std::nullopt;
   // A batch of dot products, as in a depthwise convolution, is no work for a GEMM library.
   return found.n.empty() && !found.batch.empty() ? std::nullopt : std::optional(found);
 }
@@ -83,22 +86,27 @@ class Offloader {
            const runtime::GemmAbilities& abilities, const std::string& reason) {
     const bool in_bf16 =
         abilities.bf16 && product.a.dtype() == DType::bf16 && product.b.dtype() == DType::bf16;
-    const DType dtype = in_bf16 ? DType::bf16 : DType::f32;
+    const bool in_bytes = product.sum.dtype() == DType::i32;
+    const DType dtype = in_bytes ? DType::i8 : in_bf16 ? DType::bf16 : DType::f32;
     const Axes b_axes = joined({product.batch, product.k, product.n});
     const Axes c_axes = joined({product.batch, product.m, product.n});
-    std::vector<Buffer> buffers = {
-        matrix(cast(product.a, dtype), joined({product.batch, product.m, product.k})),
-        product.b_is_constant ? weights(*lang::as<lang::Load>(product.b), b_axes, dtype)
-                              : matrix(cast(product.b, dtype), b_axes)};
+    std::vector<Buffer> buffers = {matrix(in_bytes ? product.a : cast(product.a, dtype),
+                                          joined({product.batch, product.m, product.k})),
+                                   product.b_is_constant
+                                       ? weights(*lang::as<lang::Load>(product.b), b_axes, dtype)
+                                       : matrix(cast(product.b, dtype), b_axes)};
     // oneDNN takes as much of the epilogue as it can, and `done` is what it then computes.
     lang::Store& store = stage.stores[0];
     Expr done = product.sum;
-    const std::optional<Buffer> bias = take_bias(store.value, product.n, done);
-    const GemmActivation activation = take_activation(store.value, abilities, done);
+    const std::optional<Buffer> bias =
+        in_bytes ? std::nullopt : take_bias(store.value, product.n, done);
+    const GemmActivation activation =
+        in_bytes ? GemmActivation::none : take_activation(store.value, abilities, done);
     const bool finishes = done.node() == store.value.node() && !stage.combine &&
                           is_row_major({store.buffer, store.indices}, c_axes);
-    buffers.push_back(finishes ? store.buffer
-                               : lang::make_buffer("product", DType::f32, extents_of(c_axes)));
+    buffers.push_back(finishes
+                          ? store.buffer
+                          : lang::make_buffer("product", product.sum.dtype(), extents_of(c_axes)));
     if (bias) buffers.push_back(*bias);
 
     const Index work = size_of(c_axes) * size_of(product.k);
@@ -200,6 +208,25 @@ class Offloader {
   const Scheduler& scheduler_;
 };
 
+bool is_exact(const Product& product, const Places& places, const GemmPolicy& policy) {
+  const Tensor& weights = *places.constant_in(lang::as<lang::Load>(product.b)->buffer);
+  return std::ranges::all_of(
+      weights.values<int8_t>(),
+      [largest = policy.abilities().largest_weight](int8_t w) { return std::abs(w) <= largest; });
+}
+
+/// Not negative at the sizes for which AMX should beat the vector registers.
+Index amx_margin(const Product& product, const GemmPolicy& policy) {
+  const int64_t terms = lang::offset_of(size_of(product.k)),
+                columns = lang::offset_of(size_of(product.n));
+  if (!policy.may_use_amx || product.k.size() > 1 || std::min(terms, columns) < kCosts.amx_width)
+    return -1;
+  const Index margin =
+      size_of(product.m) -
+      std::max(kCosts.amx_rows, ceil_div(kCosts.amx_multiply_adds, terms * columns));
+  return lang::provably_less(margin, 0) || !policy.abilities().amx ? -1 : margin;
+}
+
 }  // namespace
 
 Offload offload(Stage stage, size_t number, const std::string& label, const GemmPolicy& policy,
@@ -207,10 +234,14 @@ Offload offload(Stage stage, size_t number, const std::string& label, const Gemm
   if (policy.choice == Gemm::jit || !has_contraction(stage)) return {};
   simplify_iteration(stage, 0);
   const auto product = find_product(stage, module.places);
-  if (!product) return {0, "it is no single float32 matrix product"};
+  if (!product) return {0, "it is no single product of float32 matrices, or of bytes and weights"};
+  const bool in_bytes = product->sum.dtype() == DType::i32;
   Offload result{std::nullopt, "oneDNN was asked for"};
   Index margin = 0;
-  if (policy.choice == Gemm::automatic) {
+  if (policy.choice == Gemm::automatic && in_bytes) {
+    margin = amx_margin(*product, policy);
+    result.reason = "oneDNN gets a product of bytes if it is large and the CPU has AMX";
+  } else if (policy.choice == Gemm::automatic) {
     if (product->b_is_constant)
       return {0, "generated code is at least as fast with constant weights"};
     if (product->k.size() > 1) return {0, "oneDNN would need a copy of every window"};
@@ -221,9 +252,11 @@ Offload offload(Stage stage, size_t number, const std::string& label, const Gemm
         "oneDNN is as fast or faster from {} rows and {} elements of the right operand on, and "
         "there are {} and {}",
         kCosts.onednn_rows, kCosts.onednn_operand_elements, rows, elements);
-    if (!lang::provably_nonnegative(margin)) result.jit_condition = -1 - margin;
-    if (lang::provably_less(margin, 0)) return result;
   }
+  if (lang::provably_less(margin, 0)) return {0, result.reason};
+  if (!lang::provably_nonnegative(margin)) result.jit_condition = -1 - margin;
+  if (in_bytes && !is_exact(*product, module.places, policy))
+    return {0, "oneDNN's sums of these weights could saturate on this CPU"};
   Offloader(label, margin, module, scheduler)
       .run(std::move(stage), number, *product, policy.abilities(), result.reason);
   return result;

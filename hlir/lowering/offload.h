@@ -10,6 +10,8 @@ struct GemmPolicy {
   Gemm choice = Gemm::jit;
   /// Asked only when oneDNN is used, because finding out takes some milliseconds.
   const runtime::GemmAbilities& (*abilities)() = nullptr;
+  /// Whether the options leave room for it.
+  bool may_use_amx = false;
 };
 
 /// Who computes a stage.

@@ -83,6 +83,11 @@ struct CostTable {
   /// With a variable right operand it draws level from this many rows and elements of that on.
   int64_t onednn_rows = 256;
   int64_t onednn_operand_elements = 32768;
+  /// AMX is asked from this many rows, terms and columns, and multiply-adds on. These follow from
+  /// its tiles of 16 by 64 and oneDNN's overhead, and no benchmark has chosen them.
+  int64_t amx_rows = 32;
+  int64_t amx_width = 256;
+  int64_t amx_multiply_adds = 8'000'000;
   /// Its own overhead makes a second thread pay later than in generated code.
   int64_t onednn_multiply_adds_per_thread = 384'000;
 };

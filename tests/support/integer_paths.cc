@@ -9,6 +9,7 @@ namespace cinter::test {
 std::vector<IntegerPath> integer_paths(Precision precision) {
   Options with = options();
   with.precision = precision;
+  with.gemm = Gemm::jit;
   std::vector<IntegerPath> paths;
   for (const runtime::NamedSet& set : runtime::kNamedSets) {
     with.isa = set.isa;

@@ -52,12 +52,22 @@ double store_cost(const Site& site, const lang::Store& store, const Axis& lanes,
   return kCosts.scattered_lane * static_cast<double>(shuffles ? distance(stride) : width);
 }
 
+/// A vector operand of a dot instruction that is no constant is copied into groups, byte by byte.
+double regrouping(const Site& site, const Expr& expr, std::span<const Axis> around,
+                  const Axis& lanes) {
+  const auto* load = lang::as<lang::Load>(expr);
+  if (load == nullptr || !mentions(expr, lanes) || contains(site.constants, load->buffer)) return 0;
+  double terms = 1;
+  for (const Axis& k : around) terms *= typical(k.extent());
+  return kCosts.gathered_lane * terms / reuse_of(site.stage, *load);
+}
+
 }  // namespace
 
 double cost(const Tiling& tiling, const Site& site, const runtime::Target& target) {
   const Axis* lanes = tiling.lanes ? &site.axis(tiling.lanes) : nullptr;
   const int width = tiling.lanes || tiling.vector_reductions ? tiling.width : 1;
-  const auto* dot = lanes != nullptr ? integer_dot(site, *lanes, target) : nullptr;
+  const auto* dot = integer_dot(site, tiling, target);
   double total = 0;
   for_each_node(site.stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     const Axis* axis = lanes != nullptr || around.empty() ? lanes : &around.back();
@@ -69,6 +79,7 @@ double cost(const Tiling& tiling, const Site& site, const runtime::Target& targe
     }
     for (const Axis& k : around) cost *= typical(k.extent());
     if (dot != nullptr && !around.empty()) cost /= dot->group * kCosts.integer_dot;
+    if (dot != nullptr && !around.empty()) total += regrouping(site, expr, around, *lanes);
     total += axis != nullptr ? cost / lanes_used(axis->extent(), width) : cost;
   });
   for (const lang::Store& store : site.stage.stores) {

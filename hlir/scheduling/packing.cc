@@ -192,22 +192,26 @@ class Panels {
 
 }  // namespace
 
-const lang::DotInstruction* integer_dot(const Site& site, const Axis& lanes,
+const lang::DotInstruction* integer_dot(const Site& site, const Tiling& tiling,
                                         const runtime::Target& target) {
-  if (!has_integer_contraction(site.stage)) return nullptr;
+  if (!tiling.lanes || !has_integer_contraction(site.stage)) return nullptr;
+  const std::vector<Read> reads = reads_of(site.stage);
+  const auto can_be_packed = [&](const lang::Load& factor) {
+    const bool is_constant = contains(site.constants, factor.buffer);
+    return (is_constant || site.fixed == 0) &&
+           Panels(site, tiling, *std::ranges::find(reads, factor, &Read::load))
+               .is_possible(is_constant);
+  };
   return lang::find_dot(target, [&](const lang::DotInstruction& dot) {
-    return std::ranges::any_of(vector_factors(dot, site.stage, lanes),
-                               [&](const lang::Load& factor) {
-                                 return site.fixed == 0 || contains(site.constants, factor.buffer);
-                               });
+    return std::ranges::any_of(vector_factors(dot, site.stage, site.axis(tiling.lanes)),
+                               can_be_packed);
   });
 }
 
 void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) {
   const Tiling& tiling = plan.tiling;
   const std::vector<Read> reads = reads_of(site.stage);
-  const auto* integers =
-      tiling.lanes ? integer_dot(site, site.axis(tiling.lanes), target) : nullptr;
+  const auto* integers = integer_dot(site, tiling, target);
   for (size_t n = 0; n < reads.size() && site.may_pack; ++n) {
     const bool reduced = !reads[n].around.empty();
     if (!tiling.lanes && !(tiling.vector_reductions && reduced)) continue;

@@ -6,9 +6,9 @@
 
 namespace cinter::hlir {
 
-/// The instruction for integers that would sum the stage's products with these vector lanes, or
+/// The instruction for integers that would sum the stage's products with the tiling's lanes, or
 /// null. Without one they are several times slower, so tiles are chosen with it in mind.
-const lang::DotInstruction* integer_dot(const Site& site, const Axis& lanes,
+const lang::DotInstruction* integer_dot(const Site& site, const Tiling& tiling,
                                         const runtime::Target& target);
 
 /// Gives a plan the packing and the dot instruction that its tiling calls for.

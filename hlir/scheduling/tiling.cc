@@ -112,7 +112,7 @@ std::vector<Tiling> reduction_tiles(const Site& site, const runtime::Target& tar
   const double tallest = std::min<double>(typical(length), kMaxHeight);
   const auto columns = static_cast<int64_t>(std::ceil(typical(lanes.extent()) / tile.width));
   const bool fit = tiers && panels_fit(site.stage, lanes, tile.width, target);
-  const Step step = step_of(site.stage, integer_dot(site, lanes, target));
+  const Step step = step_of(site.stage, integer_dot(site, tile, target));
   const int registers = target.vector_registers() - step.scratch_registers;
   std::vector<Tiling> all;
   for (tile.vectors = 1; tile.vectors <= std::min<int64_t>(columns, kMaxVectors); ++tile.vectors) {

@@ -86,16 +86,12 @@ Factor variable_factor(const Value& q, const Value& zero, size_t kept, DType byt
   const auto converted = [&](const Value& x) {
     return x.dtype() == bytes ? x : bitcast(x, bytes) ^ 0x80;
   };
-  const Value terms =
-      in_groups(where_stored(q,
-                             [&](const Value& x) {
-                               // An input is copied even if nothing changes, since its layout may
-                               // not suit.
-                               return as<Input>(x) != nullptr
-                                          ? make(Map{ScalarOp::cast, stored}, {converted(x)})
-                                          : cast(converted(x), stored);
-                             }),
-                kept);
+  // An input is copied even if nothing changes, since its layout may not suit.
+  const auto copied = [&](const Value& x) {
+    return as<Input>(x) != nullptr ? make(Map{ScalarOp::cast, stored}, {converted(x)})
+                                   : cast(converted(x), stored);
+  };
+  const Value terms = in_groups(where_stored(q, copied), kept);
   const auto widened = [&](const Value& x) { return cast(converted(x), DType::i32); };
   return {terms, under_views(zero, widened), sum_of_terms(terms, kept)};
 }

@@ -53,12 +53,9 @@ double store_cost(const Site& site, const lang::Store& store, const Axis& lanes,
 }
 
 /// A vector operand of a dot instruction that is no constant is copied into groups, byte by byte.
-double regrouping(const Site& site, const Expr& expr, std::span<const Axis> around,
-                  const Axis& lanes) {
+double regrouping(const Site& site, const Expr& expr, const Axis& lanes, double terms) {
   const auto* load = lang::as<lang::Load>(expr);
   if (load == nullptr || !mentions(expr, lanes) || contains(site.constants, load->buffer)) return 0;
-  double terms = 1;
-  for (const Axis& k : around) terms *= typical(k.extent());
   return kCosts.gathered_lane * terms / reuse_of(site.stage, *load);
 }
 
@@ -77,9 +74,13 @@ double cost(const Tiling& tiling, const Site& site, const runtime::Target& targe
     } else if (lanes == nullptr && lang::as<lang::Reduction>(expr) != nullptr) {
       cost = kCosts.combining_lanes;
     }
-    for (const Axis& k : around) cost *= typical(k.extent());
-    if (dot != nullptr && !around.empty()) cost /= dot->group * kCosts.integer_dot;
-    if (dot != nullptr && !around.empty()) total += regrouping(site, expr, around, *lanes);
+    double terms = 1;
+    for (const Axis& k : around) terms *= typical(k.extent());
+    cost *= terms;
+    if (dot != nullptr && !around.empty()) {
+      cost /= dot->group * kCosts.integer_dot;
+      total += regrouping(site, expr, *lanes, terms);
+    }
     total += axis != nullptr ? cost / lanes_used(axis->extent(), width) : cost;
   });
   for (const lang::Store& store : site.stage.stores) {

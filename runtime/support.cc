@@ -19,6 +19,8 @@ void rethrow_in(std::string_view context) {
     fail<UnsupportedError>("{}: {}", context, error.what());
   } catch (const ScheduleError& error) {
     fail<ScheduleError>("{}: {}", context, error.what());
+  } catch (const CancelledError& error) {
+    fail<CancelledError>("{}: {}", context, error.what());
   } catch (const Error& error) {
     fail<Error>("{}: {}", context, error.what());
   }

@@ -138,6 +138,16 @@ void Builder::loop(Value* begin, Value* end, int64_t step,
   });
 }
 
+void Builder::repeat(const std::function<Value*()>& body) {
+  BasicBlock* top = new_block("repeat");
+  CreateBr(top);
+  SetInsertPoint(top);
+  Value* again = body();
+  BasicBlock* after = new_block("done");
+  CreateCondBr(again, top, after);
+  SetInsertPoint(after);
+}
+
 IrValues Builder::choose(Value* condition, const std::function<IrValues()>& then,
                          const std::function<IrValues()>& otherwise) {
   if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition))

@@ -60,6 +60,9 @@ class Builder : public llvm::IRBuilder<> {
                 const std::function<IrValues(Value*, IrValues)>& body);
   void loop(Value* begin, Value* end, int64_t step, const std::function<void(Value*)>& body);
 
+  /// Runs `body` once, and again for as long as it returns true.
+  void repeat(const std::function<Value*()>& body);
+
   /// Returns what the side that ran returned.
   IrValues choose(Value* condition, const std::function<IrValues()>& then,
                   const std::function<IrValues()>& otherwise);

@@ -8,10 +8,20 @@
 namespace cinter::backends {
 namespace {
 
+using lang::Control;
 using lang::Place;
+using runtime::Block;
 using runtime::Frame;
 
 constexpr size_t kCallsPerBlock = 32;
+
+/// Which cannot wrap.
+lang::Expr in_float64(const lang::Term& term) {
+  lang::Expr product = static_cast<double>(term.coefficient);
+  for (const lang::Atom& atom : term.factors)
+    product = product * lang::cast(lang::index_of(atom), DType::f64);
+  return product;
+}
 
 class EntryEmitter {
  public:
@@ -40,25 +50,54 @@ class EntryEmitter {
 
   void run(const std::vector<EmittedKernel>& kernels, bool profile) {
     slots_ = slot_offsets();
+    kernels_ = kernels;
+    profile_ = profile;
+    b_.CreateStore(field(offsetof(Frame, seed)), cell_of(lang::run_seed()));
     if (profile) tick(-1);
-    for (size_t n = 0; n < module_.calls.size(); ++n) {
-      const lang::Call& call = module_.calls[n];
-      b_.when(evaluator_.evaluate(lang::Expr(call.condition) >= 0), [&] {
-        std::visit(Overloaded{[&](const lang::CallKernel& what) {
-                                emit(call, what, kernels[what.kernel]);
-                              },
-                              [&](const auto& what) { emit(call, what); }},
-                   call.what);
-      });
-      if (profile) tick(static_cast<int64_t>(n));
-      // Ends the block, because LLVM's time grows faster than a block's length.
-      if ((n + 1) % kCallsPerBlock == 0) leave_on_fault();
-    }
+    emit_body();
     write_output_dims(false);
     b_.CreateRetVoid();
   }
 
  private:
+  /// Emits calls up to the end of their body, and returns the call that ends it.
+  const lang::Call* emit_body() {
+    while (next_ < module_.calls.size()) {
+      const size_t n = next_++;
+      const lang::Call& call = module_.calls[n];
+      const auto* control = std::get_if<lang::Control>(&call.what);
+      if (control != nullptr && (*control == Control::otherwise || *control == Control::end))
+        return &call;
+      for (const lang::Reserve& each : call.reserves) reserve(each);
+      b_.when(b_.CreateIsNotNeg(evaluate(call.condition)),
+              [&] { std::visit([&](const auto& what) { emit(call, what); }, call.what); });
+      if (profile_) tick(static_cast<int64_t>(n));
+      // Ends the block, because LLVM's time grows faster than a block's length.
+      if (next_ % kCallsPerBlock == 0) leave_on_fault();
+    }
+    return nullptr;
+  }
+
+  /// Where a computed size is kept, since branches and loops give it several values.
+  Value* cell_of(const Index& size) {
+    Value*& cell = cells_[lang::id_of(size)];
+    if (cell == nullptr) cell = b_.stack_array(b_.getInt64Ty(), 1);
+    return cell;
+  }
+
+  /// `sizes` are all that `expr` mentions.
+  Value* evaluate(const lang::Expr& expr, const std::vector<Index>& sizes) {
+    lang::for_each_atom(sizes, [&](const lang::Atom& atom) {
+      if (atom->kind == lang::AtomNode::Kind::symbol && cells_.contains(atom->id))
+        evaluator_.bind(lang::index_of(atom), b_.CreateLoad(b_.getInt64Ty(), cells_[atom->id]));
+    });
+    return evaluator_.evaluate(expr);
+  }
+  Value* evaluate(const Index& index) { return evaluate(index, {index}); }
+  Value* is_positive(const Index& index) {
+    return b_.CreateICmpSGT(evaluate(index), b_.integer(0));
+  }
+
   Value* field(size_t offset) { return b_.CreateLoad(b_.getInt64Ty(), b_.at_byte(frame_, offset)); }
   Value* pointer_field(size_t offset) {
     return b_.CreateLoad(b_.getPtrTy(), b_.at_byte(frame_, offset));
@@ -73,15 +112,9 @@ class EntryEmitter {
                                                  : b_.CreateIsNull(value);
   }
 
-  /// Multiplies in float64, which cannot wrap.
   Value* may_overflow(const Index& bytes) {
     lang::Expr most = 0.0;
-    for (const lang::Term& term : lang::terms_of(bytes)) {
-      lang::Expr product = static_cast<double>(term.coefficient);
-      for (const lang::Atom& atom : term.factors)
-        product = product * lang::cast(lang::index_of(atom), DType::f64);
-      most = most + abs(product);
-    }
+    for (const lang::Term& term : lang::terms_of(bytes)) most = most + abs(in_float64(term));
     return evaluator_.evaluate(most > 0x1p52);
   }
 
@@ -102,17 +135,37 @@ class EntryEmitter {
     size_t n = 0;
     for (const Shape& shape : module_.output_shapes) {
       for (const Dim& dim : shape) {
-        const Index bound = lang::upper_bound(dim);
+        const Index bound = lang::is_computed(lang::room_for(dim)) ? 0 : lang::room_for(dim);
         if (as_bounds || bound != dim) {
-          b_.CreateStore(evaluator_.evaluate(as_bounds ? bound : dim),
-                         entry(offsetof(Frame, output_dims), n));
+          b_.CreateStore(evaluate(as_bounds ? bound : dim), entry(offsetof(Frame, output_dims), n));
         }
         ++n;
       }
     }
   }
 
+  Value* block_at(const Place& place) {
+    return b_.at_byte(pointer_field(offsetof(Frame, blocks)), place.number * sizeof(Block));
+  }
+
+  void reserve(const lang::Reserve& room) {
+    Value* bytes = evaluate(room.bytes);
+    if (room.place.kind == Place::Kind::output) {
+      b_.call_external("cinter_reserve_output", b_.getVoidTy(),
+                       {frame_, b_.integer(static_cast<int64_t>(room.place.number)), bytes});
+      return leave_on_fault();
+    }
+    Value* block = block_at(room.place);
+    Value* capacity = b_.CreateLoad(b_.getInt64Ty(), b_.at_byte(block, offsetof(Block, capacity)));
+    b_.when(b_.CreateICmpSGT(bytes, capacity), [&] {
+      b_.call_external("cinter_grow", b_.getVoidTy(),
+                       {frame_, block, bytes, b_.integer(room.keeps ? 1 : 0)});
+      leave_on_fault();
+    });
+  }
+
   Value* pointer_to(const Place& place) {
+    if (place.kind == Place::Kind::block) return b_.CreateLoad(b_.getPtrTy(), block_at(place));
     if (place.kind == Place::Kind::workspace)
       return b_.CreatePtrAdd(pointer_field(offsetof(Frame, workspace)), slots_[place.number]);
     const size_t table = place.kind == Place::Kind::input    ? offsetof(Frame, inputs)
@@ -125,8 +178,7 @@ class EntryEmitter {
     return transformed(call.buffers, [&](const Place& place) { return pointer_to(place); });
   }
   IrValues integers_of(const lang::Call& call) {
-    return transformed(call.integers,
-                       [&](const Index& index) { return evaluator_.evaluate(index); });
+    return transformed(call.integers, [&](const Index& index) { return evaluate(index); });
   }
 
   /// Calls take turns with the arrays, so that the stack does not grow with their number.
@@ -141,14 +193,15 @@ class EntryEmitter {
     b_.return_if(b_.CreateIsNotNull(field(offsetof(Frame, fault))), nullptr);
   }
 
-  void emit(const lang::Call& call, const lang::CallKernel& what, const EmittedKernel& kernel) {
+  void emit(const lang::Call& call, const lang::CallKernel& what) {
+    const EmittedKernel& kernel = kernels_[what.kernel];
     IrValues arguments = {frame_};
     append(arguments, pointers_of(call));
     append(arguments, integers_of(call));
     if (kernel.task == nullptr) {
       b_.CreateCall(kernel.direct, arguments);
     } else {
-      Value* threads = evaluator_.evaluate(min(what.threads, lang::thread_limit()));
+      Value* threads = evaluate(min(what.threads, lang::thread_limit()));
       b_.call_external("cinter_parallel", b_.getVoidTy(),
                        {kernel.task, as_array(arguments), threads});
     }
@@ -162,7 +215,50 @@ class EntryEmitter {
   }
 
   void emit(const lang::Call& call, const lang::DefineSize& what) {
-    evaluator_.bind(what.size, b_.CreateLoad(b_.getInt64Ty(), pointer_to(call.buffers[0])));
+    b_.CreateStore(b_.CreateLoad(b_.getInt64Ty(), pointer_to(call.buffers[0])), cell_of(what.size));
+  }
+
+  void emit(const lang::Call& call, const lang::SetSizes& what) {
+    const IrValues values = integers_of(call);
+    for (size_t n = 0; n < values.size(); ++n) b_.CreateStore(values[n], cell_of(what.sizes[n]));
+  }
+
+  void emit(const lang::Call& call, const lang::RequireFit& what) {
+    lang::Expr bytes = 1.0;
+    for (const Index& factor : call.integers) {
+      lang::Expr size = static_cast<double>(lang::offset_of(factor));
+      for (const lang::Term& term : lang::terms_of(factor)) size = size + in_float64(term);
+      bytes = bytes * lang::maximum(size, 1.0);
+    }
+    b_.when(evaluate(bytes > static_cast<double>(runtime::kMaxBytes), call.integers), [&] {
+      b_.call_external("cinter_fault", b_.getVoidTy(),
+                       {frame_, b_.integer(b_.number_check(what.complaint)), b_.integer(0)});
+      leave_on_fault();
+    });
+  }
+
+  void emit(const lang::Call& call, const lang::SwapBlocks& /*what*/) {
+    llvm::Type* type = b_.getIntNTy(8 * sizeof(Block));
+    const llvm::Align align(alignof(Block));
+    Value* first = block_at(call.buffers[0]);
+    Value* second = block_at(call.buffers[1]);
+    Value* held = b_.CreateAlignedLoad(type, first, align);
+    b_.CreateAlignedStore(b_.CreateAlignedLoad(type, second, align), first, align);
+    b_.CreateAlignedStore(held, second, align);
+  }
+
+  void emit(const lang::Call& call, Control control) {
+    // Both sides are emitted even if the condition is a constant, so that no call is left over.
+    Value* enters = b_.CreateFreeze(is_positive(call.integers[0]));
+    if (control == Control::branch)
+      return b_.when(enters, [&] { emit_body(); }, [&] { emit_body(); });
+    b_.when(enters, [&] {
+      b_.repeat([&] {
+        b_.call_external("cinter_poll", b_.getVoidTy(), {frame_});
+        leave_on_fault();
+        return is_positive(emit_body()->integers[0]);
+      });
+    });
   }
 
   void tick(int64_t step) {
@@ -174,6 +270,11 @@ class EntryEmitter {
   Value* frame_;
   Evaluator evaluator_;
   IrValues slots_;
+  std::span<const EmittedKernel> kernels_;
+  bool profile_ = false;
+  /// The call to emit next.
+  size_t next_ = 0;
+  std::map<lang::SymbolId, Value*> cells_;
   std::map<std::pair<int, size_t>, Value*> arrays_;
 };
 

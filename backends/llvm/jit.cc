@@ -97,6 +97,9 @@ class Session {
     offer("cinter_parallel", runtime::cinter_parallel);
     offer("cinter_barrier", runtime::cinter_barrier);
     offer("cinter_fault", runtime::cinter_fault);
+    offer("cinter_grow", runtime::cinter_grow);
+    offer("cinter_reserve_output", runtime::cinter_reserve_output);
+    offer("cinter_poll", runtime::cinter_poll);
     offer(runtime::kGemmSymbol, onednn_gemm);
     offer("cinter_tick", runtime::cinter_tick);
     for (const auto& [name, routine] : runtime::routines()) offer(name, routine);

@@ -62,20 +62,21 @@ Program NetBuilder::build(const std::vector<std::pair<std::string, Value>>& outp
     if (op.part == hlir::Input::Part::values)
       source.inputs.push_back({op.name, input.dtype(), input.shape()});
   }
-  hlir::Graph graph{state_->trace.inputs(), {}};
+  std::vector<hlir::Output> results;
   for (const auto& [name, value] : outputs) {
     if (!value) fail<ShapeError>("build: output \"{}\" has no value", name);
     if (contains(source.outputs, name))
       fail<ShapeError>("build: two outputs are named \"{}\"", name);
     source.outputs.push_back(name);
-    graph.outputs.push_back({name, value});
+    results.push_back({name, value});
   }
   if (outputs.empty()) fail<ShapeError>("build: a program needs an output");
   hlir::Trace recorded = state_->trace;
   const hlir::Trace::Scope scope(recorded);
+  const hlir::Graph graph = hlir::graph_of(results);
   verify(graph);
   require_known_sizes(graph);
-  source.trace = [recorded, results = graph.outputs] {
+  source.trace = [recorded, results] {
     hlir::Trace::current() = recorded;
     return results;
   };

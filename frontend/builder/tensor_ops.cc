@@ -178,4 +178,8 @@ Value NetBuilder::lookup_table_v2(const Value& table, const Value& ids, int64_t 
   return call([&] { return embedding(table, ids, padding_idx); });
 }
 
+Value NetBuilder::nonzero(const Value& x) {
+  return call([&] { return hlir::nonzero(x); });
+}
+
 }  // namespace cinter

@@ -53,6 +53,8 @@ cinter_status guarded(Function function) noexcept {
     return record(CINTER_BAD_FILE, error.what());
   } catch (const UnsupportedError& error) {
     return record(CINTER_UNSUPPORTED, error.what());
+  } catch (const CancelledError& error) {
+    return record(CINTER_CANCELLED, error.what());
   } catch (const std::exception& error) {
     return record(CINTER_FAILED, error.what());
   } catch (...) {
@@ -258,6 +260,10 @@ cinter_status cinter_context_run(cinter_context* context, const cinter_tensor* i
     context->stream.run(views_of(inputs, count), context->outputs);
     context->has_outputs = true;
   });
+}
+
+void cinter_context_cancel(cinter_context* context) {
+  if (context != nullptr) context->stream.context().cancel();
 }
 
 cinter_status cinter_context_output(const cinter_context* context, const char* name,

@@ -23,8 +23,10 @@ auto members(Struct& value) {
     auto& [name, dtype, rank, split] = value;
     return std::tie(name, dtype, rank, split);
   } else if constexpr (std::same_as<T, runtime::Signature>) {
-    auto& [inputs, parameters, results, meetings, sizes, guards, checks, steps] = value;
-    return std::tie(inputs, parameters, results, meetings, sizes, guards, checks, steps);
+    auto& [inputs, parameters, results, meetings, sizes, guards, checks, steps, blocks, is_random] =
+        value;
+    return std::tie(inputs, parameters, results, meetings, sizes, guards, checks, steps, blocks,
+                    is_random);
   } else {
     static_assert(std::same_as<T, frontend::Artifact>);
     auto& [signature, constants, object, ops] = value;

@@ -51,9 +51,9 @@ class GraphWriter {
 
   void write(const Graph& graph) {
     Values roots = graph.inputs;
-    append(roots, graph.output_values());
+    append(roots, graph.roots());
     const std::vector<NodePtr> nodes = nodes_behind(roots);
-    out_.add(graph.inputs.size(), graph.outputs.size(), nodes.size());
+    out_.add(graph.effects.size(), graph.inputs.size(), graph.outputs.size(), nodes.size());
     for (const NodePtr& node : nodes) {
       out_.add(node->op.index(), node->origin ? node->origin->str() : "", numbers(node->operands));
       std::visit([&](const auto& op) { write_op(op); }, node->op);
@@ -106,6 +106,16 @@ class GraphWriter {
     out_.add(texts({op.bounds.low, op.bounds.high}), op.bounds.message);
   }
   void write_op(const Range& op) { out_.add(text(op.size)); }
+  void write_op(const Define& op) { out_.add(text(op.size), text(op.formula.value_or(-1))); }
+  void write_op(const Branch& op) {
+    out_.add(text(op.condition));
+    for (const auto& body : op.bodies) write(*body);
+  }
+  void write_op(const Loop& op) {
+    out_.add(texts({op.enters, op.repeats, op.counter}), op.carried.size());
+    for (const auto& [size, first, next] : op.carried) out_.add(texts({size, first, next}));
+    write(*op.bodies[0]);
+  }
   void write_op(const Extern& op) { out_.add(op.symbol, texts(op.integers)); }
   void write_op(const Named& op) { out_.add(op.op->name()); }
 
@@ -120,7 +130,7 @@ std::string describe_graph(const frontend::Source& source) {
   GraphWriter writer;
   // Named ops decide what patterns match, and only their expansions show their attributes.
   writer.write(graph);
-  writer.write(expand_named(graph));
+  writer.write(in_all_bodies(graph, [](Graph body) { return expand_named(std::move(body)); }));
   for (const lang::Guard& guard : trace.guards()) writer.write(guard);
   return writer.take();
 }
@@ -132,7 +142,7 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
   if (kBuild.empty()) return std::nullopt;
   // The bindings stop compiling when either gains a member, which may belong in the key.
   const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache, progress,
-               flush_denormals, emulate_vnni, tuning] = options;
+               flush_denormals, emulate_vnni, tuning, seed] = options;
   const auto [features, emulated, l1_bytes, l2_bytes, ports, latency] =
       runtime::Target::of(options);
   return backends::digest(

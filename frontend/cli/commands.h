@@ -1,6 +1,8 @@
 // The commands of the `cinter` program, apart from the parsing of its arguments.
 #pragma once
 
+#include <set>
+
 #include "cinter/model.h"
 
 namespace cinter::frontend {
@@ -49,7 +51,9 @@ Tensors gather_inputs(const Program& program, const Arguments& arguments, bool m
 std::vector<Tensors> gather_samples(const Program& program, const Arguments& arguments);
 
 /// Lowers for the declared inputs, unless some were given or the graph depends on them.
-frontend::Lowered lower(const Program& program, const Arguments& arguments);
+/// For a library, `fixed` names the inputs that it has no argument for if they decide a size.
+frontend::Lowered lower(const Program& program, const Arguments& arguments,
+                        const std::optional<std::set<std::string>>& fixed = std::nullopt);
 
 void run(const Arguments& arguments);
 void bench(const Arguments& arguments);

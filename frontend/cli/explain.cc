@@ -28,7 +28,12 @@ Step describe(const Module& module, const Call& call) {
                                what.symbol == runtime::kGemmSymbol ? "onednn" : "runtime",
                                call.label};
                  },
-                 [&](const lang::DefineSize&) { return Step{"size", "runtime", call.label}; }},
+                 [&](lang::Control control) {
+                   constexpr std::array kNames = {"if", "else", "while", "end"};
+                   return Step{kNames.at(static_cast<size_t>(control)), "runtime", call.label};
+                 },
+                 [&](const lang::SwapBlocks&) { return Step{"swap", "runtime", call.label}; },
+                 [&](const auto&) { return Step{"size", "runtime", call.label}; }},
       call.what);
 }
 
@@ -41,9 +46,15 @@ void print_summary(const Lowered& lowered) {
   fmt::print("ops: {}\n", join(op_names(lowered.fused)));
   const Module& module = lowered.module;
   fmt::print("kernels: {}, in {} steps\n", module.kernels.size(), module.calls.size());
+  std::string indent = "  ";
   for (const Call& call : module.calls) {
-    fmt::print("  {}\n", describe(module, call));
-    if (!call.reason.empty()) fmt::print("    because {}\n", call.reason);
+    using enum lang::Control;
+    const auto* control = std::get_if<lang::Control>(&call.what);
+    if (control != nullptr && (*control == otherwise || *control == end))
+      indent.resize(indent.size() - 2);
+    fmt::print("{}{}\n", indent, describe(module, call));
+    if (!call.reason.empty()) fmt::print("{}  because {}\n", indent, call.reason);
+    if (control != nullptr && *control != end) indent += "  ";
   }
   for (const lang::Guard& guard : module.guards) fmt::print("guard: {}\n", guard.complaint);
   for (const auto& entry : lowered.pinned)
@@ -134,16 +145,19 @@ std::string stage_text(const Lowered& lowered, const Arguments& arguments) {
 
 }  // namespace
 
-Lowered lower(const Program& program, const Arguments& arguments) {
+Lowered lower(const Program& program, const Arguments& arguments, const hlir::Trace::Fixed& fixed) {
+  const auto lower_for = [&](const Tensors& sample) {
+    return frontend::lower(program.source(), arguments.options,
+                           frontend::trace(program.source(), sample, fixed));
+  };
   try {
     // Made-up sizes of 1 would make broadcasts out of what a real run keeps open.
     if (arguments.inputs.empty() && arguments.shapes.empty() && arguments.offsets.empty())
-      return frontend::lower(program.source(), arguments.options);
+      return lower_for({});
   } catch (const hlir::NeedsSample&) {
     fmt::print(stderr, "note: the graph depends on its inputs, so these were made up\n");
   }
-  return frontend::lower(program.source(), arguments.options,
-                         gather_inputs(program, arguments, true));
+  return lower_for(gather_inputs(program, arguments, true));
 }
 
 void explain(const Arguments& arguments) {

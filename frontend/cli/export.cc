@@ -47,7 +47,9 @@ void require_given(const Tensors& pinned, const Arguments& arguments) {
 exporting::Library make_library(const Program& program, const Arguments& arguments) {
   const frontend::Progress progress(arguments.model, arguments.options.progress);
   try {
-    frontend::Lowered lowered = lower(program, arguments);
+    std::set<std::string> given;
+    for (const std::string& input : arguments.inputs) given.insert(split_assignment(input).first);
+    frontend::Lowered lowered = lower(program, arguments, given);
     pin_inputs_that_hold_sizes(lowered, program, arguments);
     require_given(lowered.pinned, arguments);
     return exporting::make_library(lowered, arguments.options, arguments.name);

@@ -58,6 +58,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   add_setting(command, options, "tuning", "FILE", "A precision for each layer, as `tune` wrote it");
   add_setting(command, options, "gemm", "auto|jit|onednn", "Who computes large matrix products");
   add_setting(command, options, "passes", "A,B", "Run only these pattern passes, or none");
+  add_setting(command, options, "seed", "N", "Draw the same random numbers in every process");
   command.add_flag("--flush-denormals", options.flush_denormals,
                    "Treat denormal floats as zero during a run");
   command.add_flag_callback(

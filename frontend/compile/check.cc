@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "frontend/compile/pipeline.h"
+#include "hlir/graph/rewrite.h"
 #include "hlir/passes/precision.h"
 #include "hlir/reference/interpreter.h"
 
@@ -45,6 +46,7 @@ class Search {
         graph_(std::move(graph)) {
     options_.cache = false;
     reference_.bind(graph_, inputs);
+    reference_.run(graph_);
   }
 
   Difference run(const Tensors& got) {
@@ -120,12 +122,15 @@ class Search {
 
 }  // namespace
 
-Difference find_difference(const Program& program, const Options& options, const Tensors& inputs,
+Difference find_difference(const Program& program, const Options& given, const Tensors& inputs,
                            double tolerance) {
+  Options options = given;
+  options.seed = 0;  // The interpreter's.
   const Tensors got = compile(program, options).run(inputs);
   Traced traced = trace(program.source(), inputs);
   const hlir::Trace::Scope scope(traced.trace);
-  return Search(program, options, inputs, tolerance, hlir::keep_float32_between_ops(traced.graph))
+  return Search(program, options, inputs, tolerance,
+                in_all_bodies(traced.graph, hlir::keep_float32_between_ops))
       .run(got);
 }
 

@@ -9,6 +9,7 @@
 #include "hlir/passes/quantized/passes.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/reference/interpreter.h"
+#include "hlir/tracing/computed_sizes.h"
 #include "hlir/tracing/splits.h"
 
 namespace cinter::frontend {
@@ -19,8 +20,10 @@ using hlir::Input;
 
 Graph fuse(const Graph& graph, const Source& source, const Options& options,
            std::vector<hlir::PassEvent>& events) {
-  return hlir::fold_constants(hlir::run_pattern_passes(hlir::fold_constants(graph), options.passes,
-                                                       source.op_versions, events));
+  return in_all_bodies(graph, [&](Graph body) {
+    return hlir::fold_constants(hlir::run_pattern_passes(
+        hlir::fold_constants(std::move(body)), options.passes, source.op_versions, events));
+  });
 }
 
 Graph to_primitives(Graph graph, const Options& options,
@@ -50,9 +53,9 @@ Graph to_primitives(Graph graph, const Options& options,
       hlir::skip_round_trips,
   };
   for (const auto& pass : passes) {
-    const Values before = graph.output_values();
-    graph = pass(std::move(graph));
-    if (graph.output_values() != before) verify(graph);
+    const Values before = graph.roots();
+    graph = in_all_bodies(std::move(graph), pass);
+    if (graph.roots() != before) verify(graph);
   }
   return graph;
 }
@@ -75,16 +78,19 @@ void describe_interface(const hlir::Trace& trace, Lowered& lowered) {
     signature.results.push_back(
         {name, x.dtype(), x.shape().size(), numbered(splits.split_of({x}))});
   signature.meetings = transformed(splits.meetings(lowered.imported), numbered);
+  signature.blocks = lowered.module.blocks;
+  signature.is_random = std::ranges::any_of(lowered.module.calls, [](const lang::Call& call) {
+    return lang::mentions(call.integers, lang::run_seed());
+  });
 }
 
 }  // namespace
 
-Traced trace(const Source& source, const Tensors& sample) {
+Traced trace(const Source& source, const Tensors& sample, const hlir::Trace::Fixed& fixed) {
   Progress::enter("building the graph");
-  Traced traced{hlir::Trace(sample)};
+  Traced traced{hlir::Trace(sample, fixed)};
   const hlir::Trace::Scope scope(traced.trace);
-  traced.graph.outputs = source.trace();
-  traced.graph.inputs = traced.trace.inputs();
+  traced.graph = hlir::graph_of(source.trace());
   verify(traced.graph);
   return traced;
 }
@@ -164,7 +170,7 @@ std::shared_ptr<const runtime::Executable> link(const Artifact& artifact) {
 Tensors interpret(const Source& source, const Tensors& inputs) {
   Traced traced = trace(source, inputs);
   const hlir::Trace::Scope scope(traced.trace);
-  return hlir::interpret(hlir::keep_float32_between_ops(traced.graph), inputs);
+  return hlir::interpret(in_all_bodies(traced.graph, hlir::keep_float32_between_ops), inputs);
 }
 
 }  // namespace cinter::frontend

@@ -17,7 +17,7 @@ struct Traced {
 };
 
 /// Throws `hlir::NeedsSample` if `sample` is empty and the graph depends on one.
-Traced trace(const Source& source, const Tensors& sample);
+Traced trace(const Source& source, const Tensors& sample, const hlir::Trace::Fixed& fixed = {});
 
 /// Every form that a program takes before code generation.
 struct Lowered {

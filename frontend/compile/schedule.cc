@@ -18,7 +18,8 @@ frontend::Lowered frontend::lower(const lang::Schedule& schedule, const Options&
   for (size_t n = 0; n < outputs.size(); ++n)
     builder.places.place(outputs[n], Place{Place::Kind::output, n});
   builder.add_kernel(definitions.name, {definitions.nest}, thread_limit());
-  Module module = std::move(builder).finish().module;
+  Module module =
+      std::move(builder).finish(transformed(outputs, std::mem_fn(&Buffer::shape))).module;
 
   runtime::Signature signature;
   for (const Buffer& input : inputs) {
@@ -26,10 +27,8 @@ frontend::Lowered frontend::lower(const lang::Schedule& schedule, const Options&
                       input.shape(), module, signature);
     signature.inputs.push_back(input.name());
   }
-  for (const Buffer& output : outputs) {
-    module.output_shapes.push_back(output.shape());
+  for (const Buffer& output : outputs)
     signature.results.push_back({output.name(), output.dtype(), output.shape().size()});
-  }
   for (const Stage& stage : definitions.nest.stages) {
     for (const Dim& dim : stage.stores[0].buffer.shape()) {
       if (provably_nonnegative(dim)) continue;

@@ -10,14 +10,13 @@
 namespace cinter::frontend {
 namespace {
 
-int parse_threads(std::string_view value) {
-  int threads = 0;
+template <class Integer>
+std::optional<Integer> parse_count(std::string_view value) {
+  Integer count = 0;
   const char* const end = value.data() + value.size();
-  const auto [next, error] = std::from_chars(value.data(), end, threads);
-  if (error != std::errc() || next != end || threads < 0) {
-    fail<InputError>("cannot run on \"{}\" threads", value);
-  }
-  return threads;
+  const auto [next, error] = std::from_chars(value.data(), end, count);
+  return error == std::errc() && next == end && !value.starts_with('-') ? std::optional(count)
+                                                                        : std::nullopt;
 }
 
 std::vector<std::string> parse_passes(std::string_view value) {
@@ -49,7 +48,12 @@ void Settings::set(std::string_view name, std::string_view value) {
     return choose<bool, InputError>(name, value, {{"0", false}, {"1", true}});
   };
   if (name == "threads") {
-    options.threads = parse_threads(value);
+    const auto threads = parse_count<int>(value);
+    if (!threads) fail<InputError>("cannot run on \"{}\" threads", value);
+    options.threads = *threads;
+  } else if (name == "seed") {
+    options.seed = parse_count<uint64_t>(value);
+    if (!options.seed) fail<InputError>("the seed \"{}\" is no whole number below 2^64", value);
   } else if (name == "isa") {
     options.isa = choose<Isa, InputError>(name, value,
                                           {{"native", Isa::native},
@@ -83,8 +87,7 @@ void Settings::set(std::string_view name, std::string_view value) {
   } else {
     fail<InputError>(
         "unknown option \"{}\"; the options are threads, isa, precision, tuning, gemm, passes, "
-        "cache, "
-        "progress, flush-denormals, params and output",
+        "cache, progress, flush-denormals, seed, params and output",
         name);
   }
 }

@@ -37,6 +37,10 @@ void {name}_destroy({name}_context* context);
 // Runs the model. Once the workspace is large enough, it allocates nothing.
 {notes}const char* {name}_run({run_arguments});
 
+// From any thread or a signal handler: makes the run that is under way fail when a loop of the model
+// next repeats. Later runs are not affected.
+void {name}_cancel({name}_context* context);
+
 // Checks the sizes, and finds the outputs' shapes and the workspace ahead of a run.
 const char* {name}_plan({plan_arguments});
 
@@ -64,7 +68,8 @@ void {code}_run(void);
 static const cinter_exported_model cinter_model = {{
     {features}, "{name} was compiled for {isa}, which this CPU lacks", {flushes:d},
     {code}_plan, {code}_run, (const void* const[]){constants},
-    {parameter_count}, {result_count}, {size_count},
+    {parameter_count}, {result_count}, {size_count}, {block_count},
+    {is_random:d}, {has_seed:d}, {seed}u,
     (const cinter_exported_parameter[]){parameters},
     (const cinter_exported_result[]){results},
     (const char* const[]){size_names},
@@ -75,6 +80,7 @@ const char* {name}_create({name}_context** context, int threads) {{
   return cinter_exported_create(&cinter_model, threads, (cinter_exported_context**)context);
 }}
 void {name}_destroy({name}_context* context) {{ cinter_exported_destroy((void*)context); }}
+void {name}_cancel({name}_context* context) {{ cinter_exported_cancel((void*)context); }}
 const char* {name}_plan({plan_arguments}) {{
   return cinter_exported_plan((void*)context, (const int64_t[]){sizes});
 }}
@@ -154,6 +160,8 @@ class Writer {
           "plan_arguments"_a = join(plan_arguments_, ",\n    "), "constants"_a = braced(constants_),
           "parameter_count"_a = parameters_.size(), "parameters"_a = braced(parameters_),
           "result_count"_a = results_.size(), "results"_a = braced(results_),
+          "block_count"_a = signature_.blocks, "is_random"_a = signature_.is_random,
+          "has_seed"_a = options.seed.has_value(), "seed"_a = options.seed.value_or(0),
           "size_count"_a = sizes_.size(), "sizes"_a = braced(sizes_),
           "size_names"_a = braced(transformed(signature_.sizes, literal)),
           "guards"_a = braced(transformed(signature_.guards, literal)),
@@ -256,11 +264,15 @@ class Writer {
 
   void add_result(const runtime::Result& result, const Shape& shape) {
     const std::string& argument = outputs_.emplace_back(identifier("out_", result.name));
-    run_arguments_.push_back(fmt::format("{}* {}", c_type(result.dtype), argument));
+    const bool is_computed = lang::is_computed_shape(shape);
+    run_arguments_.push_back(
+        fmt::format("{}{} {}", c_type(result.dtype), is_computed ? "**" : "*", argument));
     note(fmt::format("{}: output \"{}\", {}", argument, result.name,
                      hlir::Type{result.dtype, shape}));
-    results_.push_back(
-        fmt::format("{{{}, {}, {}}}", literal(result.name), size_of(result.dtype), result.rank));
+    if (is_computed)
+      note("  The run finds its size, and points it at memory that lasts until the next run.");
+    results_.push_back(fmt::format("{{{}, {}, {}, {:d}}}", literal(result.name),
+                                   size_of(result.dtype), result.rank, is_computed));
   }
 
   const Tensors& pinned_;

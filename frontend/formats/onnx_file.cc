@@ -157,9 +157,9 @@ class Converter {
 
   OnnxInput input(const wire::ValueInfo& info) {
     OnnxInput result{info.name(), std::nullopt, shape_of(info)};
-    if (!info.has_type()) return result;
+    result.is_container = info.has_type() && !info.type().has_tensor();
+    if (info.type().tensor().dtype() == 0) return result;
     try {
-      if (!info.type().has_tensor()) throw UnsupportedError("a sequence, map or optional");
       result.dtype = onnx_dtype(info.type().tensor().dtype());
     } catch (const UnsupportedError& error) {
       unsupported_.push_back(fmt::format("input \"{}\": {}", info.name(), error.what()));
@@ -191,7 +191,17 @@ class Converter {
   }
 
   Attribute attribute(const wire::Attribute& source) {
-    enum Kind { kReal = 1, kInteger, kText, kTensor, kGraph, kReals, kIntegers, kTexts };
+    enum Kind {
+      kReal = 1,
+      kInteger,
+      kText,
+      kTensor,
+      kGraph,
+      kReals,
+      kIntegers,
+      kTexts,
+      kType = 13
+    };
     switch (source.type()) {
       case kReal: return double{source.real()};
       case kInteger: return source.integer();
@@ -202,6 +212,7 @@ class Converter {
         return std::vector<int64_t>(source.integers().begin(), source.integers().end());
       case kTexts: return std::vector<std::string>(source.texts().begin(), source.texts().end());
       case kTensor: return tensor_attribute(source.tensor());
+      case kType: return int64_t{0};  // That of an empty optional, which gets it from its use.
       default: return Unreadable{fmt::format("a value of kind {}", source.type())};
     }
   }

@@ -23,6 +23,8 @@ struct OnnxInput {
   /// Unset for anything but a tensor of a dtype that cinter has.
   std::optional<DType> dtype;
   std::optional<Shape> shape;
+  /// A sequence, a map or an optional.
+  bool is_container = false;
 };
 
 struct OnnxGraph {

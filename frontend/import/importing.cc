@@ -4,7 +4,8 @@ namespace cinter::frontend {
 
 void Gaps::add(const std::string& what, const std::string& where) {
   std::vector<std::string>& places = places_[what];
-  if (!where.empty()) places.push_back('"' + where + '"');
+  // The body of a loop is traced several times.
+  if (!where.empty() && seen_.emplace(what, where).second) places.push_back('"' + where + '"');
 }
 
 void Gaps::report() const {

@@ -1,6 +1,8 @@
 // What the importers share.
 #pragma once
 
+#include <set>
+
 #include "hlir/graph/graph.h"
 
 namespace cinter::frontend {
@@ -22,6 +24,7 @@ class Gaps {
 
  private:
   std::map<std::string, std::vector<std::string>> places_;
+  std::set<std::pair<std::string, std::string>> seen_;
 };
 
 /// Whether a list of words that spaces separate has this one.

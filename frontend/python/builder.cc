@@ -1,3 +1,4 @@
+#include <nanobind/stl/function.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/variant.h>
 
@@ -19,6 +20,13 @@ StatesAndOutputs scan(NetBuilder& builder, const Values& inputs, const Values& i
   };
   auto [states, outputs] = builder.scan(inputs, initial_states, body, reverse);
   return {std::move(states), std::move(outputs)};
+}
+
+/// Python gets copies of the states, since it may keep them.
+Values while_loop(NetBuilder& builder, const std::function<Values(Values)>& cond,
+                  const std::function<Values(Values)>& body, const Values& loop_vars) {
+  return builder.while_loop([&](const Values& states) { return cond(states).at(0); }, body,
+                            loop_vars);
 }
 
 Activation make_activation(const std::string& name, const std::vector<double>& parameters) {
@@ -59,6 +67,7 @@ void bind_builder(nb::module_& module) {
       .def("__str__", &Value::str);
   nb::class_<NetBuilder> builder(module, "NetBuilder");
   builder.def(nb::init<std::string>()).def("build", &NetBuilder::build).def("scan", scan);
+  builder.def("cond", &NetBuilder::cond).def("while_loop", while_loop);
 #define CINTER_OPERATOR(name) builder.def(#name, &NetBuilder::name);
 #include "operators.inc"
 }

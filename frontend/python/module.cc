@@ -1,6 +1,8 @@
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 
+#include <unistd.h>
+
 #include <cstring>
 
 #include "cinter/c_api.h"
@@ -11,6 +13,7 @@
 #include "frontend/compile/settings.h"
 #include "frontend/compile/source.h"
 #include "frontend/python/bindings.h"
+#include "runtime/call/cancellation.h"
 #include "runtime/threads/fork.h"
 
 namespace cinter::python {
@@ -81,9 +84,19 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     set_error("FileError", error);
   } catch (const UnsupportedError& error) {
     set_error("UnsupportedError", error);
+  } catch (const CancelledError& error) {
+    if (PyErr_Occurred() == nullptr) set_error("CancelledError", error);
   } catch (const Error& error) {
     set_error("Error", error);
   }
+}
+
+/// Runs Python's signal handlers in the middle of a run. What they raise stays set for the caller.
+bool is_interrupted() {
+  if (gettid() != getpid()) return false;  // Only the main thread has them.
+  const runtime::ForkPause pause;
+  const nb::gil_scoped_acquire held;
+  return PyErr_CheckSignals() != 0;
 }
 
 void bind_data(nb::module_& module) {
@@ -138,6 +151,7 @@ void bind_models(nb::module_& module) {
       .def("tune", tune_with, WithoutGil());
   nb::class_<Model>(module, "Model")
       .def("run", &Model::run, WithoutGil())
+      .def("cancel", &Model::cancel)
       .def("ops", &Model::ops)
       .def("compilations", &Model::compilations)
       .def("cache_hits", &Model::cache_hits);
@@ -165,6 +179,7 @@ void bind_streams(nb::module_& module) {
   nb::class_<SharedStream>(module, "Stream")
       .def("__init__", start)
       .def("run", run, WithoutGil())
+      .def("cancel", [](SharedStream& self) { self.stream.context().cancel(); })
       .def("reset", reset, WithoutGil())
       .def("state", state, WithoutGil());
 }
@@ -180,6 +195,7 @@ NB_MODULE(_core, module) {
   // Models that a daemon thread or another package still holds at exit are no leak of ours.
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
+  runtime::set_interrupt_check(is_interrupted);
   module.attr("version") = cinter_version();
   module.def("main", run_command, WithoutGil());
   module.def("pass_names", pass_names);

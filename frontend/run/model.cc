@@ -23,6 +23,7 @@ const std::vector<TensorInfo>& Model::inputs() const { return variants_->inputs(
 const Tensors& Model::defaults() const { return variants_->defaults(); }
 const std::vector<std::string>& Model::output_names() const { return variants_->outputs(); }
 Tensors Model::run(const Tensors& inputs) const { return variants_->run(inputs); }
+void Model::cancel() const { ++variants_->cancellations; }
 int Model::compilations() const { return variants_->compilations(); }
 int Model::cache_hits() const { return variants_->cache_hits(); }
 
@@ -38,6 +39,8 @@ Context& Context::operator=(Context&& other) noexcept = default;
 Context::~Context() = default;
 
 void Context::run(const Tensors& inputs, Tensors& outputs) { runner_->run(inputs, outputs); }
+
+void Context::cancel() { ++runner_->cancellations; }
 
 int Context::threads() const { return runner_->threads; }
 

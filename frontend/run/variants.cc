@@ -13,6 +13,7 @@ Variants::Variants(std::vector<TensorInfo> inputs, Tensors defaults,
       outputs_(std::move(outputs)),
       threads_(options.threads > 0 ? options.threads : runtime::available_cpus()),
       flushes_denormals_(options.flush_denormals),
+      seed_(options.seed),
       supplier_(std::move(supplier)) {
   if (flushes_denormals_ && !runtime::kCanFlushDenormals)
     throw UnsupportedError("denormals can be flushed only on x86-64");
@@ -77,12 +78,13 @@ Tensors Variants::run(const Tensors& inputs) {
 }
 
 void Runner::run(const Tensors& inputs, Tensors& outputs) {
+  const runtime::CancelScope of_model(variants_.cancellations), of_context(cancellations);
   collect(inputs);
   std::string problem;
   if (!call_ || !binds(inputs, problem)) switch_variant(inputs, std::move(problem));
   outputs_.clear();
   for (const std::string& name : variants_.outputs()) outputs_.push_back(&outputs[name]);
-  call_->run(outputs_);
+  call_->run(outputs_, variant_->executable->signature.is_random ? variants_.next_seed() : 0);
 }
 
 void Runner::collect(const Tensors& inputs) {

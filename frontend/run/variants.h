@@ -5,6 +5,7 @@
 
 #include "cinter/model.h"
 #include "hlir/tracing/premises.h"
+#include "runtime/call/cancellation.h"
 #include "runtime/call/executable.h"
 
 namespace cinter::frontend {
@@ -49,12 +50,19 @@ class Variants {
   /// Runs with a workspace that is kept for the next call.
   Tensors run(const Tensors& inputs);
 
+  /// For the next run of a variant that draws random numbers.
+  int64_t next_seed() { return runtime::seed_of_run(seed_, draws_++); }
+
+  runtime::Cancellations cancellations = 0;
+
  private:
   std::vector<TensorInfo> inputs_;
   Tensors defaults_;
   std::vector<std::string> outputs_;
   int threads_;
   bool flushes_denormals_;
+  std::optional<uint64_t> seed_;
+  std::atomic<uint64_t> draws_ = 0;
   Supplier supplier_;
 
   /// Held while compiling, so that two threads do not compile the same variant.
@@ -78,6 +86,7 @@ class Runner {
   const runtime::TensorCall* call() const { return call_.get(); }
 
   int threads;
+  runtime::Cancellations cancellations = 0;
 
  private:
   void collect(const Tensors& inputs);

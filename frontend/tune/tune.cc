@@ -176,6 +176,7 @@ TuneResult tune(const Program& program, std::span<const Tensors> samples, double
   Options trials = options;
   trials.precision = Precision::f32;
   trials.tuning = start;
+  trials.seed = 0;  // Noise is no error.
   trials.cache = trials.progress = false;
   return Search(program, samples, kUsableError * max_error, trials, start).run();
 }

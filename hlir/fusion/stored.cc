@@ -80,12 +80,12 @@ class Fuser {
 
   void visit(const NodePtr& node) {
     const Value x(node);
-    if (node->operands.empty() || free_ops_.contains(x) || packed_.contains(x)) return;
     if (as<Scan>(x) || calls_routine(x)) {
       for (const Value& result : results_of(node)) stored_.insert(result);
       for (const Value& each : node->operands) demands_[each].push_back({.stage = -1});
       return;
     }
+    if (node->operands.empty() || free_ops_.contains(x) || packed_.contains(x)) return;
     if (as<Concat>(x) || as<Scatter>(x)) {
       // Each part is a stage that writes in place. A scatter's positions go with its updates.
       stored_.insert(x);

@@ -10,12 +10,13 @@ std::map<BufferKey, std::set<size_t>> find_readers(const std::vector<Task>& task
         for (const lang::Read& read : reads_of(stage)) readers[read.load.buffer.node()].insert(n);
       }
     };
+    const auto note_all = [&](const std::vector<Buffer>& buffers) {
+      for (const Buffer& buffer : buffers) readers[buffer.node()].insert(n);
+    };
     std::visit(Overloaded{note, [&](const FibreGroup& group) { note(group.stages); },
                           [&](const ScanKernel& scan) { note(scan.work.nest.stages); },
-                          [&](const RoutineCall& routine) {
-                            for (const Buffer& buffer : routine.buffers)
-                              readers[buffer.node()].insert(n);
-                          }},
+                          [&](const RoutineCall& routine) { note_all(routine.buffers); },
+                          [&](const RegionCall& region) { note_all(region.operands); }},
                tasks[n].work);
   }
   return readers;

@@ -7,6 +7,8 @@
 
 namespace cinter::hlir {
 
+struct Node;
+
 struct RoutineCall {
   lang::Call call;
   std::vector<Buffer> buffers;
@@ -23,10 +25,18 @@ struct ScanKernel {
   Index threads;
 };
 
+/// A branch or a loop, whose bodies are lowered when its turn comes.
+struct RegionCall {
+  std::shared_ptr<const Node> node;
+  std::vector<Buffer> operands, results;
+};
+
 struct Task {
   /// Plain stages are the parts of one value.
-  std::variant<std::vector<Stage>, FibreGroup, ScanKernel, RoutineCall> work;
+  std::variant<std::vector<Stage>, FibreGroup, ScanKernel, RoutineCall, RegionCall> work;
   std::string label;
+  /// No part overwrites another.
+  bool is_concat = false;
 };
 
 /// The tasks that read each buffer.

@@ -27,12 +27,44 @@ const Dim& Value::dim(int64_t axis) const {
 namespace hlir {
 namespace {
 
+thread_local int64_t serials = 0;
+
+/// Those of a scan, a branch or a loop.
+std::vector<std::shared_ptr<const Graph>> bodies_of(const Op& op) {
+  if (const auto* scan = std::get_if<Scan>(&op)) return {scan->body};
+  return region_in(op) != nullptr ? region_in(op)->bodies : decltype(Region::bodies){};
+}
+
+bool follows_from_constants(const Op& op, const Values& operands) {
+  const auto is_static = [](const Value& x) { return !x || x.node()->is_static; };
+  return !std::holds_alternative<Input>(op) && region_in(op) == nullptr &&
+         std::ranges::all_of(operands, is_static) &&
+         std::ranges::none_of(indices_in(op), lang::is_computed);
+}
+
+/// The nodes that `roots` need, with those of each effect before the next.
+std::vector<NodePtr> after_effects(const Values& effects, const Values& roots) {
+  if (effects.empty()) return nodes_behind(roots);
+  std::vector<NodePtr> order;
+  std::unordered_set<const Node*> seen;
+  const auto add = [&](const Values& values) {
+    const auto is_seen = [&](const Value& x) { return seen.contains(x.node().get()); };
+    for (NodePtr& node : nodes_behind(values, is_seen)) {
+      seen.insert(node.get());
+      order.push_back(std::move(node));
+    }
+  };
+  for (const Value& effect : effects) add({effect});
+  add(roots);
+  return order;
+}
+
 void print(const Graph& graph, const std::string& indent, std::string& text) {
   std::unordered_map<Value, std::string> names{{Value(), "_"}};
   const auto name_of = [&](const Value& value) { return names.at(value); };
-  Values roots = graph.inputs;
-  append(roots, graph.output_values());
-  for (const NodePtr& node : nodes_behind(roots)) {
+  Values first = graph.inputs;
+  append(first, graph.effects);
+  for (const NodePtr& node : after_effects(first, graph.output_values())) {
     const Values results = results_of(node);
     for (const Value& result : results) names.emplace(result, fmt::format("%{}", names.size() - 1));
     const auto operands = transformed(node->operands, name_of);
@@ -40,7 +72,7 @@ void print(const Graph& graph, const std::string& indent, std::string& text) {
     text += fmt::format("{}{} = {}{} : {}{}\n", indent, join(transformed(results, name_of)),
                         describe(node->op), operands.empty() ? "" : " (" + join(operands) + ")",
                         join(node->types), has_name ? "  # " + node->origin->name : "");
-    if (const auto* scan = std::get_if<Scan>(&node->op)) print(*scan->body, indent + "    ", text);
+    for (const auto& body : bodies_of(node->op)) print(*body, indent + "    ", text);
   }
   for (const auto& [name, value] : graph.outputs) {
     text += fmt::format("{}output \"{}\" = {}\n", indent, name, name_of(value));
@@ -78,8 +110,7 @@ void verify_types(const Graph& graph, const std::vector<NodePtr>& nodes) {
     if (std::holds_alternative<Input>(node->op) && !contains(graph.inputs, Value(node))) {
       fail<ShapeError>("{} does not belong to this graph", describe(node->op));
     }
-    if (const auto* scan = std::get_if<Scan>(&node->op))
-      verify_types(*scan->body, scan->body->nodes());
+    for (const auto& body : bodies_of(node->op)) verify_types(*body, body->nodes());
   }
 }
 
@@ -93,7 +124,11 @@ Node::Node(Op op, Values operands, std::vector<Type> types, std::shared_ptr<cons
     : op(std::move(op)),
       operands(std::move(operands)),
       types(std::move(types)),
-      origin(std::move(origin)) {}
+      origin(std::move(origin)),
+      serial(serials++),
+      is_static(follows_from_constants(this->op, this->operands)) {}
+
+int64_t Node::next_serial() { return serials; }
 
 // Frees a chain link by link, since recursion would exhaust the stack on a long one.
 Node::~Node() {
@@ -164,7 +199,13 @@ Values Graph::output_values() const {
   return transformed(outputs, [](const Output& output) { return output.value; });
 }
 
-std::vector<NodePtr> Graph::nodes() const { return nodes_behind(output_values()); }
+Values Graph::roots() const {
+  Values all = effects;
+  append(all, output_values());
+  return all;
+}
+
+std::vector<NodePtr> Graph::nodes() const { return after_effects(effects, output_values()); }
 
 std::string Graph::str() const {
   std::string text;
@@ -202,6 +243,7 @@ void verify(const Graph& graph) {
   Indices defined;
   const auto require_defined = [&](const lang::Atom& atom) {
     if (atom->kind == lang::AtomNode::Kind::symbol && atom->limit &&
+        kind_of(atom->id) != lang::SymbolKind::computed_size &&
         !contains(defined, lang::index_of(atom))) {
       fail<UnsupportedError>("data decides the size {}, through a value that no output needs",
                              atom->name);
@@ -214,7 +256,7 @@ void verify(const Graph& graph) {
 }
 
 std::vector<std::string> op_names(const Graph& graph) {
-  const std::vector<NodePtr> nodes = operands_first(graph.output_values(), nullptr);
+  const std::vector<NodePtr> nodes = operands_first(graph.roots(), nullptr);
   std::unordered_set<const Origin*> listed{nullptr};
   for (const NodePtr& node : nodes) {
     if (std::holds_alternative<Named>(node->op)) listed.insert(node->origin.get());

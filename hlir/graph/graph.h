@@ -27,6 +27,13 @@ struct Node {
   std::vector<Type> types;
   /// Null outside any.
   std::shared_ptr<const Origin> origin;
+  /// Nodes that a thread makes later have larger ones.
+  int64_t serial;
+  /// Whether it follows from constants and the inputs' sizes alone.
+  bool is_static;
+
+  /// The serial of this thread's next node.
+  static int64_t next_serial();
 
   Node(Op op, Values operands, std::vector<Type> types, std::shared_ptr<const Origin> origin);
   Node(const Node&) = delete;
@@ -53,8 +60,12 @@ const Primitive* as(const Value& value) {
 }
 
 bool is_map(const Value& value, ScalarOp op);
-/// Whether the runtime computes it, and no generated kernel.
-inline bool calls_routine(const Value& x) { return as<Sort>(x) || as<Range>(x) || as<Extern>(x); }
+inline const Region* region_of(const Value& x) { return region_in(x.node()->op); }
+/// Whether it is a step of the run by itself, whose operands must be in memory, and no part of a
+/// kernel.
+inline bool calls_routine(const Value& x) {
+  return as<Sort>(x) || as<Range>(x) || as<Define>(x) || as<Extern>(x) || (x && region_of(x));
+}
 
 /// What a chain of views shows.
 const Value& behind_views(const Value& value);
@@ -97,9 +108,14 @@ struct Output {
 struct Graph {
   Values inputs;
   std::vector<Output> outputs;
+  /// The nodes that define computed sizes and check them. Others rely on these without reading
+  /// them, so they run first, in this order.
+  Values effects = {};
 
   Values output_values() const;
-  /// Every node that the outputs need, each after its operands.
+  /// The effects and then the outputs.
+  Values roots() const;
+  /// Every node that those need, each after its operands and the effects that it relies on.
   std::vector<NodePtr> nodes() const;
   std::string str() const;
 };

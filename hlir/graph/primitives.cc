@@ -103,6 +103,16 @@ struct ShapeRules {
     return {{DType::i64, {op.size}}};
   }
 
+  Types operator()(const Define&) const {
+    require_index_operands(in, {});
+    return {{DType::i64, {}}};
+  }
+
+  Types operator()(const Region& op) const {
+    for (const auto& body : op.bodies) CINTER_ASSERT(body->inputs.size() == in.size());
+    return op.results;
+  }
+
   Types operator()(const Extern& op) const { return op.results; }
   Types operator()(const Named& op) const { return transformed(op.op->expand(in), type_of); }
 };
@@ -189,6 +199,11 @@ Values ScanOperands::operands() const {
   return values;
 }
 
+const Region* region_in(const Op& op) {
+  if (const Region* branch = std::get_if<Branch>(&op)) return branch;
+  return std::get_if<Loop>(&op);
+}
+
 std::vector<Type> infer(const Op& op, const Values& operands) {
   Types types = std::visit(ShapeRules{operands}, op);
   std::ranges::for_each(types, require_within_limits);
@@ -221,6 +236,10 @@ Indices indices_in(const Op& op) {
           append(all, each.map.domain);
         } else if constexpr (std::is_same_v<Primitive, Check>) {
           all = {each.bounds.low, each.bounds.high};
+        } else if constexpr (std::is_same_v<Primitive, Define>) {
+          all = {each.size, each.formula.value_or(0)};
+        } else if constexpr (std::is_base_of_v<Region, Primitive>) {
+          all = each.reads;
         }
       },
       op);
@@ -237,6 +256,8 @@ Op substitute(Op op, lang::Substitution& sizes) {
           each.bounds = {sizes(each.bounds.low), sizes(each.bounds.high), each.bounds.message};
         } else if constexpr (std::is_same_v<Primitive, Scan>) {
           for (Dim* dim : {&each.batch, &each.steps, &each.rows}) *dim = sizes(*dim);
+        } else if constexpr (std::is_same_v<Primitive, Define>) {
+          if (each.formula) each.formula = sizes(*each.formula);
         } else if constexpr (std::is_same_v<Primitive, Extern>) {
           each.integers = sizes(each.integers);
           for (Type& type : each.results) type.shape = sizes(type.shape);
@@ -289,6 +310,17 @@ std::string describe(const Op& op) {
             return fmt::format("check in [{}, {}]", x.bounds.low, x.bounds.high);
           },
           [](const Range& x) { return fmt::format("range {}", x.size); },
+          [](const Define& x) {
+            return fmt::format("define {}{}", x.size, x.formula ? " as " + x.formula->str() : "");
+          },
+          [](const Branch& x) { return fmt::format("branch on {} > 0", x.condition); },
+          [](const Loop& x) {
+            const auto sizes = transformed(x.carried, [](const Loop::Carried& each) {
+              return fmt::format("{} from {} to {}", each.size, each.first, each.next);
+            });
+            return fmt::format("loop over {} if {} > 0, while {} > 0, with {}", x.counter, x.enters,
+                               x.repeats, join(sizes));
+          },
           [](const Extern& x) { return fmt::format("extern {} [{}]", x.symbol, join(x.integers)); },
           [](const Named& x) { return x.op->name(); }},
       op);

@@ -2,6 +2,8 @@
 // implementation and a lowering.
 #pragma once
 
+#include <utility>
+
 #include "cinter/lang/function.h"
 #include "cinter/tensor.h"
 #include "cinter/value.h"
@@ -57,7 +59,7 @@ struct IndexMap {
 /// In the map of a gather or a scatter: index operand `n`'s element at the position.
 Index lookup(size_t n);
 
-/// A tensor that a run is given, or one that a scan gives its body.
+/// A tensor that a run is given, or a parameter of a body.
 struct Input {
   using Part = runtime::InputPart;
   std::string name;
@@ -193,6 +195,44 @@ struct Range {
   Dim size;
 };
 
+/// Gives a computed size its value, which is not negative: `formula`, or else the operand, an int64
+/// scalar. The result is that number.
+struct Define {
+  Dim size;
+  std::optional<Index> formula;
+};
+
+/// What `Branch` and `Loop` share. Their bodies are closed: they read constants, their parameters,
+/// which stand for the operands in order, and the sizes from outside.
+struct Region {
+  std::vector<std::shared_ptr<const Graph>> bodies;
+  std::vector<Type> results;
+  /// The open and computed sizes that it needs from outside, and those that it defines.
+  Indices reads = {}, defines = {};
+};
+
+/// Runs the first body if `condition` is positive, and otherwise the second. A dim of a result is
+/// either that of both bodies, or one that it defines.
+struct Branch : Region {
+  Index condition;
+};
+
+/// Repeats its body, which maps the first parameters, its states, to their next values. The results
+/// are the last states.
+struct Loop : Region {
+  /// A size that changes from one iteration to the next, and keeps its last value afterwards.
+  struct Carried {
+    Dim size;
+    Index first, next;
+  };
+
+  /// It starts if `enters` is positive, and goes on after an iteration in which `repeats` is.
+  Index enters, repeats;
+  /// The first counts the iterations. The body knows it as `counter`, which may have a limit.
+  std::vector<Carried> carried;
+  Dim counter;
+};
+
 /// A call to one of `runtime::routines()`, with the operands and then the results as its buffers.
 struct Extern {
   std::string symbol;
@@ -215,7 +255,11 @@ struct Named {
 };
 
 using Op = std::variant<Input, Constant, Iota, Map, Reindex, Concat, Gather, Scatter, Reduce,
-                        Contraction, Scan, Sort, Check, Range, Extern, Named>;
+                        Contraction, Scan, Sort, Check, Range, Define, Branch, Loop, Extern, Named>;
+
+/// Null unless it is a branch or a loop.
+const Region* region_in(const Op& op);
+inline Region* region_in(Op& op) { return const_cast<Region*>(region_in(std::as_const(op))); }
 
 /// The types of the results. Throws if the operands do not fit.
 std::vector<Type> infer(const Op& op, const Values& operands);
@@ -223,7 +267,7 @@ std::vector<Type> infer(const Op& op, const Values& operands);
 /// Whether the indices have so many divisions that composing them further would blow up.
 bool is_intricate(const Indices& indices);
 
-/// The sizes and subscripts among the attributes of a map or a check.
+/// The sizes and subscripts among the attributes of a map, a check, a definition or a region.
 Indices indices_in(const Op& op);
 
 /// `op` with other values for its sizes.

@@ -7,8 +7,10 @@
 namespace cinter::hlir {
 namespace {
 
-Graph with_outputs(Graph graph, const Values& values) {
-  for (size_t n = 0; n < values.size(); ++n) graph.outputs[n].value = values[n];
+Graph with_roots(Graph graph, const Values& values) {
+  auto next = values.begin();
+  for (Value& effect : graph.effects) effect = *next++;
+  for (Output& output : graph.outputs) output.value = *next++;
   return graph;
 }
 
@@ -42,13 +44,31 @@ Values rewrite(const Values& roots, const Rule& rule, const Witness& witness) {
 }
 
 Graph rewrite(Graph graph, const Rule& rule, const Witness& witness) {
-  const Values values = rewrite(graph.output_values(), rule, witness);
-  return with_outputs(std::move(graph), values);
+  const Values values = rewrite(graph.roots(), rule, witness);
+  return with_roots(std::move(graph), values);
 }
 
 Values replace(const Values& roots, std::unordered_map<Value, Value> replacements,
                const Rule& rule) {
   return rewrite_down_to(std::move(replacements), roots, rule, nullptr);
+}
+
+Graph replace(Graph graph, std::unordered_map<Value, Value> replacements) {
+  const Values values = replace(graph.roots(), std::move(replacements));
+  return with_roots(std::move(graph), values);
+}
+
+Graph in_all_bodies(Graph graph, const std::function<Graph(Graph)>& pass) {
+  const auto in_region = [&](const NodePtr& node) -> Values {
+    if (region_in(node->op) == nullptr) return {};
+    Op op = node->op;
+    for (auto& body : region_in(op)->bodies)
+      body = std::make_shared<Graph>(in_all_bodies(*body, pass));
+    return make_all(std::move(op), node->operands);
+  };
+  // Every region is an effect, so a graph without any needs no search.
+  if (std::ranges::any_of(graph.effects, region_of)) graph = rewrite(std::move(graph), in_region);
+  return pass(std::move(graph));
 }
 
 Values with_operands(const NodePtr& node, Values operands) {
@@ -84,8 +104,8 @@ Values expand_named(const Values& roots, const std::function<bool(const NodePtr&
 }
 
 Graph expand_named(Graph graph, const std::function<bool(const NodePtr&)>& wanted) {
-  const Values values = expand_named(graph.output_values(), wanted);
-  return with_outputs(std::move(graph), values);
+  const Values values = expand_named(graph.roots(), wanted);
+  return with_roots(std::move(graph), values);
 }
 
 Graph expand_named(Graph graph) {

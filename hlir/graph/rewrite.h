@@ -19,6 +19,10 @@ Graph rewrite(Graph graph, const Rule& rule, const Witness& witness = nullptr);
 /// rebuilt by `rule`, if there is one.
 Values replace(const Values& roots, std::unordered_map<Value, Value> replacements,
                const Rule& rule = nullptr);
+Graph replace(Graph graph, std::unordered_map<Value, Value> replacements);
+
+/// Applies a pass to the bodies of all branches and loops, innermost first, and then to the graph.
+Graph in_all_bodies(Graph graph, const std::function<Graph(Graph)>& pass);
 
 /// The node over other operands, with its origin.
 Values with_operands(const NodePtr& node, Values operands);

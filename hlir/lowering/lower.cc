@@ -2,9 +2,11 @@
 
 #include "hlir/fusion/groups.h"
 #include "hlir/fusion/stored.h"
+#include "hlir/lowering/regions.h"
 #include "hlir/lowering/scan.h"
 #include "hlir/memory/in_place.h"
 #include "hlir/memory/layouts.h"
+#include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
 namespace {
@@ -13,37 +15,66 @@ using lang::Place;
 
 bool is_given(const Value& x) { return as<Input>(x) || as<Constant>(x); }
 
+/// Of the whole graph, or of one body.
 class Lowering {
  public:
-  Lowering(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm)
-      : graph_(graph),
-        gemm_(gemm),
-        module_(target),
-        elements_(places_),
-        scheduler_(target, places_) {}
+  Lowering(const Graph& graph, const GemmPolicy& gemm, ModuleBuilder& module,
+           const Scheduler& scheduler)
+      : graph_(graph), gemm_(gemm), module_(module), elements_(places_), scheduler_(scheduler) {}
 
-  PlannedModule run() && {
-    for (size_t n = 0; n < graph_.inputs.size(); ++n) {
-      const Value& x = graph_.inputs[n];
-      const Buffer buffer = lang::make_buffer(as<Input>(x)->name, x.dtype(), x.shape());
-      places_.place(buffer, Place{Place::Kind::input, n});
-      elements_.provide(x, buffer);
+  void run() && {
+    std::vector<Buffer> inputs;
+    for (const Value& x : graph_.inputs) {
+      inputs.push_back(lang::make_buffer(as<Input>(x)->name, x.dtype(), x.shape()));
+      places_.place(inputs.back(), Place{Place::Kind::input, inputs.size() - 1});
     }
-    const auto stored = choose_stored(nodes_, layouts_.row_major);
-    for (const NodePtr& node : nodes_) {
-      if (stored.contains(Value(node)) && !is_given(Value(node))) add_task(node);
-    }
-    place_outputs();
+    add_tasks(inputs);
+    for (size_t n = 0; n < graph_.outputs.size(); ++n)
+      places_.place(output_buffer(n), Place{Place::Kind::output, n});
     group_fibres(tasks_, places_, scheduler_);
-    update_in_place(tasks_, places_);
-    for (size_t n = 0; n < tasks_.size(); ++n) emit(n);
-    PlannedModule result = std::move(module_).finish();
-    for (const Output& output : graph_.outputs)
-      result.module.output_shapes.push_back(output.value.shape());
-    return result;
+    emit_tasks();
+  }
+
+  /// A `BodyLowering`.
+  std::vector<Buffer> run(const std::vector<Buffer>& parameters, size_t states) && {
+    add_tasks(parameters);
+    std::vector<Buffer> outputs;
+    for (size_t n = 0; n < graph_.outputs.size(); ++n)
+      places_.pin(outputs.emplace_back(output_buffer(n)));
+    group_fibres(tasks_, places_, scheduler_);
+    for (size_t n = 0; n < states; ++n)
+      update_state_in_place(tasks_, places_, parameters[n], outputs[n]);
+    emit_tasks();
+    return outputs;
   }
 
  private:
+  void add_tasks(const std::vector<Buffer>& inputs) {
+    for (size_t n = 0; n < inputs.size(); ++n) elements_.provide(graph_.inputs[n], inputs[n]);
+    const auto stored = choose_stored(nodes_, layouts_.row_major);
+    for (const NodePtr& node : nodes_) {
+      if (is_given(Value(node))) continue;
+      if (region_in(node->op) == nullptr) require_fit(node);
+      if (stored.contains(Value(node))) add_task(node);
+    }
+  }
+
+  /// Views count too, since a sum over one would otherwise take for ever.
+  void require_fit(const NodePtr& node) {
+    for (const Type& type : node->types) {
+      if (!lang::is_computed_shape(type.shape)) continue;
+      const Index bytes = lang::product(type.shape) * size_of(type.dtype);
+      if (contains(fitting_, bytes)) continue;
+      fitting_.push_back(bytes);
+      const OriginScope origin(node->origin);
+      lang::Call call{lang::RequireFit{
+          located(fmt::format("the computed shape {} is over the size limit of 1 TiB", type))}};
+      call.integers = transformed(type.shape, lang::room_for);
+      call.integers.emplace_back(size_of(type.dtype));
+      tasks_.push_back({RoutineCall{std::move(call), {}}, fmt::format("limit of {}", type)});
+    }
+  }
+
   Buffer new_buffer(const Value& x, std::vector<int> order = {}) const {
     if (auto fixed = layouts_.order_of(x)) order = std::move(*fixed);
     return lang::make_buffer(buffer_name(x, tasks_.size()), x.dtype(), x.shape(), std::move(order));
@@ -52,6 +83,7 @@ class Lowering {
   void add_task(const NodePtr& node) {
     const Value x(node);
     if (as<Scan>(x) != nullptr) return add_scan(node);
+    if (region_of(x) != nullptr) return add_region(node);
     if (calls_routine(x)) return add_routine(node);
     Buffer buffer = new_buffer(x);
     std::vector<Stage> stages = elements_.stages(x, buffer);
@@ -62,7 +94,7 @@ class Lowering {
       for (Stage& stage : stages) stage.stores[0].buffer = buffer;
     }
     elements_.provide(x, buffer);
-    tasks_.push_back({std::move(stages), elements_.take_label()});
+    tasks_.push_back({std::move(stages), elements_.take_label(), as<Concat>(x) != nullptr});
   }
 
   static double weight_of(const Stage& stage) {
@@ -86,6 +118,24 @@ class Lowering {
     tasks_.push_back({std::move(kernel), "scan of " + elements_.take_label()});
   }
 
+  void add_region(const NodePtr& node) {
+    RegionCall call{node};
+    const size_t states = as<Loop>(Value(node)) != nullptr ? node->types.size() : 0;
+    for (const Value& x : node->operands) {
+      const Value& source = behind_reshapes(x);
+      const bool is_state = call.operands.size() < states;
+      call.operands.push_back(is_state ? copy_of(source) : elements_.buffer_of(source));
+      if (is_state) places_.pin(call.operands.back());
+    }
+    for (const Value& x : results_of(node)) {
+      const std::string name = buffer_name(x, tasks_.size());
+      places_.pin(call.results.emplace_back(lang::make_buffer(name, x.dtype(), x.shape())));
+      elements_.provide(x, call.results.back());
+    }
+    elements_.note_origin(Value(node));
+    tasks_.push_back({std::move(call), elements_.take_label()});
+  }
+
   void add_routine(const NodePtr& node) {
     const Value x(node);
     RoutineCall routine{{}, transformed(node->operands, [&](const Value& each) {
@@ -94,6 +144,9 @@ class Lowering {
     if (const auto* range = as<Range>(x)) {
       routine.call.what = lang::DefineSize{range->size};
       elements_.provide(x, [](const Indices& at) { return Expr(at[0]); });
+    } else if (const auto* op = as<Define>(x)) {
+      routine.call.what = lang::DefineSize{op->size};
+      if (op->formula) routine.call = {lang::SetSizes{{op->size}}, {}, {*op->formula}};
     } else {
       for (const Value& result : results_of(node))
         elements_.provide(result, routine.buffers.emplace_back(new_buffer(result)));
@@ -128,24 +181,28 @@ class Lowering {
     return count;
   }
 
-  /// Gives `x` a new row-major buffer.
-  void add_copy(const Value& x) {
-    const Buffer buffer = new_buffer(x);
+  Buffer copy_of(const Value& x) {
+    Buffer buffer = lang::make_buffer(buffer_name(x, tasks_.size()), x.dtype(), x.shape());
     tasks_.push_back({std::vector{elements_.copy(x, buffer)}, "copy"});
-    elements_.provide(x, buffer);
+    return buffer;
   }
+
+  /// Gives `x` a new row-major buffer.
+  void add_copy(const Value& x) { elements_.provide(x, copy_of(x)); }
 
   /// An output is computed in the caller's memory, unless it already has some.
-  void place_outputs() {
-    for (size_t n = 0; n < graph_.outputs.size(); ++n) {
-      const Value& x = behind_reshapes(graph_.outputs[n].value);
-      if (places_.is_placed(elements_.buffer_of(x))) add_copy(x);
-      places_.place(elements_.buffer_of(x), Place{Place::Kind::output, n});
-    }
+  Buffer output_buffer(size_t n) {
+    const Value& x = behind_reshapes(graph_.outputs[n].value);
+    if (places_.is_placed(elements_.buffer_of(x))) add_copy(x);
+    return elements_.buffer_of(x);
   }
 
-  void emit_parts(size_t number, const std::vector<Stage>& stages) {
-    const std::string& label = tasks_[number].label;
+  void emit_tasks() {
+    update_in_place(tasks_, places_);
+    for (Task& task : tasks_) emit(task, module_.number_task());
+  }
+
+  void emit_parts(size_t number, const std::string& label, const std::vector<Stage>& stages) {
     Offload choice;
     Work work;
     if (stages.size() == 1) choice = offload(stages[0], number, label, gemm_, module_, scheduler_);
@@ -156,40 +213,52 @@ class Lowering {
     call.reason = choice.reason;
   }
 
-  void emit(size_t number) {
-    Task& task = tasks_[number];
-    std::visit(Overloaded{[&](const std::vector<Stage>& stages) { emit_parts(number, stages); },
-                          [&](FibreGroup& group) {
-                            module_.add_kernel(
-                                task.label, scheduler_.schedule_by_fibres(std::move(group.stages),
-                                                                          group.outer_dims));
-                          },
-                          [&](ScanKernel& scan) {
-                            module_.add_kernel(task.label, std::move(scan.work), scan.threads);
-                          },
-                          [&](RoutineCall& routine) {
-                            routine.call.label = task.label;
-                            module_.add_call(std::move(routine.call), std::move(routine.buffers));
-                          }},
-               task.work);
+  void emit(Task& task, size_t number) {
+    const auto lower_body = [&](const Graph& body, const std::vector<Buffer>& parameters,
+                                size_t states) {
+      return Lowering(body, gemm_, module_, scheduler_).run(parameters, states);
+    };
+    std::visit(
+        Overloaded{
+            [&](const std::vector<Stage>& stages) { emit_parts(number, task.label, stages); },
+            [&](FibreGroup& group) {
+              module_.add_kernel(task.label, scheduler_.schedule_by_fibres(std::move(group.stages),
+                                                                           group.outer_dims));
+            },
+            [&](ScanKernel& scan) {
+              module_.add_kernel(task.label, std::move(scan.work), scan.threads);
+            },
+            [&](RoutineCall& routine) {
+              routine.call.label = task.label;
+              module_.add_call(std::move(routine.call), std::move(routine.buffers));
+            },
+            [&](const RegionCall& region) {
+              lower_region(region, task.label, module_, lower_body);
+            }},
+        task.work);
   }
 
   const Graph& graph_;
   const std::vector<NodePtr> nodes_ = graph_.nodes();
   GemmPolicy gemm_;
   const std::unordered_map<Value, int> uses_ = count_uses(graph_);
-  ModuleBuilder module_;
+  ModuleBuilder& module_;
   Places& places_ = module_.places;
   Elements elements_;
-  Scheduler scheduler_;
+  const Scheduler& scheduler_;
   const Layouts layouts_{graph_, nodes_, scheduler_.lanes()};
   std::vector<Task> tasks_;
+  /// The byte counts that are known to be within the limit.
+  Indices fitting_;
 };
 
 }  // namespace
 
 PlannedModule lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm) {
-  return Lowering(graph, target, gemm).run();
+  ModuleBuilder module(target);
+  const Scheduler scheduler(target, module.places);
+  Lowering(graph, gemm, module, scheduler).run();
+  return std::move(module).finish(transformed(graph.output_values(), std::mem_fn(&Value::shape)));
 }
 
 }  // namespace cinter::hlir

@@ -27,7 +27,8 @@ lang::Call& ModuleBuilder::add_call(lang::Call call, std::vector<Buffer> buffers
   return result_.module.calls.emplace_back(std::move(call));
 }
 
-PlannedModule ModuleBuilder::finish() && {
+PlannedModule ModuleBuilder::finish(std::vector<Shape> output_shapes) && {
+  result_.module.output_shapes = std::move(output_shapes);
   places.assign(arguments_, result_.module);
   return std::move(result_);
 }

@@ -22,13 +22,17 @@ class ModuleBuilder {
   lang::Call& add_call(lang::Call call, std::vector<Buffer> buffers,
                        std::vector<Decision> decisions = {});
 
-  /// Leaves the sizes, the guards and the output shapes to the caller.
-  PlannedModule finish() &&;
+  /// Tells the tasks of all bodies apart.
+  size_t number_task() { return tasks_++; }
+
+  /// Leaves the sizes and the guards to the caller.
+  PlannedModule finish(std::vector<Shape> output_shapes) &&;
 
   Places places;
 
  private:
   int vector_bytes_;
+  size_t tasks_ = 0;
   PlannedModule result_;
   lang::Structures structures_;
   std::map<int64_t, size_t> kernel_numbers_;

@@ -30,6 +30,23 @@ size_t take_slot(lang::Module& module, std::vector<size_t>& free, const Index& b
   return slot;
 }
 
+size_t take_block(lang::Module& module, std::vector<size_t>& free) {
+  if (free.empty()) return module.blocks++;
+  const size_t block = free.back();
+  free.pop_back();
+  return block;
+}
+
+Index bytes_for(const BufferKey& buffer) {
+  return lang::room_for(buffer->elements) * size_of(buffer->dtype);
+}
+
+bool needs_reserve(const Place& place, const lang::Module& module) {
+  return place.kind == Place::Kind::block ||
+         (place.kind == Place::Kind::output &&
+          lang::is_computed_shape(module.output_shapes[place.number]));
+}
+
 }  // namespace
 
 void Places::place(const Buffer& buffer, Place where) {
@@ -46,8 +63,16 @@ void Places::share(const Buffer& buffer, const Buffer& owner) {
   owners_.emplace(buffer.node(), owner_of(owner));
 }
 
+void Places::regrow(const Buffer& buffer, const Buffer& owner) {
+  regrown_.insert(owner_of(buffer));
+  owners_.emplace(owner_of(buffer), owner_of(owner));
+}
+
+void Places::place_in_block(const Buffer& buffer) { in_blocks_.insert(owner_of(buffer)); }
+
 bool Places::is_placed(const Buffer& buffer) const {
-  return places_.contains(owner_of(buffer)) || constants_.contains(buffer.node());
+  return places_.contains(owner_of(buffer)) || constants_.contains(buffer.node()) ||
+         pinned_.contains(buffer.node());
 }
 
 const Tensor* Places::constant_in(const Buffer& buffer) const {
@@ -56,8 +81,9 @@ const Tensor* Places::constant_in(const Buffer& buffer) const {
 }
 
 BufferKey Places::owner_of(const Buffer& buffer) const {
-  const auto found = owners_.find(buffer.node());
-  return found == owners_.end() ? buffer.node() : found->second;
+  BufferKey key = buffer.node();
+  while (owners_.contains(key)) key = owners_.at(key);
+  return key;
 }
 
 void Places::assign(const std::vector<std::vector<Buffer>>& arguments, lang::Module& module) {
@@ -65,25 +91,32 @@ void Places::assign(const std::vector<std::vector<Buffer>>& arguments, lang::Mod
   for (size_t c = 0; c < arguments.size(); ++c) {
     for (const Buffer& buffer : arguments[c]) last_use[owner_of(buffer)] = c;
   }
-  std::vector<size_t> free;
-  for (size_t c = 0; c < arguments.size(); ++c) {
-    const auto keys = transformed(arguments[c], [&](const Buffer& b) { return owner_of(b); });
-    for (const BufferKey& key : keys) {
-      if (!places_.contains(key)) {
-        if (const auto constant = constants_.find(key); constant != constants_.end()) {
-          places_[key] = {Place::Kind::constant, module.constants.size()};
-          module.constants.push_back(constant->second);
-        } else {
-          const Index bytes = lang::upper_bound(key->elements) * size_of(key->dtype);
-          places_[key] = {Place::Kind::workspace, take_slot(module, free, bytes)};
-        }
-      }
-      module.calls[c].buffers.push_back(places_[key]);
+  std::map<Place::Kind, std::vector<size_t>> free;
+  const auto new_place = [&](const BufferKey& key) -> Place {
+    if (const auto constant = constants_.find(key); constant != constants_.end()) {
+      module.constants.push_back(constant->second);
+      return {Place::Kind::constant, module.constants.size() - 1};
     }
-    for (const BufferKey& key : keys) {
-      const Place& place = places_[key];
-      const bool ends = place.kind == Place::Kind::workspace && last_use[key] == c;
-      if (ends && !contains(free, place.number)) free.push_back(place.number);
+    if (const Index bytes = bytes_for(key); !in_blocks_.contains(key) && !lang::is_computed(bytes))
+      return {Place::Kind::workspace, take_slot(module, free[Place::Kind::workspace], bytes)};
+    return {Place::Kind::block, take_block(module, free[Place::Kind::block])};
+  };
+  std::set<BufferKey> reserved;
+  for (size_t c = 0; c < arguments.size(); ++c) {
+    lang::Call& call = module.calls[c];
+    for (const Buffer& buffer : arguments[c]) {
+      const BufferKey owner = owner_of(buffer);
+      if (!places_.contains(owner)) places_[owner] = new_place(owner);
+      const Place& place = call.buffers.emplace_back(places_[owner]);
+      BufferKey sized = buffer.node();
+      while (sized != owner && !regrown_.contains(sized)) sized = owners_.at(sized);
+      if (needs_reserve(place, module) && reserved.insert(sized).second)
+        call.reserves.push_back({place, bytes_for(sized), sized != owner});
+    }
+    for (const Buffer& buffer : arguments[c]) {
+      const auto& [kind, number] = places_[owner_of(buffer)];
+      if (last_use[owner_of(buffer)] == c && !contains(free[kind], number))
+        free[kind].push_back(number);
     }
   }
 }

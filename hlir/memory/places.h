@@ -1,6 +1,8 @@
 // Where each buffer lives.
 #pragma once
 
+#include <set>
+
 #include "lang/loops/module.h"
 
 namespace cinter::hlir {
@@ -14,12 +16,20 @@ class Places {
   void place(const Buffer& buffer, Tensor constant);
   /// Lets `buffer` take over the memory of `owner`, and so its contents.
   void share(const Buffer& buffer, const Buffer& owner);
-  /// Whether it is an input, an output or a constant.
+  /// The same for a buffer that may be larger, so that their memory is a block.
+  void regrow(const Buffer& buffer, const Buffer& owner);
+  /// Puts it in a block whatever its size.
+  void place_in_block(const Buffer& buffer);
+  /// For a buffer that another body reads or writes.
+  void pin(const Buffer& buffer) { pinned_.insert(buffer.node()); }
+  bool are_shared(const Buffer& a, const Buffer& b) const { return owner_of(a) == owner_of(b); }
+  /// Whether it is an input, an output, a constant or pinned.
   bool is_placed(const Buffer& buffer) const;
   const Tensor* constant_in(const Buffer& buffer) const;
 
-  /// Fills in the module's constants, its slots, and the places of each call's `arguments`. A
-  /// buffer that has none yet gets a slot of the workspace, from its first use to its last.
+  /// Fills in the module's constants, slots and blocks, and the places of each call's `arguments`.
+  /// A buffer that has none yet gets a slot of the workspace from its first use to its last, or a
+  /// block if its size is computed. The module must have its output shapes.
   void assign(const std::vector<std::vector<Buffer>>& arguments, lang::Module& module);
 
  private:
@@ -28,6 +38,7 @@ class Places {
   std::map<BufferKey, lang::Place> places_;
   std::map<BufferKey, Tensor> constants_;
   std::map<BufferKey, BufferKey> owners_;
+  std::set<BufferKey> pinned_, in_blocks_, regrown_;
 };
 
 }  // namespace cinter::hlir

@@ -1,5 +1,3 @@
-#include <unordered_set>
-
 #include "hlir/ops/scan.h"
 
 namespace cinter::hlir {
@@ -7,12 +5,17 @@ namespace {
 
 class Batcher {
  public:
-  explicit Batcher(Dim rows) : rows_(std::move(rows)) {}
+  /// In index maps, `counter` stands for the row.
+  explicit Batcher(Dim rows, std::optional<Dim> counter = std::nullopt)
+      : rows_(std::move(rows)), counter_(std::move(counter)) {}
 
   void bind(const Value& row, const Value& all) { batched_[row] = all; }
 
   void visit(const NodePtr& node) {
-    if (std::ranges::none_of(node->operands, [&](const Value& x) { return varies(x); })) return;
+    if (std::ranges::none_of(node->operands, [&](const Value& x) { return varies(x); }) &&
+        !(counter_ && lang::mentions(indices_in(node->op), *counter_))) {
+      return;
+    }
     const OriginScope origin(node->origin);
     Values operands = transformed(node->operands, [&](const Value& x) { return spread(x); });
     // A table or a weight that all rows share stays as it is.
@@ -26,7 +29,8 @@ class Batcher {
                           [](Reduce& each) {
                             for (int& axis : each.axes) ++axis;
                           },
-                          [&](Reindex& each) { each.map = with_rows(each.map, true); },
+                          [&](Iota& each) { each.map = with_rows(each.map, false); },
+                          [&](Reindex& each) { each.map = with_rows(each.map, !keep_shared(0)); },
                           [&](Gather& each) { each.map = with_rows(each.map, !keep_shared(0)); },
                           [&](Scatter& each) { each.map = with_rows(each.map, true); },
                           [&](Contraction& each) {
@@ -41,6 +45,11 @@ class Batcher {
                           }},
                op);
     bind(Value(node), make(std::move(op), std::move(operands)));
+  }
+
+  Values batched(const Values& values) {
+    for (const NodePtr& node : nodes_behind(values)) visit(node);
+    return transformed(values, [&](const Value& x) { return spread(x); });
   }
 
   /// With the dim of rows, whether it differs between them or not.
@@ -59,12 +68,14 @@ class Batcher {
   IndexMap with_rows(const IndexMap& map, bool target_has_rows) const {
     return {with_rows(map.domain), [&](const Indices& at) {
               Indices indices = map.apply({at.begin() + 1, at.end()});
+              if (counter_) indices = lang::Substitution().bind(*counter_, at[0])(indices);
               if (target_has_rows) indices.insert(indices.begin(), at[0]);
               return indices;
             }};
   }
 
   Dim rows_;
+  std::optional<Dim> counter_;
   std::unordered_map<Value, Value> batched_;
 };
 
@@ -77,15 +88,12 @@ Values for_each_row(const Values& arguments, const std::function<Values(const Va
     batcher.bind(own, x);
     return own;
   });
-  std::unordered_set<Value> varying(row.begin(), row.end());
-  const Values results = expand_named(function(row), [&](const NodePtr& node) {
-    if (std::ranges::none_of(node->operands, [&](const Value& x) { return varying.contains(x); }))
-      return false;
-    for (const Value& result : results_of(node)) varying.insert(result);
-    return true;
-  });
-  for (const NodePtr& node : nodes_behind(results)) batcher.visit(node);
-  return transformed(results, [&](const Value& x) { return batcher.spread(x); });
+  return batcher.batched(expand_dependents(
+      function(row), [&](const NodePtr& node) { return contains(row, Value(node)); }));
+}
+
+Values for_each_count(const Values& values, const Dim& counter, const Dim& count) {
+  return Batcher(count, counter).batched(values);
 }
 
 }  // namespace cinter::hlir

@@ -18,7 +18,7 @@ Values align(const std::vector<Operand>& operands) {
   });
 }
 
-Operand nonzero(const Operand& divisor) {
+Operand checked_divisor(const Operand& divisor) {
   if (divisor.number || is_float(divisor.value.dtype())) return divisor;
   if (const auto known = uniform_value(divisor.value); known && known->integer() != 0)
     return divisor;
@@ -74,10 +74,12 @@ Value checked(const Value& x, const Index& low, const Index& high, const std::st
   return make(Check{{low, high, located(message)}}, {x});
 }
 
-Value operator/(const Operand& a, const Operand& b) { return map(ScalarOp::div, {a, nonzero(b)}); }
+Value operator/(const Operand& a, const Operand& b) {
+  return map(ScalarOp::div, {a, checked_divisor(b)});
+}
 
 Value truncated_remainder(const Operand& a, const Operand& b) {
-  return map(ScalarOp::rem, {a, nonzero(b)});
+  return map(ScalarOp::rem, {a, checked_divisor(b)});
 }
 
 Value select(const Value& condition, const Operand& then, const Operand& otherwise) {

@@ -3,6 +3,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "hlir/tracing/computed_sizes.h"
 #include "hlir/tracing/known_values.h"
 
 namespace cinter::hlir {
@@ -22,9 +23,13 @@ const Value& before_conversion(const Value& x) {
   return converts && !is_float(operand(x, 0).dtype()) ? operand(x, 0) : x;
 }
 
-bool is_open_size(const Value& x) {
-  const auto elements = symbolic_elements(before_conversion(x));
-  return elements && !constant_shape(*elements);
+/// Whether it follows from constants and sizes.
+bool is_known(const Value& x) {
+  return !depends_on_data(x) || symbolic_elements(before_conversion(x)).has_value();
+}
+
+bool equals(const Value& x, int number) {
+  return !depends_on_data(x) && known_tensor(reshape(x, {})).at(0).real() == number;
 }
 
 /// A scalar as an index, if it is an integer, or a float that is known to be a whole number.
@@ -60,12 +65,17 @@ Scalar parse_scalar(std::string_view text, DType dtype) {
 
 Value arange(const Value& start, const Value& end, const Value& step, DType counted_in) {
   const DType dtype = start.dtype();
-  const Values given = {start, end, step};
-  if (!depends_on_data(step) && known_tensor(reshape(step, {})).at(0).real() == 0)
-    throw ShapeError("the step is 0");
-  if (std::ranges::any_of(given, is_open_size) || std::ranges::none_of(given, depends_on_data)) {
+  if (equals(step, 0)) throw ShapeError("the step is 0");
+  // Counting from 0 gives the same size as any other use of that end.
+  const bool counts =
+      is_signed_integer(dtype) && uniform_value(start) && equals(start, 0) && equals(step, 1);
+  if (counts && depends_on_data(end) && !is_known(end)) {
+    const Dim count = named_size(computed_indices(reshape(end, {}))[0]);
+    return cast(iota({count}, [](const Indices& at) { return at[0]; }), dtype);
+  }
+  if (is_known(start) && is_known(end) && !depends_on_data(step)) {
     const auto from = whole_number(start), to = whole_number(end), by = whole_number(step);
-    if (from && to && by && by != 0) {
+    if (from && to && by) {
       const int64_t stride = specialise(*by);
       const Index distance = stride > 0 ? *to - *from : *from - *to;
       return cast(iota({lang::ceil_div(max(distance, 0), max(stride, -Index(stride)))},
@@ -80,7 +90,7 @@ Value arange(const Value& start, const Value& end, const Value& step, DType coun
   const Value zero = checked(cast(equal(reshape(step, {}), 0), DType::i64), 0, 0, "the step is 0");
   const Value count = (is_float(dtype) ? count_floats : count_integers)(
       as_scalar(start, counted_in), as_scalar(end, counted_in), as_scalar(step, counted_in));
-  const Value number = iota(known_sizes(zero + count), [](const Indices& at) { return at[0]; });
+  const Value number = iota(computed_sizes(zero + count), [](const Indices& at) { return at[0]; });
   const Value first = as_scalar(start, DType::f64);
   return cast(first + cast(number, first.dtype()) * as_scalar(step, DType::f64), dtype);
 }

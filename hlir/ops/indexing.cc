@@ -1,5 +1,7 @@
 #include "hlir/ops/indexing.h"
 
+#include "hlir/tracing/known_values.h"
+
 namespace cinter::hlir {
 namespace {
 
@@ -58,9 +60,25 @@ std::pair<IndexMap, Values> slices_at_rows(const Value& x, const Value& indices,
   return {std::move(map), std::move(lookups)};
 }
 
+/// One position that follows from a loop's counter, and is known to lie below `size`.
+std::optional<Index> counted_position(const Value& indices, const Dim& size) {
+  if (Trace::current().levels().size() == 1 || element_count(indices) != 1) return std::nullopt;
+  const auto elements = is_integer(indices.dtype()) ? symbolic_elements(indices) : std::nullopt;
+  if (!elements || !lang::is_computed(elements->at(0))) return std::nullopt;
+  const auto is_inside = [&](const Dim& same) {
+    return lang::provably_less(elements->at(0), same);
+  };
+  return lang::provably_nonnegative(elements->at(0)) &&
+                 std::ranges::any_of(Trace::current().sizes_equal_to(size), is_inside)
+             ? std::optional(elements->at(0))
+             : std::nullopt;
+}
+
 }  // namespace
 
 Value checked_positions(const Value& indices, const Dim& size, bool negative_wraps) {
+  if (const auto known = counted_position(indices, size))
+    return broadcast_to(size_value(*known), indices.shape());
   const Index low = negative_wraps ? -size : 0;
   const Value valid =
       checked(indices, low, size - 1, fmt::format("index {{}} is outside [{}, {})", low, size));
@@ -69,6 +87,11 @@ Value checked_positions(const Value& indices, const Dim& size, bool negative_wra
 
 Value take(const Value& x, const Value& positions, int64_t axis) {
   auto [map, spread] = slices_at(x, positions, axis);
+  if (const Value& source = behind_views(positions); as<Iota>(source) && source.rank() == 0) {
+    return reindex(x, map.domain, [&, &map = map](const Indices& at) {
+      return map.apply(at, as<Iota>(source)->map.indices);
+    });
+  }
   return make(Gather{std::move(map)}, {x, spread});
 }
 

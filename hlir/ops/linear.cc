@@ -17,6 +17,15 @@ std::string batch_labels(size_t count) {
   return labels;
 }
 
+Shape batch_of(const Value& x) {
+  return {x.shape().begin(), x.shape().end() - std::min(x.rank(), 2)};
+}
+
+Value over_batch(const Value& matrices, Shape batch) {
+  append(batch, std::span(matrices.shape()).last(2));
+  return broadcast_to(matrices, batch);
+}
+
 /// The dims of x from `axis` on, as one, times a matrix. The result is not yet rounded.
 Value times_matrix(const Value& x, int axis, const Value& matrix) {
   if (axis < 1 || axis >= x.rank())
@@ -54,17 +63,12 @@ Value MatMul::expand(const Values& operands) {
   if (x.rank() == 0 || y.rank() == 0)
     fail<ShapeError>("cannot multiply {} and {} as matrices", x, y);
   require_product(x, x.dim(-1), y, y.dim(y.rank() == 1 ? 0 : -2));
-  const auto batch_of = [](const Value& v) {
-    return Shape(v.shape().begin(), v.shape().end() - std::min(v.rank(), 2));
-  };
   const Shape batch = broadcast_shapes(batch_of(x), batch_of(y));
   const std::string labels = batch_labels(batch.size());
   // A plain matrix is not spread over the batch, so that its products stay one GEMM.
   const auto factor = [&](const Value& v, const std::string& own) -> std::pair<Value, std::string> {
     if (v.rank() <= 2) return {v, v.rank() == 1 ? "k" : own};
-    Shape shape = batch;
-    append(shape, std::span(v.shape()).last(2));
-    return {broadcast_to(v, shape), labels + own};
+    return {over_batch(v, batch), labels + own};
   };
   const auto [a, a_labels] = factor(x, "mk");
   const auto [b, b_labels] = factor(y, "kn");
@@ -76,7 +80,13 @@ Value matmul(const Value& x, const Value& y, bool transpose_x, bool transpose_y)
   const auto oriented = [](const Value& v, bool flip) {
     return flip && v.rank() > 1 ? move_axis(v, -1, -2) : v;
   };
-  return make_named(MatMul{}, {oriented(x, transpose_x), oriented(y, transpose_y)});
+  Values factors = {oriented(x, transpose_x), oriented(y, transpose_y)};
+  // Computed sizes may meet in a new one, which an expansion cannot define later on.
+  const Shape batch = broadcast_shapes(batch_of(x), batch_of(y));
+  if (std::ranges::any_of(batch, lang::is_computed)) {
+    for (Value& factor : factors) factor = factor.rank() > 2 ? over_batch(factor, batch) : factor;
+  }
+  return make_named(MatMul{}, factors);
 }
 
 Value Mul::expand(const Values& operands) const {

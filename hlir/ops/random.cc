@@ -2,6 +2,8 @@
 #include <numbers>
 
 #include "hlir/ops/fill.h"
+#include "hlir/ops/reduction.h"
+#include "lang/loops/module.h"
 
 namespace cinter::hlir {
 namespace {
@@ -14,10 +16,23 @@ Value mix(Value z) {
   return fold(z, 31);
 }
 
-/// 64 bits for each element. The seed is mixed too, or near seeds would give shifted copies.
-Value random_bits(const Shape& shape, uint64_t seed) {
+/// Each number is mixed in, or near ones would give shifted copies.
+Value key_of(Seed seed) {
+  const auto number = [](const Index& size) { return cast(size_value(size), DType::u64); };
+  std::vector<Level>& levels = Trace::current().levels();
+  Value key = mix(seed ? full({}, *seed) : number(lang::run_seed()));
+  for (const Level& level : levels) {
+    if (!seed) key = mix(key + number(level.draws + 1));
+    if (level.counter) key = mix(key + number(*level.counter + 1));
+  }
+  ++levels.back().draws;
+  return key;
+}
+
+/// 64 bits for each element.
+Value random_bits(const Shape& shape, Seed seed) {
   const Value position = iota(shape, [&](const Indices& at) { return flatten(shape, at) + 1; });
-  return mix(cast(position, DType::u64) * uint64_t{0x9e3779b97f4a7c15} + mix(full({}, seed)));
+  return mix(cast(position, DType::u64) * uint64_t{0x9e3779b97f4a7c15} + key_of(seed));
 }
 
 /// A float64 in [0, 1), from the top 53 bits.
@@ -31,7 +46,7 @@ void require_float(DType dtype) {
 
 }  // namespace
 
-Value random_uniform(const Shape& shape, double low, double high, uint64_t seed, DType dtype) {
+Value random_uniform(const Shape& shape, double low, double high, Seed seed, DType dtype) {
   require_float(dtype);
   if (!(low < high && std::isfinite(high - low)))
     fail<ShapeError>("cannot draw from [{}, {})", low, high);
@@ -40,7 +55,7 @@ Value random_uniform(const Shape& shape, double low, double high, uint64_t seed,
 }
 
 /// By Box and Muller's transform.
-Value random_normal(const Shape& shape, double mean, double deviation, uint64_t seed, DType dtype) {
+Value random_normal(const Shape& shape, double mean, double deviation, Seed seed, DType dtype) {
   require_float(dtype);
   if (!(deviation >= 0)) fail<ShapeError>("the deviation is {}", deviation);
   const DType working = dtype == DType::f64 ? dtype : DType::f32;
@@ -50,12 +65,25 @@ Value random_normal(const Shape& shape, double mean, double deviation, uint64_t 
   return cast(scale(radius * map(ScalarOp::cos, {angle}), deviation, mean), dtype);
 }
 
-Value random_integers(const Shape& shape, int64_t low, int64_t high, uint64_t seed, DType dtype) {
+Value random_integers(const Shape& shape, int64_t low, int64_t high, Seed seed, DType dtype) {
   const auto fits = [&](int64_t n) { return Scalar(n).cast(dtype).integer() == n; };
   if (!is_integer(dtype) || low >= high || !fits(low) || !fits(high - 1))
     fail<ShapeError>("cannot draw {} from [{}, {})", dtype, low, high);
   const uint64_t count = static_cast<uint64_t>(high) - static_cast<uint64_t>(low);
   return cast(truncated_remainder(random_bits(shape, seed), count) + low, dtype);
+}
+
+Value random_booleans(const Value& probabilities, Seed seed) {
+  return fraction(random_bits(probabilities.shape(), seed)) < cast(probabilities, DType::f64);
+}
+
+/// The largest after adding Gumbel's noise, which needs no normalising.
+Value random_classes(const Value& logits, int64_t count, Seed seed) {
+  require_rank(logits, 2, "the logits");
+  require_float(logits.dtype());
+  if (count < 0) fail<ShapeError>("cannot draw {} samples", count);
+  const Value drawn = fraction(random_bits({logits.dim(0), count, logits.dim(1)}, seed));
+  return arg_extreme(Combine::max, unsqueeze(cast(logits, DType::f64), {1}) - log(-log(drawn)), 2);
 }
 
 }  // namespace cinter::hlir

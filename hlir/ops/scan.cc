@@ -54,17 +54,6 @@ bool is_in_step(const NodePtr& node, const Dim& running,
          std::ranges::any_of(node->operands, varies);
 }
 
-/// Expands the named ops of a step, and leaves those before the scan for the pattern passes.
-Values expand_step(const Values& results, const Values& parameters, const Dim& running) {
-  std::unordered_set<Value> varying(parameters.begin(), parameters.end());
-  return expand_named(results, [&](const NodePtr& node) {
-    if (!is_in_step(node, running, [&](const Value& x) { return varying.contains(x); }))
-      return false;
-    for (const Value& result : results_of(node)) varying.insert(result);
-    return true;
-  });
-}
-
 ScanOperands::Lengths lengths_of(const Sequences& sequences) {
   const Dim blocks = lang::ceil_div(sequences.batch, runtime::kSequencesPerBlock);
   const Dim most = lang::upper_bound(sequences.rows + blocks);
@@ -136,6 +125,16 @@ StepResults scan(const Sequences& sequences, const std::vector<Direction>& direc
   return {{all.begin(), first_output}, {first_output, all.end()}};
 }
 
+Values expand_dependents(const Values& values, const std::function<bool(const NodePtr&)>& source) {
+  std::unordered_set<Value> varying;
+  return expand_named(values, [&](const NodePtr& node) {
+    const auto varies = [&](const Value& x) { return varying.contains(x); };
+    if (std::ranges::none_of(node->operands, varies) && !source(node)) return false;
+    for (const Value& result : results_of(node)) varying.insert(result);
+    return true;
+  });
+}
+
 Values close_scan(Scan how, ScanOperands given, const Values& results) {
   given.invariants.clear();
   const Values parameters = given.parameters();
@@ -151,7 +150,9 @@ Values close_scan(Scan how, ScanOperands given, const Values& results) {
     return captured[x];
   };
   // Named ops expand first, so that what they do to their weights stays outside too.
-  const Values expanded = expand_step(results, parameters, how.running);
+  const Values expanded = expand_dependents(results, [&](const NodePtr& node) {
+    return varies(Value(node)) || lang::mentions(node->types[0].shape, how.running);
+  });
   for (const NodePtr& node : nodes_behind(expanded)) {
     if (varies(Value(node)) || !is_in_step(node, how.running, varies)) continue;
     const Value first(node);

@@ -80,6 +80,12 @@ class Packing {
 /// then gets that dim, so row `b` of a result is the function of row `b` of the arguments.
 Values for_each_row(const Values& arguments, const std::function<Values(const Values&)>& function);
 
+/// Values that mention the size `counter`, with a new dim 0 along which it runs up to `count`.
+Values for_each_count(const Values& values, const Dim& counter, const Dim& count);
+
+/// Expands the named ops that depend on a `source`, and leaves the rest for the pattern passes.
+Values expand_dependents(const Values& values, const std::function<bool(const NodePtr&)>& source);
+
 /// The running sums or products along `axis`. Each includes its own element, unless `exclusive`.
 Value running_total(Combine combine, const Value& x, int64_t axis, Direction direction,
                     bool exclusive = false);

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "hlir/graph/lineage.h"
+#include "hlir/tracing/computed_sizes.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::hlir {
@@ -21,10 +22,40 @@ Indices unflatten(const Shape& shape, Index position) {
   return at;
 }
 
-/// A target whose entries are open sizes may hold its 0 and -1 only at run time.
-Index is_below(const Index& entry, int64_t bound) { return min(max(bound - entry, 0), 1); }
+/// Whether `count` is 0 wherever the computed `entry` is, as when both come from one tensor.
+bool vanishes_with(const Index& count, const Index& entry) {
+  return lang::exact_quotient(count, entry).has_value();
+}
+
+/// Whether only a run can tell if the dims are equal, or one of them is 1.
+bool may_stretch(const Dim& a, const Dim& b) {
+  return a != 1 && b != 1 && lang::is_computed(a - b) && !are_known_equal(a, b);
+}
+
+/// 1, or 0 where `dim` is 1. A run fails unless that makes it as long as `to`.
+Index stride_to(const Dim& dim, const Dim& to) {
+  const Index stride = min(max(dim - 1, 1 - dim), 1);
+  require_between(to + stride * (dim - to), to, to,
+                  fmt::format("{} does not broadcast to {}, since it is {{}}", dim, to));
+  return stride;
+}
+
+Dim stretched_together(const Dim& a, const Dim& b) {
+  const auto formula = [](const Dim& x, const Dim& y) { return min(min(x, y), 1) * max(x, y); };
+  const Dim both = a.constant() ? a : b.constant() ? b : named_size(formula(a, b));
+  for (const Dim& dim : {a, b}) {
+    if (dim == both) continue;
+    stride_to(dim, both);
+    // Meeting either again then gives no further size.
+    for (const Index& again : {formula(both, dim), formula(dim, both)})
+      Trace::current().levels().back().names.emplace_back(max(again, 0), both);
+  }
+  return both;
+}
 
 }  // namespace
+
+Index is_below(const Index& number, int64_t bound) { return min(max(bound - number, 0), 1); }
 
 int normalise_axis(int64_t axis, int rank) {
   if (axis < -rank || axis >= rank)
@@ -133,14 +164,16 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
     is_rest.push_back(is_below(entry, 0));
     Dim dim = entry + 2 * is_rest.back();  // The rest counts as 1 for now.
     if (zero_copies && (d >= x.shape().size() || entry != x.shape()[d])) {
-      if (d < x.shape().size() && is_rest.back() != 0) {
+      const bool is_computed = lang::is_computed(entry);
+      if (d < x.shape().size() &&
+          (is_rest.back() != 0 || (is_computed && !vanishes_with(element_count(x), entry)))) {
         dim = dim + (is_below(entry, 1) - is_rest.back()) * x.shape()[d];
-      } else if (decide_equal(dim, 0, false)) {
+      } else if (!is_computed && decide_equal(dim, 0, false)) {
         if (d >= x.shape().size()) refuse("0 copies a dim that the input lacks");
         dim = x.shape()[d];
       }
     }
-    shape.push_back(dim);
+    shape.push_back(lang::is_computed(dim) && dim != entry ? named_size(dim) : dim);
   }
   const Index rests = std::accumulate(is_rest.begin(), is_rest.end(), Index(0));
   if (!decide_at_most(rests, 1)) refuse("only one size may be -1");
@@ -151,7 +184,7 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   const Dim rest = element_count(x) / others;
   for (size_t d = 0; d < shape.size(); ++d) {
     shape[d] = shape[d] + is_rest[d] * (rest - 1);
-    if (!rests.constant()) shape[d] = max(shape[d], 0);
+    if (!rests.constant() && is_rest[d] != 0) shape[d] = named_size(shape[d]);
   }
   return shape;
 }
@@ -243,8 +276,10 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     Dim& both = result[result.size() - back];
     if (x == 1 || y == 1) {
       both = x == 1 ? y : x;
+    } else if (may_stretch(x, y)) {
+      both = stretched_together(x, y);
     } else if (decide_equal(x, y)) {
-      both = y.constant() ? y : x;
+      both = y.constant() || (lang::is_computed(x) && !lang::is_computed(y)) ? y : x;
     } else if (decide_equal(x, 1, false)) {
       both = y;
     } else if (decide_equal(y, 1, false)) {
@@ -264,6 +299,10 @@ Value broadcast_to(const Value& x, const Shape& shape) {
     Indices source;
     for (size_t d = added; d < shape.size(); ++d) {
       const Dim& dim = x.shape()[d - added];
+      if (may_stretch(dim, shape[d])) {
+        source.push_back(at[d] * stride_to(dim, shape[d]));
+        continue;
+      }
       const bool follows = dim != 1 && decide_equal(dim, shape[d]);
       if (!follows && !decide_equal(dim, 1, false)) refuse();
       source.push_back(follows ? at[d] : 0);

@@ -12,6 +12,9 @@ std::vector<int> normalise_axes(const Ints& axes, int rank);
 
 void require_rank(const Value& x, int rank, std::string_view what);
 
+/// 1 where it is, and 0 elsewhere. It stands in for a question that only a run can answer.
+Index is_below(const Index& number, int64_t bound);
+
 Value constant(Tensor tensor);
 /// `value` in every element, without storing more than one.
 Value full(Shape shape, Scalar value);

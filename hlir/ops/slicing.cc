@@ -4,12 +4,10 @@
 #include <utility>
 
 #include "hlir/ops/indexing.h"
+#include "hlir/tracing/computed_sizes.h"
 
 namespace cinter::hlir {
 namespace {
-
-/// No dim is this long, so a bound beyond it means the end, and a step beyond it one element.
-constexpr int64_t kEndless = int64_t{1} << 48;
 
 /// Without a sample, the guess is the sign that it has for large sizes.
 bool decide_nonnegative(const Index& index) {
@@ -21,6 +19,7 @@ bool decide_nonnegative(const Index& index) {
 /// long, a guard stands in for the clamp.
 bool is_too_long_to_clamp(const Index& a, const Index& b) {
   constexpr int kMaxClamps = 24;
+  if (lang::is_computed(a - b)) return false;
   int clamps = 0;
   lang::for_each_atom(a - b, [&](const lang::Atom& atom) {
     using enum lang::AtomNode::Kind;
@@ -39,10 +38,18 @@ Index at_least(const Index& x, const Index& low) {
   return decide_nonnegative(x - low) ? x : low;
 }
 
+/// A computed size can have a name of its own instead.
+Index shortened(const Index& size) {
+  constexpr int kMaxAtoms = 8;
+  return lang::is_computed(size) && lang::count_atoms({size}) > kMaxAtoms ? named_size(size) : size;
+}
+
 /// A bound of a slice as a position in [low, high].
 Index position_of(const Index& bound, const Dim& size, const Index& low, const Index& high) {
   if (const auto known = bound.constant(); known && (*known >= kEndless || *known <= -kEndless))
     return *known > 0 ? high : low;
+  if (lang::is_computed(bound) && !lang::provably_nonnegative(bound))
+    return shortened(max(min(bound + is_below(bound, 0) * size, high), low) - low) + low;
   return decide_nonnegative(bound) ? at_most(bound, high) : at_least(bound + size, low);
 }
 
@@ -59,8 +66,8 @@ IndexMap map_of(const Value& x, const std::vector<Slice>& slices) {
     const Index low = step > 0 ? 0 : -1;
     const Index start = position_of(slices[n].start, size, low, size + low);
     const Index end = position_of(slices[n].end, size, low, size + low);
-    shape[axes[n]] =
-        lang::ceil_div(at_least(step > 0 ? end - start : start - end, 0), std::abs(step));
+    shape[axes[n]] = shortened(
+        lang::ceil_div(at_least(step > 0 ? end - start : start - end, 0), std::abs(step)));
     starts[axes[n]] = start;
     steps[axes[n]] = step;
   }
@@ -76,6 +83,8 @@ Value crop(Value x, Margins& margins) {
     fail<ShapeError>("{} needs {} pairs of pads, not {}", x, x.rank(), margins.size());
   for (int d = 0; d < x.rank(); ++d) {
     const auto cut = [](Index& amount) {
+      if (lang::is_computed(amount) && !lang::provably_nonnegative(amount))
+        return named_size(-std::exchange(amount, named_size(amount)));
       return decide_nonnegative(amount) ? Index(0) : -std::exchange(amount, 0);
     };
     const Index start = cut(margins[d].before);
@@ -108,7 +117,13 @@ Value extend(const Value& x, int axis, const Margin& margin, Border border) {
   if (border == Border::edge) return between(0, last, 0);
   // Margins that span x at most once are plain slices of it.
   const Index room = border == Border::wrap ? size : last;
-  if (decide_at_most(margin.before, room) && decide_at_most(margin.after, room)) {
+  const auto fits = [&](const Index& amount) {
+    // Reflecting by a fixed amount is common, and other runtimes require that it fits.
+    const bool may_guess = !lang::is_computed(room - amount) ||
+                           (border == Border::reflect && !lang::is_computed(amount));
+    return may_guess ? decide_at_most(amount, room) : lang::provably_nonnegative(room - amount);
+  };
+  if (fits(margin.before) && fits(margin.after)) {
     return border == Border::wrap ? between(size - margin.before, 0, 1)
                                   : between(margin.before, last - 1, -1);
   }

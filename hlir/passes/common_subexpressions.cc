@@ -19,6 +19,9 @@ bool same(const Primitive& a, const Primitive& b) {
 }
 bool same(const Input&, const Input&) { return false; }
 bool same(const Named&, const Named&) { return false; }
+bool same(const Define&, const Define&) { return false; }
+bool same(const Branch&, const Branch&) { return false; }
+bool same(const Loop&, const Loop&) { return false; }
 bool same(const Range&, const Range&) { return true; }
 
 /// The messages may name different nodes, of which the first would be the one to fail.
@@ -83,6 +86,11 @@ Graph share_common_subexpressions(Graph graph) {
   std::unordered_set<NodePtr, Structure, Structure> distinct;
   // Two ranges over the same count define the same size, under two symbols.
   lang::Substitution same_sizes;
+  // The bodies of regions would go on using the old symbol.
+  Indices in_bodies;
+  for (const Value& effect : graph.effects) {
+    if (const Region* region = region_of(effect)) append(in_bodies, region->reads);
+  }
   const Rule in_step = [&](const NodePtr& node) {
     return results_of(std::holds_alternative<Input>(node->op) ? node
                                                               : *distinct.insert(node).first);
@@ -95,8 +103,10 @@ Graph share_common_subexpressions(Graph graph) {
     }
     if (!same_sizes.empty())
       node = make_all(substitute(node->op, same_sizes), node->operands)[0].node();
+    const auto* range = std::get_if<Range>(&node->op);
+    if (range != nullptr && contains(in_bodies, range->size)) return results_of(node);
     const NodePtr& first = *distinct.insert(node).first;
-    if (const auto* range = std::get_if<Range>(&node->op); range != nullptr && first != node)
+    if (range != nullptr && first != node)
       same_sizes.bind(range->size, std::get<Range>(first->op).size);
     return results_of(first);
   });

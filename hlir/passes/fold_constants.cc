@@ -27,7 +27,8 @@ std::optional<int64_t> stored_elements(const Value& x) {
 Values fold(const NodePtr& node) {
   const Value first(node);
   if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first) ||
-      is_implicit_rounding(first) || (as<Map>(first) && as<Map>(first)->unpacks)) {
+      as<Define>(first) || region_of(first) || is_implicit_rounding(first) ||
+      (as<Map>(first) && as<Map>(first)->unpacks)) {
     return {};
   }
   if (const auto* map = as<Map>(first);
@@ -49,7 +50,11 @@ Values fold(const NodePtr& node) {
       std::ranges::any_of(node->operands, too_large)) {
     return {};
   }
-  return transformed(Interpreter().evaluate(results_of(node)), constant);
+  try {
+    return transformed(Interpreter().evaluate(results_of(node)), constant);
+  } catch (const InputError&) {
+    return {};  // A check may be in a branch that no run takes.
+  }
 }
 
 }  // namespace

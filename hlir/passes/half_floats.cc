@@ -20,6 +20,7 @@ class Widener {
     const Value x(node);
     if (is_implicit_rounding(x)) return {rounded(operand(x, 0))};
     if (const auto* scan = as<Scan>(x)) return in_scan(*scan, node);
+    if (region_of(x) != nullptr) return {};
     const auto has_source = [&](const Value& each) { return unrounded_.contains(each); };
     if (std::ranges::none_of(node->operands, has_source)) return {};
     const auto* map = as<Map>(x);

@@ -5,10 +5,15 @@
 
 #include "hlir/tracing/splits.h"
 #include "lang/index/tabulate.h"
+#include "lang/loops/module.h"
+#include "runtime/call/cancellation.h"
 #include "runtime/call/executable.h"
 
 namespace cinter::hlir {
 namespace {
+
+/// Setting a node up costs as much as this many elements.
+constexpr double kStepsPerNode = 64;
 
 bool is_size(lang::SymbolId id) { return kind_of(id) >= lang::SymbolKind::variable; }
 
@@ -197,6 +202,7 @@ void Interpreter::bind(const Value& value, Tensor tensor) {
 void Interpreter::bind(const Index& size, int64_t value) { sizes_.bind(size, value); }
 
 void Interpreter::bind(const Graph& graph, const Tensors& inputs) {
+  bind(lang::run_seed(), 0);
   for (const Value& input : graph.inputs) {
     const Input& op = *as<Input>(input);
     const auto given = inputs.find(op.name);
@@ -221,9 +227,12 @@ Tensor Interpreter::earn(Tensor source) {
   return source;
 }
 
+void Interpreter::pay(double steps) {
+  if (steps_left_ && (*steps_left_ -= steps) < 0)
+    throw UnsupportedError("a shape or a setting that takes too much work to compute");
+}
+
 void Interpreter::spend(const NodePtr& node) {
-  // Setting a node up costs as much as this many elements.
-  constexpr double kPerNode = 64;
   if (!steps_left_) return;
   // A loop over an empty tensor may still count through its other dims.
   const auto positions = [&](const Shape& shape) {
@@ -242,10 +251,8 @@ void Interpreter::spend(const NodePtr& node) {
     }
     steps *= positions(transformed(summed, [](const auto& entry) { return entry.second; }));
   }
-  if (const auto* op = std::get_if<Scan>(&node->op)) steps += kPerNode * positions({op->rows});
-  *steps_left_ -= steps + kPerNode;
-  if (*steps_left_ < 0)
-    throw UnsupportedError("a shape or a setting that takes too much work to compute");
+  if (const auto* op = std::get_if<Scan>(&node->op)) steps += kStepsPerNode * positions({op->rows});
+  pay(steps + kStepsPerNode);
 }
 
 std::vector<Tensor> Interpreter::evaluate(const Values& values) {
@@ -258,6 +265,11 @@ std::vector<Tensor> Interpreter::evaluate(const Values& values) {
   return transformed(values, [&](const Value& value) { return known_.at(value); });
 }
 
+std::vector<Tensor> Interpreter::run(const Graph& graph) {
+  for (const Value& effect : graph.effects) evaluate({effect});
+  return evaluate(graph.output_values());
+}
+
 std::vector<Tensor> Interpreter::run(const NodePtr& node) {
   const Value first(node);
   if (const auto* constant = as<Constant>(first)) return {earn(constant->tensor)};
@@ -268,6 +280,12 @@ std::vector<Tensor> Interpreter::run(const NodePtr& node) {
   }
   auto operands = transformed(node->operands, [&](const Value& value) { return known_.at(value); });
   if (const auto* range = as<Range>(first)) bind(range->size, operands[0].at(0).integer());
+  if (const auto* branch = as<Branch>(first)) return run_branch(*branch, operands);
+  if (const auto* loop = as<Loop>(first)) return run_loop(*loop, std::move(operands));
+  if (const auto* op = as<Define>(first)) {
+    bind(op->size, op->formula ? resolve(*op->formula) : operands[0].at(0).integer());
+    return {Tensor::scalar(resolve(op->size))};
+  }
   spend(node);
   std::vector<Tensor> results;
   for (const Type& type : node->types) {
@@ -315,9 +333,7 @@ std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const ScanOperands& 
         const int64_t position = scan.directions[d] == Direction::forward ? t : length - 1 - t;
         return start + position * (scan.ragged ? 1 : batch);
       };
-      Interpreter step;
-      step.sizes_ = sizes_;
-      step.steps_left_ = steps_left_;
+      Interpreter step = inner();
       step.bind(given.step, Tensor::scalar(t));
       for (const auto& [parameter, operand] : given.inputs) {
         Tensor input = one_row_like(known_.at(operand));
@@ -340,6 +356,45 @@ std::vector<Tensor> Interpreter::run_scan(const Scan& scan, const ScanOperands& 
   return results;
 }
 
+Interpreter Interpreter::inner() const {
+  Interpreter other;
+  other.sizes_ = sizes_;
+  other.steps_left_ = steps_left_;
+  return other;
+}
+
+std::vector<Tensor> Interpreter::run_branch(const Branch& branch,
+                                            const std::vector<Tensor>& operands) {
+  const Graph& body = *branch.bodies[resolve(branch.condition) > 0 ? 0 : 1];
+  Interpreter side = inner();
+  for (size_t n = 0; n < operands.size(); ++n) side.known_.emplace(body.inputs[n], operands[n]);
+  std::vector<Tensor> results = side.run(body);
+  for (size_t n = 0; n < results.size(); ++n) {
+    for (int d = 0; d < results[n].rank(); ++d) {
+      const Dim& dim = branch.results[n].shape[d];
+      if (contains(branch.defines, dim)) bind(dim, results[n].shape()[d]);
+    }
+  }
+  return results;
+}
+
+std::vector<Tensor> Interpreter::run_loop(const Loop& loop, std::vector<Tensor> operands) {
+  const Graph& body = *loop.bodies[0];
+  for (const Loop::Carried& each : loop.carried) bind(each.size, resolve(each.first));
+  for (bool goes_on = resolve(loop.enters) > 0; goes_on;) {
+    if (runtime::is_cancelled()) throw CancelledError(runtime::kCancelled);
+    pay(kStepsPerNode);
+    Interpreter step = inner();
+    step.bind(loop.counter, resolve(loop.carried[0].size));
+    for (size_t n = 0; n < operands.size(); ++n) step.known_.emplace(body.inputs[n], operands[n]);
+    std::ranges::move(step.run(body), operands.begin());
+    goes_on = step.resolve(loop.repeats) > 0;
+    for (const Loop::Carried& each : loop.carried) bind(each.size, step.resolve(each.next));
+  }
+  operands.resize(loop.results.size());
+  return operands;
+}
+
 bool mentions_open_size(const Op& op) {
   return std::ranges::any_of(indices_in(op), [](const Index& index) {
     return std::ranges::any_of(lang::symbols_in(index), is_size);
@@ -349,7 +404,7 @@ bool mentions_open_size(const Op& op) {
 Tensors interpret(const Graph& graph, const Tensors& inputs) {
   Interpreter interpreter;
   interpreter.bind(graph, inputs);
-  const std::vector<Tensor> values = interpreter.evaluate(graph.output_values());
+  const std::vector<Tensor> values = interpreter.run(graph);
   Tensors outputs;
   for (size_t n = 0; n < values.size(); ++n) outputs.emplace(graph.outputs[n].name, values[n]);
   return outputs;

@@ -22,16 +22,23 @@ class Interpreter {
 
   /// Evaluates whatever `values` need that is not yet known.
   std::vector<Tensor> evaluate(const Values& values);
+  /// The same for a graph's effects, and then for its outputs, which it returns.
+  std::vector<Tensor> run(const Graph& graph);
 
  private:
   std::vector<Tensor> run(const NodePtr& node);
   std::vector<Tensor> run_scan(const Scan& scan, const ScanOperands& given,
                                std::vector<Tensor> results);
+  std::vector<Tensor> run_branch(const Branch& branch, const std::vector<Tensor>& operands);
+  std::vector<Tensor> run_loop(const Loop& loop, std::vector<Tensor> operands);
+  /// Knows the same sizes, and no values.
+  Interpreter inner() const;
   int64_t resolve(const Index& size);
   Tensor earn(Tensor source);
+  void pay(double steps);
   void spend(const NodePtr& node);
 
-  /// Shared with the steps of a scan, and null if there is no limit.
+  /// Shared with inner ones, and null if there is no limit.
   std::shared_ptr<double> steps_left_;
   lang::Substitution sizes_;
   std::unordered_map<Value, Tensor> known_;

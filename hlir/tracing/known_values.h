@@ -9,8 +9,13 @@ namespace cinter::hlir {
 /// alone. A comparison of sizes is decided, and so may leave a guard.
 std::optional<Indices> symbolic_elements(const Value& x);
 
-/// Whether it is computed from the elements of an input.
+/// Whether it is computed from the elements of an input, or from a computed size.
 bool depends_on_data(const Value& x);
+
+/// The elements of a small integer tensor, with computed sizes for those that data decides.
+Indices computed_indices(const Value& x);
+/// The same for sizes. A run fails if one that data decides is negative or over the size limit.
+Indices computed_sizes(const Value& x);
 
 // The rest answer from the trace's sample where they must: sizes are specialised, and what depends
 // on data becomes a premise.
@@ -23,8 +28,13 @@ Indices known_indices(const Value& x);
 /// The same for sizes and axes. Only these say so little of the data that the cache may hold them.
 Indices known_sizes(const Value& x);
 
+/// For `specialise`.
+int64_t sampled_size(const Index& computed);
+
 /// The truth of a condition of one element, if constants, sizes and small integer inputs decide it,
 /// such as a flag or a sample rate. The graph is then valid only where it comes out the same.
 std::optional<bool> known_condition(const Value& condition);
+/// The same whatever decides it.
+bool sampled_condition(const Value& condition);
 
 }  // namespace cinter::hlir

@@ -19,7 +19,7 @@ bool Premises::hold_for(const Tensors& inputs) const {
   interpreter.bind(graph_, inputs);
   // In order, since each was built on the answers before it.
   return std::ranges::all_of(all_, [&](const Premise& premise) {
-    return runtime::same_bits(interpreter.evaluate({premise.value})[0], premise.answer);
+    return runtime::same_bits(interpreter.run(premise.graph)[0], premise.answer);
   });
 }
 

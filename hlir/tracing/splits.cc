@@ -1,19 +1,11 @@
 #include "hlir/tracing/splits.h"
 
-#include <numeric>
 #include <ranges>
 
 #include "hlir/graph/lineage.h"
 
 namespace cinter::hlir {
 namespace {
-
-/// 24 * a - 24 * b, as a reshape leaves it, becomes a - b.
-Index without_common_factor(const Index& index) {
-  int64_t factor = lang::offset_of(index);
-  for (const lang::Term& term : lang::terms_of(index)) factor = std::gcd(factor, term.coefficient);
-  return factor > 1 ? index / factor : index;
-}
 
 bool covers(const InputSet& all, const InputSet& part) {
   for (size_t n = 0; n < part.size(); ++n) {
@@ -27,21 +19,7 @@ bool covers(const InputSet& all, const InputSet& part) {
 /// Operands that meet may name one size differently, and then a guard says that they are equal.
 const Indices& SplitFinder::sizes_equal_to(const Dim& size) {
   const auto known = std::ranges::find(equals_, size, [](const Indices& list) { return list[0]; });
-  if (known != equals_.end()) return *known;
-  Indices zeros;
-  for (const lang::Guard& guard : trace_.guards()) {
-    if (guard.test == lang::Guard::Test::zero) zeros.push_back(without_common_factor(guard.value));
-  }
-  Indices& found = equals_.emplace_back(Indices{size});
-  for (size_t n = 0; n < found.size(); ++n) {
-    for (const Index& zero : zeros) {
-      for (const Index& other : {found[n] + zero, found[n] - zero}) {
-        const bool is_plain = other.constant() || lang::atom_of(other) != nullptr;
-        if (is_plain && !contains(found, other)) found.push_back(other);
-      }
-    }
-  }
-  return found;
+  return known != equals_.end() ? *known : equals_.emplace_back(trace_.sizes_equal_to(size));
 }
 
 InputSet SplitFinder::inputs_of(const Value& x) {

@@ -1,8 +1,11 @@
 #include "hlir/tracing/trace.h"
 
+#include <numeric>
 #include <utility>
 
 #include "hlir/ops/shape.h"
+#include "hlir/tracing/computed_sizes.h"
+#include "hlir/tracing/known_values.h"
 #include "hlir/tracing/splits.h"
 
 namespace cinter::hlir {
@@ -21,6 +24,26 @@ void require_known_early(const Index& size) {
       fail<UnsupportedError>("this depends on the size {}, which data decides", atom->name);
     }
   });
+}
+
+/// 24 * a - 24 * b, as a reshape leaves it, becomes a - b.
+Index without_common_factor(const Index& index) {
+  int64_t factor = lang::offset_of(index);
+  for (const lang::Term& term : lang::terms_of(index)) factor = std::gcd(factor, term.coefficient);
+  return factor > 1 ? index / factor : index;
+}
+
+/// These two blame the side that a run computes.
+void require_equal(const Index& a, const Index& b) {
+  if (!lang::is_computed(a)) return require_equal(b, a);
+  require_between(a, b, b, fmt::format("the size {} must equal {}, but is {{}}", a, b));
+}
+
+void require_at_most(const Index& a, const Index& b) {
+  constexpr int64_t kFar = int64_t{1} << 62;
+  lang::is_computed(a)
+      ? require_between(a, -kFar, b, fmt::format("{} must be at most {}, but is {{}}", a, b))
+      : require_between(b, a, kFar, fmt::format("{} must be at least {}, but is {{}}", b, a));
 }
 
 }  // namespace
@@ -111,8 +134,7 @@ Indices Trace::sizes_in(const Value& input) {
 Tensor Trace::pin(const Value& input) {
   const Input& op = *as<Input>(input);
   if (!contains(inputs_, input) || op.part != Input::Part::values) {
-    fail<UnsupportedError>(
-        "a shape or a branch depends on a step of a scan or on sequence offsets");
+    fail<UnsupportedError>("a setting depends on a step of a loop or on sequence offsets");
   }
   const Tensor* sample = sample_of(op.name);
   if (sample == nullptr)
@@ -136,6 +158,28 @@ void Trace::add_guard(Guard guard) {
   guards_.push_back(std::move(guard));
 }
 
+Indices Trace::sizes_equal_to(const Dim& size) const {
+  Indices zeros;
+  for (const Guard& guard : guards_) {
+    if (guard.test == Guard::Test::zero) zeros.push_back(without_common_factor(guard.value));
+  }
+  for (const Level& level : levels_) {
+    for (const auto& [value, low, high] : level.required) {
+      if (low == high) zeros.push_back(without_common_factor(value - low));
+    }
+  }
+  Indices found = {size};
+  for (size_t n = 0; n < found.size(); ++n) {
+    for (const Index& zero : zeros) {
+      for (const Index& other : {found[n] + zero, found[n] - zero}) {
+        const bool is_plain = other.constant() || lang::atom_of(other) != nullptr;
+        if (is_plain && !contains(found, other)) found.push_back(other);
+      }
+    }
+  }
+  return found;
+}
+
 OriginScope::OriginScope(std::shared_ptr<const Origin> origin)
     : outer_(std::exchange(current_origin, std::move(origin))) {}
 OriginScope::~OriginScope() { current_origin = std::move(outer_); }
@@ -148,6 +192,13 @@ std::string located(const std::string& message) {
 bool decide_equal(const Index& a, const Index& b, bool likely) {
   if (a == b) return true;
   if (lang::provably_less(a, b) || lang::provably_less(b, a)) return false;
+  if (lang::is_computed(a - b)) {
+    if (are_known_equal(a, b)) return true;
+    likely ? require_equal(a, b)
+           : require_between(min(max(a - b, b - a), 1), 1, 1,
+                             fmt::format("the size {} must differ from {}", a, b));
+    return likely;
+  }
   Trace& trace = Trace::current();
   const auto difference = trace.sampled(a - b);
   const bool equal = difference ? *difference == 0 : likely;
@@ -159,6 +210,10 @@ bool decide_equal(const Index& a, const Index& b, bool likely) {
 bool decide_at_most(const Index& a, const Index& b, bool likely) {
   if (lang::provably_nonnegative(b - a)) return true;
   if (lang::provably_less(b, a)) return false;
+  if (lang::is_computed(b - a)) {
+    likely ? require_at_most(a, b) : require_at_most(b + 1, a);
+    return likely;
+  }
   Trace& trace = Trace::current();
   const auto margin = trace.sampled(b - a);
   const bool holds = margin ? *margin >= 0 : likely;
@@ -167,8 +222,16 @@ bool decide_at_most(const Index& a, const Index& b, bool likely) {
   return holds;
 }
 
+bool are_known_equal(const Index& a, const Index& b) {
+  if (a == b) return true;
+  const Trace& trace = Trace::current();
+  return contains(trace.sizes_equal_to(a - b), 0) || contains(trace.sizes_equal_to(a), b) ||
+         contains(trace.sizes_equal_to(b), a);
+}
+
 int64_t specialise(const Index& size) {
   if (const auto known = size.constant()) return *known;
+  if (lang::is_computed(size)) return sampled_size(size);
   require_known_early(size);
   const auto value = Trace::current().sampled(size);
   if (!value) fail<NeedsSample>("the size {} must be a constant here", size);

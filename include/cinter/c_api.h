@@ -19,7 +19,8 @@ typedef enum cinter_status {
   /* A file is missing, unreadable or malformed. */
   CINTER_BAD_FILE,
   CINTER_UNSUPPORTED,
-  CINTER_FAILED
+  CINTER_FAILED,
+  CINTER_CANCELLED
 } cinter_status;
 
 /* A CINTER_BOOL is one byte that holds 0 or 1. */
@@ -124,6 +125,10 @@ cinter_status cinter_context_bind_output(cinter_context* context, const cinter_t
 
 cinter_status cinter_context_run(cinter_context* context, const cinter_tensor* inputs,
                                  size_t count);
+
+/* From any thread or a signal handler: makes the run that is under way return CINTER_CANCELLED when
+ * a loop of the model next repeats. Later runs are not affected. NULL is allowed. */
+void cinter_context_cancel(cinter_context* context);
 
 /* An output of the last run. The pointers last until the next run, reset or binding. */
 cinter_status cinter_context_output(const cinter_context* context, const char* name,

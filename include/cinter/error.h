@@ -40,4 +40,10 @@ class ScheduleError : public Error {
   using Error::Error;
 };
 
+/// A run was stopped by `cancel`. The model and its contexts can be used again.
+class CancelledError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace cinter

@@ -68,9 +68,9 @@ struct StepTime {
 
 /// A compiled program. Copies share the code and the weights, and any threads may use them at once.
 ///
-/// New batch sizes and lengths reuse the code. Where an input's value decides a shape or a branch,
-/// a size cannot stay open or a default is replaced, the first run that needs it compiles another
-/// variant.
+/// New batch sizes and lengths reuse the code, and so do sizes that data decides. Where an input is
+/// an axis or a switch, a size cannot stay open or a default is replaced, the first run that needs
+/// it compiles another variant.
 class Model {
  public:
   explicit Model(std::shared_ptr<frontend::Variants> variants) : variants_(std::move(variants)) {}
@@ -81,6 +81,9 @@ class Model {
 
   /// Returns new tensors. Throws `InputError` if the inputs do not fit.
   Tensors run(const Tensors& inputs) const;
+
+  /// Like `Context::cancel`, for all runs that are under way, those of contexts and streams too.
+  void cancel() const;
 
   /// The operators that are left after the pattern passes, in order, in the newest variant.
   std::vector<std::string> ops() const;
@@ -106,6 +109,10 @@ class Context {
   /// memory, and adds the missing ones. A run at sizes no larger than an earlier one allocates
   /// nothing.
   void run(const Tensors& inputs, Tensors& outputs);
+
+  /// From any thread or a signal handler: makes the run that is under way throw `CancelledError`
+  /// when a loop of the model next repeats. Later runs are not affected.
+  void cancel();
 
   /// The most threads that a run uses. It starts as in the model's options.
   int threads() const;

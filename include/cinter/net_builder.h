@@ -47,6 +47,17 @@ class NetBuilder {
   StepResults scan(const Values& inputs, const Values& initial_states, const Step& step,
                    bool reverse = false);
 
+  /// What one of two functions builds, by the one boolean in `pred`. A run computes only that one.
+  /// Their results must agree in dtype and rank, and each run decides the sizes that differ.
+  Values cond(const Value& pred, const std::function<Values()>& true_fn,
+              const std::function<Values()>& false_fn);
+
+  /// Replaces `loop_vars` by what `body` makes of them, for as long as `cond` holds, and returns
+  /// the last. Their sizes may change. Both functions build with this builder, and are called a few
+  /// times, until it is clear which sizes change.
+  Values while_loop(const std::function<Value(const Values&)>& cond,
+                    const std::function<Values(const Values&)>& body, const Values& loop_vars);
+
  private:
   struct State;
   /// Runs `function` as the operator `op` of this builder, which by default is the calling method.

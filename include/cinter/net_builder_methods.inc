@@ -157,6 +157,9 @@ Value sort(const Value& x, int axis = -1, bool is_ascend = true);
 Values argsort(const Value& x, int axis = -1, bool is_ascend = true);
 /// Returns the values, best first, and their int64 indices. `k` is capped at the dim.
 Values top_k(const Value& x, int64_t k, int axis = -1, bool largest = true);
+/// The int64 coordinates of the elements that are not zero, as [count, rank]. Each run decides the
+/// count.
+Value nonzero(const Value& x);
 
 // Shapes.
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
@@ -49,6 +50,9 @@ struct Options {
   bool emulate_vnni = false;
   /// Compiling throws `InputError` if it was made for another model.
   std::optional<Tuning> tuning = std::nullopt;
+  /// A file's random operators that have no seed of their own draw anew in every run. With this,
+  /// the first, second and later runs of a model draw the same in every process.
+  std::optional<uint64_t> seed = std::nullopt;
 };
 
 }  // namespace cinter

@@ -292,6 +292,14 @@ Index upper_bound(const Index& index) {
   return bounds ? bounds->high : index;
 }
 
+Index room_for(const Index& index) {
+  if (index.constant()) return index;
+  const auto bounds = bounds_of(index, [](const Atom& atom) {
+    return atom->limit.has_value() && kind_of(atom->id) != SymbolKind::computed_size;
+  });
+  return bounds ? bounds->high : index;
+}
+
 }  // namespace lang
 
 Index operator/(const Index& a, const Index& b) {

@@ -10,6 +10,9 @@ namespace cinter {
 namespace lang {
 namespace {
 
+/// Of the next variable or computed size.
+std::atomic<int64_t> next_number = 1;
+
 int64_t checked_add(int64_t a, int64_t b) {
   int64_t sum = 0;
   if (__builtin_add_overflow(a, b, &sum)) fail<ShapeError>("the size {} + {} overflows", a, b);
@@ -77,6 +80,7 @@ void require_small_product(const Index& a, const Index& b) {
 /// Each kind has a range of ids. Terms are sorted by them, so they also fix the order of a sum.
 constexpr int64_t kFirstLookup = -1000;
 constexpr int64_t kFirstWorker = int64_t{1} << 61;
+constexpr int64_t kFirstComputedSize = int64_t{3} << 60;
 constexpr int64_t kFirstNamedSize = int64_t{1} << 62;
 
 }  // namespace
@@ -135,6 +139,7 @@ SymbolId symbol_id(SymbolKind kind, int64_t number) {
     case SymbolKind::lookup: return SymbolId{kFirstLookup - number};
     case SymbolKind::coordinate: return SymbolId{-1 - number};
     case SymbolKind::worker: return SymbolId{kFirstWorker + number};
+    case SymbolKind::computed_size: return SymbolId{kFirstComputedSize + number};
     case SymbolKind::named_size: return SymbolId{kFirstNamedSize + number};
     default: return SymbolId{number};
   }
@@ -144,12 +149,32 @@ SymbolKind kind_of(SymbolId id) {
   const auto at = static_cast<int64_t>(id);
   if (at < 0) return at <= kFirstLookup ? SymbolKind::lookup : SymbolKind::coordinate;
   if (at < kFirstWorker) return SymbolKind::variable;
-  return at < kFirstNamedSize ? SymbolKind::worker : SymbolKind::named_size;
+  if (at < kFirstComputedSize) return SymbolKind::worker;
+  return at < kFirstNamedSize ? SymbolKind::computed_size : SymbolKind::named_size;
 }
 
 Index variable(std::string name, std::optional<Index> limit) {
-  static std::atomic<int64_t> next = 1;
-  return symbol(symbol_id(SymbolKind::variable, next++), std::move(name), std::move(limit));
+  return symbol(symbol_id(SymbolKind::variable, next_number++), std::move(name), std::move(limit));
+}
+
+Index computed_size(std::string name, std::optional<Index> limit) {
+  return symbol(symbol_id(SymbolKind::computed_size, next_number++), std::move(name),
+                std::move(limit));
+}
+
+bool is_computed(const Index& index) {
+  return std::ranges::any_of(symbols_in(index),
+                             [](SymbolId id) { return kind_of(id) == SymbolKind::computed_size; });
+}
+
+bool mentions_since(const Index& index, const Index& first) {
+  const auto number = [](SymbolId id) -> int64_t {
+    const auto at = static_cast<int64_t>(id);
+    if (kind_of(id) == SymbolKind::computed_size) return at - kFirstComputedSize;
+    return kind_of(id) == SymbolKind::variable ? at : 0;
+  };
+  return std::ranges::any_of(symbols_in(index),
+                             [&](SymbolId id) { return number(id) >= number(id_of(first)); });
 }
 
 Index symbol(SymbolId id, std::string name, std::optional<Index> limit) {

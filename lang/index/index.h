@@ -19,10 +19,12 @@ enum class SymbolKind {
   /// In an index map: an index operand's element, and a position. Both go by their number.
   lookup,
   coordinate,
-  /// A loop's variable or a size that data decides, which is like no other.
+  /// A loop's variable or the rows of a ragged batch, which is like no other.
   variable,
   /// The thread that runs an iteration of a parallel loop. It goes by the loop's variable.
   worker,
+  /// A size that a run finds on its way, and that nothing can plan for.
+  computed_size,
   /// An open size, which goes by its name.
   named_size,
 };
@@ -83,10 +85,15 @@ uint64_t hash_of(const Index& index);
 
 /// A new symbol in [0, limit).
 Index variable(std::string name, std::optional<Index> limit = std::nullopt);
+Index computed_size(std::string name, std::optional<Index> limit = std::nullopt);
 Index symbol(SymbolId id, std::string name, std::optional<Index> limit = std::nullopt);
 SymbolId id_of(const Index& symbol);
 
 SymbolIds symbols_in(const Index& index);
+/// Whether it mentions a computed size.
+bool is_computed(const Index& index);
+/// Whether it mentions `first`, or a variable or computed size that was made after it.
+bool mentions_since(const Index& index, const Index& first);
 bool mentions(const Index& index, const Index& symbol);
 bool mentions(const std::vector<Index>& indices, const Index& symbol);
 /// Visits every atom, operands first. It does not look into data.
@@ -130,6 +137,9 @@ std::optional<Interval> bounds_of(const Index& index,
 
 /// An upper bound that mentions no atom with a limit, or else `index` itself.
 Index upper_bound(const Index& index);
+
+/// What to make room for: the same, but computed sizes stay, since they are known by then.
+Index room_for(const Index& index);
 
 /// `index` with `guess` for every open size and the largest value for all else, for cost models.
 double estimate(const Index& index, double guess);

@@ -1,7 +1,11 @@
 #include "runtime/call/executable.h"
 
+#include <utility>
+
+#include "runtime/call/cancellation.h"
 #include "runtime/call/shared_state.h"
 #include "runtime/routines/linalg.h"
+#include "runtime/routines/selection.h"
 #include "runtime/routines/sequences.h"
 #include "runtime/support.h"
 #include "runtime/threads/pacing.h"
@@ -32,6 +36,9 @@ const std::map<std::string, Routine>& routines() {
   static const std::map<std::string, Routine> kRoutines = {
       {"cinter_argsort", cinter_argsort},
       {"cinter_cholesky", cinter_cholesky},
+      {"cinter_find_true", cinter_find_true},
+      {"cinter_order_rows", cinter_order_rows},
+      {"cinter_suppress_boxes", cinter_suppress_boxes},
       {"cinter_order_sequences", cinter_order_sequences},
       {"cinter_solve_lower", cinter_solve_lower}};
   return kRoutines;
@@ -53,7 +60,8 @@ std::string fault_message(const std::string& check, int64_t value) {
 
 TensorCall::TensorCall(std::shared_ptr<const Executable> executable, bool flushes_denormals)
     : executable_(std::move(executable)),
-      invocation_(executable_->code.plan, executable_->code.run, flushes_denormals) {
+      blocks_(executable_->signature.blocks),
+      invocation_(executable_->code.plan, executable_->code.run, flushes_denormals, blocks_) {
   const Signature& signature = executable_->signature;
   for (const Tensor& constant : executable_->constants) constant_data_.push_back(constant.data());
   input_data_.resize(signature.parameters.size());
@@ -69,7 +77,8 @@ TensorCall::TensorCall(std::shared_ptr<const Executable> executable, bool flushe
                        .sizes = sizes_.data(),
                        .output_dims = output_dims_.data(),
                        .profile = profile_.data(),
-                       .shared = executable_->shared.get()};
+                       .shared = executable_->shared.get(),
+                       .host = {reserve_output, [](Frame*) { return is_cancelled(); }, this}};
 }
 
 std::optional<std::string> TensorCall::bind(std::span<const Tensor* const> inputs, int threads) {
@@ -172,49 +181,70 @@ void TensorCall::require_agreement(const Split& split) const {
   }
 }
 
-void TensorCall::run(std::span<Tensor* const> outputs) {
+void TensorCall::run(std::span<Tensor* const> outputs, int64_t seed) {
   const Signature& signature = executable_->signature;
   if (has_ragged_input_) {
     for (const Split& split : signature.meetings) require_agreement(split);
   }
   if (!invocation_.reserve())
     fail<Error>("out of memory: cannot allocate {} bytes", invocation_.needed_bytes());
-  shape_outputs(outputs);
-  require_disjoint(outputs);
+  outputs_ = outputs;
+  shape_outputs();
+  for (size_t n = 0; n < outputs.size(); ++n) require_apart(n);
+  Frame& frame = invocation_.frame;
+  frame.seed = seed;
   if (const auto check = run_paced(*executable_, invocation_)) {
-    const Frame& frame = invocation_.frame;
+    if (refusal_) std::rethrow_exception(std::exchange(refusal_, nullptr));
+    if (frame.failure == static_cast<const char*>(kCancelled)) throw CancelledError(kCancelled);
     if (frame.failure != nullptr) throw Error(frame.failure);
     throw InputError(fault_message(signature.checks.at(*check), frame.fault_value));
   }
-  shape_outputs(outputs);
+  shape_outputs();
   for (size_t n = 0; n < outputs.size() && has_ragged_input_; ++n)
     outputs[n]->set_offsets(offsets_of(signature.results[n].split));
 }
 
-void TensorCall::shape_outputs(std::span<Tensor* const> outputs) {
+void TensorCall::shape_output(size_t number, std::span<const int64_t> dims) {
+  const Result& result = executable_->signature.results[number];
+  try {
+    if (contains(inputs_, outputs_[number])) throw InputError("it is also an input");
+    outputs_[number]->resize(result.dtype, dims);
+  } catch (const Error&) {
+    rethrow_in(fmt::format("output \"{}\"", result.name));
+  }
+  output_data_[number] = outputs_[number]->data();
+}
+
+void TensorCall::shape_outputs() {
   std::span<const int64_t> dims = output_dims_;
-  for (size_t n = 0; n < outputs.size(); ++n) {
-    const Result& result = executable_->signature.results[n];
-    try {
-      if (contains(inputs_, outputs[n])) throw InputError("it is also an input");
-      outputs[n]->resize(result.dtype, dims.first(result.rank));
-    } catch (const Error&) {
-      rethrow_in(fmt::format("output \"{}\"", result.name));
-    }
-    output_data_[n] = outputs[n]->data();
-    dims = dims.subspan(result.rank);
+  for (size_t n = 0; n < outputs_.size(); ++n) {
+    const size_t rank = executable_->signature.results[n].rank;
+    shape_output(n, dims.first(rank));
+    dims = dims.subspan(rank);
   }
 }
 
-void TensorCall::require_disjoint(std::span<Tensor* const> outputs) const {
-  for (size_t n = 0; n < outputs.size(); ++n) {
-    const auto touches = [&](const Tensor* other) {
-      return overlap(bytes_of(*other), bytes_of(*outputs[n]));
-    };
-    if (std::ranges::any_of(inputs_, touches) || std::ranges::any_of(outputs.first(n), touches)) {
-      fail<InputError>("the buffer of output \"{}\" overlaps another of the run's tensors",
-                       executable_->signature.results[n].name);
-    }
+/// It stays flat until the run ends, by when all its dims are known.
+bool TensorCall::reserve_output(Frame* frame, int64_t output, int64_t bytes) {
+  auto& call = *static_cast<TensorCall*>(frame->host.self);
+  try {
+    const int64_t count = bytes / size_of(call.executable_->signature.results[output].dtype);
+    call.shape_output(output, {&count, 1});
+    call.require_apart(output);
+    return true;
+  } catch (...) {
+    call.refusal_ = std::current_exception();
+    return false;
+  }
+}
+
+void TensorCall::require_apart(size_t output) const {
+  const auto touches = [&](const Tensor* other) {
+    return overlap(bytes_of(*other), bytes_of(*outputs_[output]));
+  };
+  if (std::ranges::any_of(inputs_, touches) || std::ranges::count_if(outputs_, touches) > 1) {
+    fail<InputError>("the buffer of output \"{}\" overlaps another of the run's tensors",
+                     executable_->signature.results[output].name);
   }
 }
 

@@ -1,6 +1,8 @@
 // A compiled model as plain data and two function pointers, and calling it with tensors.
 #pragma once
 
+#include <exception>
+
 #include "runtime/call/invocation.h"
 
 namespace cinter::runtime {
@@ -50,6 +52,9 @@ struct Signature {
   std::vector<std::string> sizes;
   /// What to say when a guard or a check fails, and what each step of a profile is.
   std::vector<std::string> guards, checks, steps;
+  size_t blocks = 0;
+  /// Whether it reads `Frame::seed`.
+  bool is_random = false;
 };
 
 /// Its dtype and shape.
@@ -85,7 +90,7 @@ class TensorCall {
   /// Runs on the inputs that were last bound. Throws `InputError` if their values fail a check, or
   /// different offsets meet.
   /// Once the outputs and the workspace are large enough, it allocates nothing.
-  void run(std::span<Tensor* const> outputs);
+  void run(std::span<Tensor* const> outputs, int64_t seed = 0);
 
   /// Nanoseconds per step over all runs, if the code was compiled for profiling.
   const std::vector<int64_t>& profile() const { return profile_; }
@@ -96,15 +101,21 @@ class TensorCall {
   std::string describe_sizes() const;
   std::span<const int64_t> offsets_of(const Split& split) const;
   void require_agreement(const Split& split) const;
-  void shape_outputs(std::span<Tensor* const> outputs);
-  void require_disjoint(std::span<Tensor* const> outputs) const;
+  void shape_output(size_t number, std::span<const int64_t> dims);
+  void shape_outputs();
+  void require_apart(size_t output) const;
+  static bool reserve_output(Frame* frame, int64_t output, int64_t bytes);
 
   std::shared_ptr<const Executable> executable_;
   std::vector<const Tensor*> inputs_;
+  std::span<Tensor* const> outputs_;
   std::vector<const void*> input_data_, constant_data_;
   std::vector<void*> output_data_;
   std::vector<int64_t> sizes_, output_dims_, profile_, whole_offsets_;
   bool has_ragged_input_ = false;
+  /// Why an output could not get its size in the middle of a run.
+  std::exception_ptr refusal_;
+  std::vector<Block> blocks_;
   Invocation invocation_;
 };
 

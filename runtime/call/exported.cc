@@ -10,6 +10,11 @@ using namespace cinter::runtime;
 
 struct cinter_exported_context : Invocation {
   const cinter_exported_model* model;
+  /// For each output: where a run writes it, and the memory of one whose size the run finds.
+  void** outputs;
+  Block* output_blocks;
+  uint64_t runs;
+  std::atomic<bool> is_cancelled;
   char message[1024];
 };
 
@@ -70,7 +75,8 @@ const char* check_output(Context& context, int number) {
   const Frame& frame = context.frame;
   const char* name = model.results[number].name;
   const Bytes own = bytes_at(frame.outputs[number], output_bytes(context, number));
-  if (own.data() == nullptr && !own.empty()) return say(context, "output \"%s\" is NULL", name);
+  if (own.data() == nullptr && (!own.empty() || model.results[number].is_computed != 0))
+    return say(context, "output \"%s\" is NULL", name);
   bool overlaps = false;
   for (int n = 0; n < model.parameter_count; ++n)
     overlaps |=
@@ -80,6 +86,17 @@ const char* check_output(Context& context, int number) {
   if (!overlaps) return nullptr;
   return say(context, "the buffer of output \"%s\" overlaps another of the run's tensors", name);
 }
+
+Context& context_of(Frame* frame) { return *static_cast<Context*>(frame->host.self); }
+
+bool reserve_output(Frame* frame, int64_t output, int64_t bytes) {
+  Block& block = context_of(frame).output_blocks[output];
+  if (bytes > block.capacity) cinter_grow(frame, &block, bytes, 0);
+  context_of(frame).outputs[output] = block.data;
+  return bytes <= block.capacity;
+}
+
+bool is_cancelled(Frame* frame) { return context_of(frame).is_cancelled; }
 
 }  // namespace
 
@@ -91,14 +108,24 @@ const char* cinter_exported_create(const cinter_exported_model* model, int threa
   if (threads < 1) return "a context needs at least one thread";
   size_t dims = 0;
   for (const auto& result : std::span(model->results, model->result_count)) dims += result.rank;
-  void* memory = std::calloc(1, sizeof(Context) + dims * sizeof(int64_t));
+  // The context's arrays follow it in one allocation.
+  const size_t results = model->result_count, block_count = model->block_count + results;
+  void* memory = std::calloc(1, sizeof(Context) + block_count * sizeof(Block) +
+                                    results * sizeof(void*) + dims * sizeof(int64_t));
   if (memory == nullptr) return kNoMemory;
-  auto* made = new (memory)
-      Context{{reinterpret_cast<PlanFunction>(model->plan),
-               reinterpret_cast<RunFunction>(model->run), model->flushes_denormals != 0},
-              model};
+  auto* blocks = reinterpret_cast<Block*>(static_cast<Context*>(memory) + 1);
+  auto* outputs = reinterpret_cast<void**>(blocks + block_count);
+  auto* made = new (memory) Context{{reinterpret_cast<PlanFunction>(model->plan),
+                                     reinterpret_cast<RunFunction>(model->run),
+                                     model->flushes_denormals != 0,
+                                     {blocks, block_count}},
+                                    model,
+                                    outputs,
+                                    blocks + model->block_count};
+  made->frame.outputs = outputs;
   made->frame.constants = model->constants;
-  made->frame.output_dims = reinterpret_cast<int64_t*>(made + 1);
+  made->frame.output_dims = reinterpret_cast<int64_t*>(outputs + results);
+  made->frame.host = {reserve_output, is_cancelled, made};
   made->frame.threads = std::min<int64_t>(threads, kMaxThreads);
   *context = made;
   return nullptr;
@@ -133,17 +160,32 @@ const char* cinter_exported_run(Context* context, const int64_t* sizes, const vo
                                 void* const* outputs) {
   if (const char* problem = cinter_exported_plan(context, sizes)) return problem;
   const cinter_exported_model& model = *context->model;
+  context->is_cancelled = false;
   context->frame.inputs = inputs;
-  context->frame.outputs = outputs;
+  std::copy_n(outputs, model.result_count, context->outputs);
   for (int n = 0; n < model.parameter_count; ++n) {
     if (const char* problem = check_input(*context, n)) return problem;
   }
   for (int n = 0; n < model.result_count; ++n)
     if (const char* problem = check_output(*context, n)) return problem;
-  const auto check = context->run();
-  if (!check) return nullptr;
-  write_fault(context->message, model.checks[*check], context->frame.fault_value);
-  return context->message;
+  if (model.is_random != 0) {
+    context->frame.seed = seed_of_run(
+        model.has_seed != 0 ? std::optional(model.seed) : std::nullopt, context->runs++);
+  }
+  if (const auto check = context->run()) {
+    if (context->frame.failure != nullptr) return context->frame.failure;
+    write_fault(context->message, model.checks[*check], context->frame.fault_value);
+    return context->message;
+  }
+  for (int n = 0; n < model.result_count; ++n) {
+    if (model.results[n].is_computed != 0)
+      std::memcpy(outputs[n], &context->output_blocks[n].data, sizeof(void*));
+  }
+  return nullptr;
+}
+
+void cinter_exported_cancel(Context* context) {
+  if (context != nullptr) context->is_cancelled = true;
 }
 
 const int64_t* cinter_exported_shape(const Context* context, int output) {

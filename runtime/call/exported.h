@@ -27,6 +27,8 @@ typedef struct {
   const char* name;
   int element_bytes;
   int rank;
+  /* The run finds its size. The caller then gives the place for a pointer, not a buffer. */
+  int is_computed;
 } cinter_exported_result;
 
 typedef struct {
@@ -38,7 +40,9 @@ typedef struct {
   void (*plan)(void);
   void (*run)(void);
   const void* const* constants;
-  int parameter_count, result_count, size_count;
+  int parameter_count, result_count, size_count, block_count;
+  int is_random, has_seed;
+  uint64_t seed;
   const cinter_exported_parameter* parameters;
   const cinter_exported_result* results;
   const char* const* sizes;
@@ -55,6 +59,7 @@ void cinter_exported_destroy(cinter_exported_context* context);
 const char* cinter_exported_plan(cinter_exported_context* context, const int64_t* sizes);
 const char* cinter_exported_run(cinter_exported_context* context, const int64_t* sizes,
                                 const void* const* inputs, void* const* outputs);
+void cinter_exported_cancel(cinter_exported_context* context);
 const int64_t* cinter_exported_shape(const cinter_exported_context* context, int output);
 int64_t cinter_exported_count(const cinter_exported_context* context, int output);
 

@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <thread>
+#include <utility>
 
 namespace cinter::runtime {
 namespace {
@@ -13,6 +14,11 @@ namespace {
 std::mutex entrance;
 std::atomic<int> guarding_threads = 0;
 thread_local int depth = 0;
+
+void start_guarding() {
+  const std::lock_guard lock(entrance);
+  ++guarding_threads;
+}
 
 void before_fork() {
   entrance.lock();
@@ -32,13 +38,19 @@ void after_fork() { entrance.unlock(); }
 }  // namespace
 
 ForkGuard::ForkGuard() {
-  if (depth++ > 0) return;
-  const std::lock_guard lock(entrance);
-  ++guarding_threads;
+  if (depth++ == 0) start_guarding();
 }
 
 ForkGuard::~ForkGuard() {
   if (--depth == 0) --guarding_threads;
+}
+
+ForkPause::ForkPause() : depth_(std::exchange(depth, 0)) {
+  if (depth_ > 0) --guarding_threads;
+}
+
+ForkPause::~ForkPause() {
+  if ((depth = depth_) > 0) start_guarding();
 }
 
 }  // namespace cinter::runtime

@@ -17,6 +17,18 @@ class ForkGuard {
   ~ForkGuard();
 };
 
+/// Lifts this thread's guards while it lives, so that it may wait for a thread that forks.
+class ForkPause {
+ public:
+  ForkPause();
+  ForkPause(const ForkPause&) = delete;
+  ForkPause& operator=(const ForkPause&) = delete;
+  ~ForkPause();
+
+ private:
+  int depth_;
+};
+
 /// Locks a mutex of ours, so that a child never finds it locked.
 class Lock {
  public:

@@ -2,6 +2,7 @@
 
 #include "frontend/formats/limits.h"
 #include "frontend/import/onnx/node.h"
+#include "hlir/control/lists.h"
 
 namespace cinter::onnx {
 namespace {
@@ -42,6 +43,10 @@ class GapFinder {
 
   Gaps find() && {
     for (const std::string& what : model_.unsupported) gaps_.add(what);
+    for (const formats::OnnxInput& input : model_.graph.inputs) {
+      if (input.is_container)
+        gaps_.add(fmt::format("input \"{}\": a sequence, map or optional", input.name));
+    }
     check(model_.opsets);
     visit(model_.graph, 0);
     return std::move(gaps_);
@@ -183,6 +188,10 @@ class Scope {
       if (given_.has(source)) attributes.set(name, given_.all().at(source));
     }
     const OnnxFunction* function = function_for(node, tracing_.model);
+    if (function == nullptr && !operators().at(full_name(node)).takes_lists &&
+        !std::ranges::all_of(inputs, is_tensor)) {
+      throw ShapeError("it takes tensors, not sequences or optionals");
+    }
     Values results = function != nullptr
                          ? call(*function, inputs, attributes)
                          : operators()
@@ -264,6 +273,8 @@ frontend::Source import(OnnxModel model, std::vector<std::string> outputs) {
     std::vector<Output> results;
     for (size_t n = 0; n < names.size(); ++n) {
       if (!values[n]) fail<FileError>("output \"{}\" has no value", names[n]);
+      if (!is_tensor(values[n]))
+        fail<UnsupportedError>("output \"{}\" is a sequence or an optional", names[n]);
       results.push_back({names[n], values[n]});
     }
     return results;

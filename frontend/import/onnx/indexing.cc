@@ -59,7 +59,7 @@ Value import_tensor_scatter(const OpNode& n) {
 }
 
 Value import_one_hot(const OpNode& n) {
-  const Dim depth = known_sizes(reshape(n.input(1), {}))[0];
+  const Dim depth = computed_sizes(reshape(n.input(1), {}))[0];
   const Value values = conform(n.input(2), {2}, "the off and on values");
   Value indices = cast(n.input(0), DType::i64);
   if (n.opset >= 11) indices = select(indices < 0, indices + size_value(depth), indices);
@@ -81,7 +81,8 @@ Value import_reverse_sequence(const OpNode& n) {
 
 /// The result is always sorted, which `sorted = 0` allows too.
 Values import_top_k(const OpNode& n) {
-  const Dim k = n.is_input("k", 1, 10) ? known_sizes(reshape(n.input(1), {}))[0] : n.integer("k");
+  const Dim k =
+      n.is_input("k", 1, 10) ? computed_sizes(reshape(n.input(1), {}))[0] : n.integer("k");
   const TopK best = top_k(n.input(0), k, n.integer("axis", -1), n.flag("largest", true));
   return {best.values, best.positions};
 }

@@ -21,24 +21,17 @@ bool OpNode::is_input(const std::string& attribute, size_t input, int64_t since)
   return opset >= since;
 }
 
-std::optional<Indices> OpNode::sizes(const std::string& attribute, size_t input,
-                                     int64_t since) const {
-  if (is_input(attribute, input, since) && optional_input(input)) return known_sizes(inputs[input]);
-  return indices(attribute, input, since);
-}
-
-std::optional<Indices> OpNode::indices(const std::string& attribute, size_t input,
-                                       int64_t since) const {
-  if (is_input(attribute, input, since) && optional_input(input))
-    return known_indices(inputs[input]);
+std::optional<Indices> OpNode::list(const std::string& attribute, size_t input, int64_t since,
+                                    Indices (*read)(const Value&)) const {
+  if (is_input(attribute, input, since) && optional_input(input)) return read(inputs[input]);
   if (!has(attribute)) return std::nullopt;
   const Ints values = integers(attribute);
   return Indices(values.begin(), values.end());
 }
 
 std::optional<Ints> OpNode::axes(const std::string& attribute, size_t input, int64_t since) const {
-  const auto list = sizes(attribute, input, since);
-  return list ? std::optional(transformed(*list, specialise)) : std::nullopt;
+  const auto given = list(attribute, input, since, known_sizes);
+  return given ? std::optional(transformed(*given, specialise)) : std::nullopt;
 }
 
 const std::map<std::string_view, Entry>& operators() {
@@ -48,7 +41,7 @@ const std::map<std::string_view, Entry>& operators() {
          {attention_operators(), control_operators(), grid_operators(), indexing_operators(),
           math_operators(), network_operators(), qlinear_operators(), quantized_operators(),
           recurrent_operators(), reduction_operators(), sampling_operators(), signal_operators(),
-          tensor_operators()}) {
+          tensor_operators(), list_operators(), random_operators(), selection_operators()}) {
       for (const Entry& entry : family) table.emplace(entry.op, entry);
     }
     return table;

@@ -30,9 +30,9 @@ class OpNode : public formats::Attributes {
   /// For what is an attribute before opset `since` and an input from then on: whether this node has
   /// the newer form. Throws if it uses the other one.
   bool is_input(const std::string& attribute, size_t input, int64_t since) const;
-  /// Such a list, if it is given, as `known_indices` and `known_sizes` read it.
-  std::optional<Indices> indices(const std::string& attribute, size_t input, int64_t since) const;
-  std::optional<Indices> sizes(const std::string& attribute, size_t input, int64_t since) const;
+  /// Such a list, if it is given. `read` takes it from the input.
+  std::optional<Indices> list(const std::string& attribute, size_t input, int64_t since,
+                              Indices (*read)(const Value&)) const;
   std::optional<Ints> axes(const std::string& attribute, size_t input, int64_t since) const;
 
   /// What the text of an attribute stands for. The first is the default.
@@ -68,6 +68,8 @@ struct Entry {
   /// All that it knows, with spaces between. A node with any other is refused.
   std::string_view attributes;
   std::function<frontend::Results(const OpNode&)> import;
+  /// Whether its inputs may be sequences or optionals.
+  bool takes_lists = false;
 };
 using Entries = std::vector<Entry>;
 
@@ -82,13 +84,16 @@ Entries attention_operators();
 Entries control_operators();
 Entries grid_operators();
 Entries indexing_operators();
+Entries list_operators();
 Entries math_operators();
 Entries network_operators();
 Entries qlinear_operators();
 Entries quantized_operators();
+Entries random_operators();
 Entries recurrent_operators();
 Entries reduction_operators();
 Entries sampling_operators();
+Entries selection_operators();
 Entries signal_operators();
 Entries tensor_operators();
 

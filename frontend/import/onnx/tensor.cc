@@ -7,7 +7,7 @@ namespace cinter::onnx {
 namespace {
 
 Shape shape_from(const Value& sizes) {
-  const Shape shape = known_sizes(sizes);
+  const Shape shape = computed_sizes(sizes);
   for (const Dim& dim : shape) {
     if (!decide_at_most(0, dim)) fail<ShapeError>("[{}] is no shape", join(shape, ","));
   }
@@ -53,7 +53,7 @@ Value import_shape(const OpNode& n) {
 
 Value import_reshape(const OpNode& n) {
   return reshape(n.input(0),
-                 resolve_reshape(n.input(0), known_sizes(n.input(1)), !n.flag("allowzero")));
+                 resolve_reshape(n.input(0), computed_indices(n.input(1)), !n.flag("allowzero")));
 }
 
 Value import_flatten(const OpNode& n) {
@@ -62,12 +62,18 @@ Value import_flatten(const OpNode& n) {
   return flatten_at(x, axis == x.rank() ? x.rank() : normalise_axis(axis, x.rank()));
 }
 
+/// The rank hangs on the answer, so a computed size takes a variant for each.
+bool is_unit(const Dim& dim) {
+  if (!lang::is_computed(dim)) return decide_equal(dim, 1, false);
+  return sampled_condition(equal(size_value(dim), 1));
+}
+
 Value import_squeeze(const OpNode& n) {
   const Value& x = n.input(0);
   Ints axes = n.axes("axes", 1, 13).value_or(Ints{});
   if (axes.empty()) {
     axes = all_axes(x);
-    std::erase_if(axes, [&](int64_t axis) { return !decide_equal(x.dim(axis), 1, false); });
+    std::erase_if(axes, [&](int64_t axis) { return !is_unit(x.dim(axis)); });
   }
   return squeeze(x, axes);
 }
@@ -84,10 +90,10 @@ Value import_transpose(const OpNode& n) {
 }
 
 Value import_slice(const OpNode& n) {
-  const auto starts = n.indices("starts", 1, 10);
-  const auto ends = n.indices("ends", 2, 10);
+  const auto starts = n.list("starts", 1, 10, computed_indices);
+  const auto ends = n.list("ends", 2, 10, computed_indices);
   const auto axes = n.axes("axes", 3, 10);
-  const auto steps = n.indices("steps", 4, 10);
+  const auto steps = n.list("steps", 4, 10, known_indices);
   if (!starts || !ends) throw ShapeError("it needs starts and ends");
   const size_t count = starts->size();
   if (ends->size() != count || (axes && axes->size() != count) || (steps && steps->size() != count))
@@ -100,8 +106,12 @@ Value import_slice(const OpNode& n) {
     // Unlike Python, ONNX starts a backward slice at element 0 if its start lies before that.
     const int64_t start = each.start.constant().value_or(0);
     const Dim& size = n.input(0).dim(each.axis);
-    if (each.step < 0 && start < -1 && !decide_at_most(-std::max(start, INT64_MIN / 2), size))
+    if (each.step < 0 && start <= 0 && (lang::is_computed(each.start) || lang::is_computed(size))) {
+      each.start = max(start < -kEndless ? -kEndless : each.start, -size);
+    } else if (each.step < 0 && start < -1 &&
+               !decide_at_most(-std::max(start, INT64_MIN / 2), size)) {
       each.start = 0;
+    }
   }
   return slice(n.input(0), slices);
 }
@@ -110,7 +120,7 @@ Values import_split(const OpNode& n) {
   const Value& x = n.input(0);
   const int64_t axis = n.integer("axis", 0);
   const auto parts = static_cast<int64_t>(n.outputs);
-  auto lengths = n.sizes("split", 1, 13);
+  auto lengths = n.list("split", 1, 13, computed_sizes);
   if (parts == 0 || n.integer("num_outputs", parts) != parts ||
       (lengths && lengths->size() != n.outputs)) {
     fail<ShapeError>("the number of parts differs from its {} outputs", parts);
@@ -125,7 +135,7 @@ Values import_split(const OpNode& n) {
 
 Value import_pad(const OpNode& n) {
   const Value& x = n.input(0);
-  const Indices pads = n.sizes("pads", 1, 11).value_or(Indices{});
+  const Indices pads = n.list("pads", 1, 11, computed_indices).value_or(Indices{});
   const auto axes = normalise_axes(n.axes("axes", 3, 18).value_or(all_axes(x)), x.rank());
   if (pads.size() != 2 * axes.size())
     fail<ShapeError>("{} axes need {} pads, not {}", axes.size(), 2 * axes.size(), pads.size());
@@ -148,7 +158,7 @@ Value import_center_crop_pad(const OpNode& n) {
   Margins margins(x.rank());
   for (size_t k = 0; k < axes.size(); ++k) {
     const Index added = sizes[k] - x.dim(axes[k]);
-    const Index before = decide_at_most(0, added) ? added / 2 : -(-added / 2);
+    const Index before = max(added, 0) / 2 - max(-added, 0) / 2;
     margins[axes[k]] = {before, added - before};
   }
   return pad(x, margins);
@@ -157,16 +167,6 @@ Value import_center_crop_pad(const OpNode& n) {
 Value import_depth_to_space(const OpNode& n) {
   return depth_to_space(n.input(0), n.integer("blocksize"),
                         n.choice<bool>("mode", {{"DCR", false}, {"CRD", true}}));
-}
-
-/// Outside training it is the identity, whatever its ratio and its seed.
-Values import_dropout(const OpNode& n) {
-  const Value& x = n.input(0);
-  if (n.optional_input(2) && n.known_scalar(2).integer() != 0 &&
-      (!n.optional_input(1) || n.known_scalar(1).real() != 0)) {
-    throw UnsupportedError("training mode");
-  }
-  return {x, full_like(x, Scalar(1).cast(n.opset < 10 ? x.dtype() : DType::boolean))};
 }
 
 }  // namespace
@@ -181,8 +181,7 @@ Entries tensor_operators() {
       {"Trilu", "upper", import_trilu},
       {"Shape", "end start", import_shape},
       {"Size", "", [](const OpNode& n) { return size_value(element_count(n.input(0))); }},
-      {"Identity", "", [](const OpNode& n) { return n.input(0); }},
-      {"Dropout", "ratio seed", import_dropout},
+      {"Identity", "", [](const OpNode& n) { return n.input(0); }, true},
       {"Reshape", "allowzero", import_reshape},
       {"Flatten", "axis", import_flatten},
       {"Squeeze", "axes", import_squeeze},
@@ -193,7 +192,7 @@ Entries tensor_operators() {
          return broadcast_to(n.input(0),
                              broadcast_shapes(n.input(0).shape(), shape_from(n.input(1))));
        }},
-      {"Tile", "", [](const OpNode& n) { return tile(n.input(0), known_sizes(n.input(1))); }},
+      {"Tile", "", [](const OpNode& n) { return tile(n.input(0), computed_sizes(n.input(1))); }},
       {"Concat", "axis", [](const OpNode& n) { return concat(n.inputs, n.integer("axis")); }},
       {"Slice", "axes ends starts", import_slice},
       {"Split", "axis num_outputs split", import_split},

@@ -3,7 +3,7 @@
 from . import _core
 from ._builder import NetBuilder
 from ._core import is_compatible, pass_names
-from ._errors import Error, FileError, InputError, ShapeError, UnsupportedError
+from ._errors import CancelledError, Error, FileError, InputError, ShapeError, UnsupportedError
 from ._model import Model, Program, Stream, TensorInfo, load, read, tune
 from ._recording import Activation, GruOptions, Value
 from ._tuning import Tuning
@@ -11,6 +11,7 @@ from ._tuning import Tuning
 __version__: str = _core.version
 __all__ = [
     "Activation",
+    "CancelledError",
     "Error",
     "FileError",
     "GruOptions",

@@ -16,3 +16,7 @@ class FileError(Error, OSError):
 
 class UnsupportedError(Error, NotImplementedError):
     """The request is valid, but cinter does not implement it."""
+
+
+class CancelledError(Error):
+    """A run was stopped by `cancel`. The model and its streams can be used again."""

@@ -69,12 +69,17 @@ class Program:
         progress: bool = True,
         flush_denormals: bool = False,
         tuning: Tuning | StrPath | None = None,
+        seed: int | None = None,
     ) -> Model:
-        """0 threads stand for the CPUs that the process may use, and no `passes` for all."""
+        """0 threads stand for the CPUs that the process may use, and no `passes` for all. With a
+        `seed`, random operators draw the same in the n-th run of every such model.
+        """
         settings = _settings(threads, isa, gemm, passes, progress)
         settings |= {"precision": precision, "cache": str(int(cache))}
         if flush_denormals:
             settings["flush-denormals"] = "1"
+        if seed is not None:
+            settings["seed"] = str(seed)
         if tuning is not None:
             settings["tuning-text"] = text_of(tuning)
         return Model(self, list(settings.items()))
@@ -138,6 +143,11 @@ class Model:
         """
         return self._arrays(self._core.run(self._tensors(inputs)))
 
+    def cancel(self) -> None:
+        """From another thread: makes the runs that are under way, those of streams too, raise
+        `CancelledError` when a loop of the model next repeats."""
+        self._core.cancel()
+
     def stream(self, ties: Mapping[str, str], initial: Mapping[str, Any] | None = None) -> Stream:
         """`ties` leads from an output to the input that it becomes in the next frame.
 
@@ -179,6 +189,10 @@ class Stream:
     def run(self, frame: Mapping[str, Any]) -> dict[str, Any]:
         """Returns the outputs that are not tied. If it raises, the state is as it was."""
         return self._model._arrays(self._core.run(self._model._tensors(frame)))
+
+    def cancel(self) -> None:
+        """As `Model.cancel`, for this stream alone."""
+        self._core.cancel()
 
     def reset(self) -> None:
         """Goes back to the initial state."""

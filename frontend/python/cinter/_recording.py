@@ -106,6 +106,7 @@ class Value:
 
 # A parameter's kind, which says how to convert it, and what the caller gave.
 Argument = tuple[str, Any]
+Results = Value | Sequence[Value]
 Step = Callable[[list[Value], list[Value]], tuple[Sequence[Value], Sequence[Value]]]
 
 
@@ -124,6 +125,14 @@ class Body(NamedTuple):
     calls: list[Call]
     states: list[int]
     outputs: list[int]
+
+
+class Function(NamedTuple):
+    """A branch, or the test or the body of a loop."""
+
+    parameters: list[int]
+    calls: list[Call]
+    results: list[int]
 
 
 def _activation(given: Activation | str) -> _core.Activation:
@@ -145,6 +154,8 @@ class Recorder:
         self._numbers = itertools.count()
         # The open sizes that values have shown, so that their text can stand for them in a shape.
         self._sizes: dict[str, _core.Dim] = {}
+        # For those that a run computes, a value and an axis, since a replay may name them otherwise.
+        self._computed: dict[str, tuple[int, int]] = {}
 
     def _number_of(self, value: Value) -> int:
         if not isinstance(value, Value):
@@ -166,6 +177,8 @@ class Recorder:
                 array = as_numpy(given)
                 is_literal = array.dtype.kind == "f" and not hasattr(given, "dtype")
                 return array.astype("float32") if is_literal else array.copy()
+            case "shape" if not hasattr(given, "tolist"):
+                return [self._computed.get(size, size) for size in given]
             case "dtype":
                 return _dtype_name(given)
             case "seed":
@@ -181,7 +194,12 @@ class Recorder:
             case "tensor":
                 return to_tensor(data, data.dtype.name)
             case "shape":
-                return [self._sizes.get(size) or _core.Dim(size) for size in data]
+                return [self._dim(size) for size in data]
+            case "function":
+                return partial(self._replay_function, data)
+            case "tests":
+                tests = itertools.chain(data[:1], itertools.repeat(data[-1]))
+                return lambda states: self._replay_function(next(tests), states)
             case "dtype":
                 return data and _core.dtype(data)
             case "scalar":
@@ -193,10 +211,18 @@ class Recorder:
                 return _core.GruOptions(data.is_reverse, data.origin_mode, gate, candidate)
         return data
 
+    def _dim(self, size: int | str | tuple[int, int]) -> _core.Dim:
+        if isinstance(size, tuple):
+            return self._values[size[0]].shape()[size[1]]
+        return (self._sizes.get(size) if isinstance(size, str) else None) or _core.Dim(size)
+
     def _keep(self, numbers: Sequence[int], cores: Sequence[_core.Value]) -> None:
         for number, core in zip(numbers, cores, strict=True):
             self._values[number] = core
             self._sizes |= {str(dim): dim for dim in core.shape() if dim.constant() is None}
+            for axis, dim in enumerate(core.shape()):
+                if "#" in str(dim):
+                    self._computed.setdefault(str(dim), (number, axis))
 
     def _adopt(self, cores: Sequence[_core.Value]) -> list[Value]:
         numbers = [next(self._numbers) for _ in cores]
@@ -248,6 +274,41 @@ class Recorder:
         self._record("scan", [*operands, ("body", body), ("plain", reverse)], states + outputs)
         return states, outputs
 
+    def cond(
+        self, pred: Value, true_fn: Callable[[], Results], false_fn: Callable[[], Results]
+    ) -> Any:
+        """What one of two functions builds, by the one boolean in `pred`: a value, or a list if
+        they return several. A run computes only that one, and decides the sizes that differ.
+        """
+        sides = _Tracer(self, true_fn), _Tracer(self, false_fn)
+        test = ("value", self._number_of(pred))
+        results = self._adopt(self._invoke("cond", [test, *(("plain", side) for side in sides)]))
+        if not (sides[0].traces and sides[1].traces):  # A constant picked one.
+            sides = (sides[0], sides[0]) if sides[0].traces else (sides[1], sides[1])
+        self._record("cond", [test, *(("function", side.traces[-1]) for side in sides)], results)
+        return results[0] if sides[0].is_single else results
+
+    def while_loop(
+        self, cond: Callable[..., Value], body: Callable[..., Results], loop_vars: Sequence[Value]
+    ) -> list[Value]:
+        """Replaces `loop_vars` by `body(*loop_vars)` for as long as `cond(*loop_vars)` holds, and
+        returns the last. Their sizes may change. Both functions are called a few times, until it is
+        clear which sizes do.
+        """
+        test, step = _Tracer(self, cond), _Tracer(self, body)
+        initial = ("values", self._freeze("values", loop_vars))
+        results = self._adopt(
+            self._invoke("while_loop", [("plain", test), ("plain", step), initial])
+        )
+        traced = [("tests", [test.traces[0], test.traces[-1]]), ("function", step.traces[-1])]
+        self._record("while_loop", [*traced, initial], results)
+        return results
+
+    def _replay_function(self, function: Function, arguments: Sequence[_core.Value] = ()) -> Any:
+        self._keep(function.parameters, arguments)
+        self._replay(function.calls)
+        return self._lower("values", function.results)
+
     def _replay(self, calls: list[Call]) -> None:
         for op, arguments, numbers in calls:
             if op == "scan":
@@ -265,3 +326,28 @@ class Recorder:
         self._keep(body.parameters, rows + states)
         self._replay(body.calls)
         return self._lower("values", body.states), self._lower("values", body.outputs)
+
+
+class _Tracer:
+    """Stands between the core and a user's function, and writes down each call of it."""
+
+    def __init__(self, recorder: Recorder, function: Callable[..., Results]) -> None:
+        self._recorder = recorder
+        self._function = function
+        self.traces: list[Function] = []
+        self.is_single = False
+
+    def __call__(self, arguments: Sequence[_core.Value] = ()) -> Any:
+        recorder = self._recorder
+        outer = recorder._calls, recorder._computed
+        calls: list[Call] = []
+        recorder._calls, recorder._computed = calls, dict(recorder._computed)
+        try:
+            parameters = recorder._adopt(arguments)
+            returned = self._function(*parameters)
+        finally:
+            recorder._calls, recorder._computed = outer
+        self.is_single = isinstance(returned, Value)
+        results = recorder._freeze("values", [returned] if self.is_single else returned) or []
+        self.traces.append(Function(recorder._freeze("values", parameters), calls, results))
+        return recorder._lower("values", results)

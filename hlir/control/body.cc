@@ -1,0 +1,73 @@
+#include "hlir/control/body.h"
+
+#include <unordered_set>
+
+#include "hlir/graph/rewrite.h"
+#include "hlir/ops/elementwise.h"
+
+namespace cinter::hlir {
+
+Body::Visit::Visit(Level& level) : level(level) {
+  Trace::current().levels().push_back(std::move(level));
+}
+
+Body::Visit::~Visit() {
+  std::vector<Level>& levels = Trace::current().levels();
+  level = std::move(levels.back());
+  levels.pop_back();
+}
+
+Graph Body::close(const Values& parameters, const Values& outputs, Captures& captures,
+                  Indices& sizes) const {
+  // Weights stay visible, so that they are packed, and views stay views.
+  const auto is_captured = [&](const Value& x) {
+    if (as<Input>(x) != nullptr) return !contains(parameters, x);
+    return is_outer(x) && !x.node()->is_static && !as<Reindex>(x) && !as<Iota>(x);
+  };
+  Graph graph{parameters, transformed(outputs, [](const Value& x) { return Output{"result", x}; }),
+              level_.effects};
+  std::unordered_map<Value, Value> inner;
+  nodes_behind(graph.roots(), [&](const Value& x) {
+    if (!is_captured(x) || inner.contains(x)) return inner.contains(x);
+    const size_t n = std::ranges::find(captures.operands, x) - captures.operands.begin();
+    if (n == captures.operands.size()) {
+      captures.operands.push_back(x);
+      captures.parameters.push_back(make(Input{"outer", type_of(x)}, {}));
+    }
+    inner[x] = captures.parameters[n];
+    return true;
+  });
+  graph = replace(std::move(graph), std::move(inner));
+  sizes = prune_effects(graph, sizes);
+  return graph;
+}
+
+Index truth_of(const Value& condition) {
+  if (!condition) return 1;
+  if (element_count(condition) != 1 && !decide_equal(element_count(condition), 1))
+    fail<ShapeError>("a condition must have one element, but is {}", condition);
+  if (const auto known = uniform_value(condition)) return known->real() != 0 ? 1 : 0;
+  return define_size(cast(cast(reshape(condition, {}), DType::boolean), DType::i64));
+}
+
+Values add_region(Op op, std::vector<Graph> bodies, Values states, const Body::Captures& captures) {
+  std::unordered_set<Value> used;
+  for (const Graph& body : bodies) {
+    for (const NodePtr& node : body.nodes()) used.emplace(node);
+  }
+  for (size_t n = 0; n < captures.operands.size(); ++n) {
+    if (!used.contains(captures.parameters[n])) continue;
+    states.push_back(captures.operands[n]);
+    for (Graph& body : bodies) body.inputs.push_back(captures.parameters[n]);
+  }
+  Region& region = *region_in(op);
+  for (Graph& body : bodies) region.bodies.push_back(std::make_shared<Graph>(std::move(body)));
+  std::erase_if(region.reads, [&](const Index& size) { return contains(region.defines, size); });
+  Values results = make_all(std::move(op), std::move(states));
+  Level& level = Trace::current().levels().back();
+  level.effects.push_back(results[0]);
+  ++level.draws;
+  return results;
+}
+
+}  // namespace cinter::hlir

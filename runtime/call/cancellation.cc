@@ -1,0 +1,37 @@
+#include "runtime/call/cancellation.h"
+
+#include <ctime>
+#include <utility>
+
+namespace cinter::runtime {
+namespace {
+
+thread_local const CancelScope* innermost = nullptr;
+std::atomic<bool (*)()> interrupt_check = nullptr;
+
+bool is_time_to_check() {
+  constexpr int64_t kNanosecondsApart = 100'000'000;
+  thread_local int64_t last = 0;
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
+  const int64_t period = (int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec) / kNanosecondsApart;
+  return std::exchange(last, period) != period;
+}
+
+}  // namespace
+
+CancelScope::CancelScope(const Cancellations& count)
+    : count_(count), at_start_(count), outer_(std::exchange(innermost, this)) {}
+CancelScope::~CancelScope() { innermost = outer_; }
+
+bool is_cancelled() {
+  for (const CancelScope* scope = innermost; scope != nullptr; scope = scope->outer_) {
+    if (scope->count_ != scope->at_start_) return true;
+  }
+  const auto is_interrupted = interrupt_check.load();
+  return is_interrupted != nullptr && is_time_to_check() && is_interrupted();
+}
+
+void set_interrupt_check(bool (*is_interrupted)()) { interrupt_check = is_interrupted; }
+
+}  // namespace cinter::runtime

@@ -1,0 +1,36 @@
+// What generated code asks for in the middle of a run. It uses only the C library.
+#include <cstring>
+
+#include "runtime/call/abi.h"
+#include "runtime/tensor/memory.h"
+
+namespace cinter::runtime {
+namespace {
+
+void stop(Frame* frame, const char* reason) {
+  frame->failure = reason;
+  frame->fault = 1;
+}
+
+}  // namespace
+
+void cinter_grow(Frame* frame, Block* block, int64_t bytes, int64_t keeps) {
+  // Half as much again, so that a state which grows by a row at a time is copied only a few times.
+  const int64_t capacity = std::max(bytes, block->capacity + block->capacity / 2);
+  std::byte* data = try_allocate(capacity);
+  if (data == nullptr) return stop(frame, "out of memory for a tensor whose size data decides");
+  if (keeps != 0 && block->capacity > 0) std::memcpy(data, block->data, block->capacity);
+  std::free(block->data);
+  *block = {data, capacity};
+}
+
+void cinter_reserve_output(Frame* frame, int64_t output, int64_t bytes) {
+  if (!frame->host.reserve_output(frame, output, bytes))
+    stop(frame, "out of memory for an output whose size data decides");
+}
+
+void cinter_poll(Frame* frame) {
+  if (frame->host.is_cancelled(frame)) stop(frame, kCancelled);
+}
+
+}  // namespace cinter::runtime

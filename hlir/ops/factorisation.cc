@@ -32,6 +32,15 @@ Value cholesky(const Value& x, bool upper) {
   });
 }
 
+Value determinant(const Value& x) {
+  require_matrices(x, true);
+  const Dim order = x.dim(-1);
+  const Extern call{"cinter_determinant",
+                    {lang::product(batch_of(x)), order},
+                    {{DType::f64, batch_of(x)}, {DType::f64, {order, order}}}};
+  return cast(make_all(call, {cast(x, DType::f64)})[0], x.dtype());
+}
+
 Value triangular_solve(const Value& a, const Value& b, const TriangularSystem& system) {
   require_matrices(a, true);
   require_matrices(b, false);

@@ -9,6 +9,9 @@ namespace cinter::hlir {
 /// a run fails if a matrix is not positive definite.
 Value cholesky(const Value& x, bool upper);
 
+/// By elimination with partial pivoting, in float64.
+Value determinant(const Value& x);
+
 struct TriangularSystem {
   /// A * X = B. Otherwise X * A = B.
   bool left_side = true;

@@ -77,4 +77,33 @@ Value cosine_window(const Dim& size, const Dim& period, double a, double b, doub
   return a - b * map(ScalarOp::cos, {t}) + c * map(ScalarOp::cos, {2 * t});
 }
 
+Value mel_weights(const Dim& bands, const Dim& length, const Value& sample_rate, const Value& low,
+                  const Value& high) {
+  constexpr double kKnee = 700;  // The mel scale is a multiple of log(1 + hertz / kKnee).
+  const Dim bins = length / 2 + 1;
+  const auto real = [](const Value& x) { return cast(x, DType::f64); };
+  const Value rate = real(checked(sample_rate, 1, INT32_MAX, "the sample rate {} is out of range"));
+  const auto bin_of = [&](const Value& hertz) {
+    return map(ScalarOp::floor, {real(size_value(length + 1)) * hertz / rate});
+  };
+  const auto edge = [&](const Value& hertz) {
+    return checked(cast(bin_of(real(hertz)), DType::i64), 0, bins - 1,
+                   "an edge lies in bin {}, which is outside the spectrum");
+  };
+  const Value is_valid =
+      checked(edge(low) - edge(high), -bins, 0, "the lower edge is {} bins above the upper") <= 0;
+  // A check runs only if the result depends on it.
+  const Value from = select(is_valid, real(low), 0), to = real(high);
+  const Value step = log((kKnee + to) / (kKnee + from)) / real(size_value(bands + 2));
+  const auto corner = [&](int64_t k) {
+    const Value number = iota({bands}, [&](const Indices& at) { return at[0] + k; });
+    return bin_of(from + (kKnee + from) * expm1(real(number) * step));
+  };
+  const Value left = corner(0), peak = corner(1), right = corner(2);
+  const Value bin = real(iota({bins, 1}, [](const Indices& at) { return at[0]; }));
+  const Value slope =
+      select(bin < peak, (bin - left) / (peak - left), (right - bin) / (right - peak));
+  return select(equal(bin, peak), 1, select((bin > left) & (bin < right), slope, 0));
+}
+
 }  // namespace cinter::hlir

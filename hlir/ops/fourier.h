@@ -17,4 +17,10 @@ Value stft(const Value& signal, const Dim& length, const Dim& step, const Value&
 /// `a - b * cos(t) + c * cos(2 * t)` in float64, where t goes once around in `period` elements.
 Value cosine_window(const Dim& size, const Dim& period, double a, double b, double c);
 
+/// [length / 2 + 1, bands] in float64: ONNX's triangles, whose corners are whole bins that lie
+/// evenly on the mel scale. The last three are scalars in hertz. Edges that are outside the
+/// spectrum, or in the wrong order, fail the run.
+Value mel_weights(const Dim& bands, const Dim& length, const Value& sample_rate, const Value& low,
+                  const Value& high);
+
 }  // namespace cinter::hlir

@@ -32,6 +32,7 @@ const std::map<std::string, Routine>& routines() {
   static const std::map<std::string, Routine> kRoutines = {
       {"cinter_argsort", cinter_argsort},
       {"cinter_cholesky", cinter_cholesky},
+      {"cinter_determinant", cinter_determinant},
       {"cinter_order_sequences", cinter_order_sequences},
       {"cinter_solve_lower", cinter_solve_lower}};
   return kRoutines;

@@ -28,6 +28,30 @@ int64_t cholesky(const void* matrices, void* factors, int64_t count, int64_t n) 
   return -1;
 }
 
+/// Overwrites `a`.
+double determinant(double* a, int64_t n) {
+  long double product = 1;  // Its range holds a partial product that would overflow a double.
+  for (int64_t k = 0; k < n; ++k) {
+    double* top = a + k * n;
+    double* best = top;
+    for (double* row = top + n; row < a + n * n; row += n) {
+      if (std::abs(row[k]) > std::abs(best[k]) || std::isnan(row[k])) best = row;
+    }
+    if (best != top) {
+      std::swap_ranges(top + k, top + n, best + k);
+      product = -product;
+    }
+    product *= top[k];
+    if (top[k] == 0) continue;
+    for (double* row = top + n; row < a + n * n; row += n) {
+      const double factor = row[k] / top[k];
+#pragma omp simd
+      for (int64_t j = k + 1; j < n; ++j) row[j] -= factor * top[j];
+    }
+  }
+  return static_cast<double>(product);
+}
+
 template <class Real>
 void solve_lower(void* const* buffers, int64_t count, int64_t n, int64_t columns, bool unit) {
   const auto* l = static_cast<const Real*>(buffers[0]);
@@ -53,6 +77,15 @@ void cinter_cholesky(Frame* /*frame*/, void* const* buffers, const int64_t* inte
   const auto factor =
       static_cast<DType>(integers[2]) == DType::f32 ? cholesky<float> : cholesky<double>;
   *static_cast<int64_t*>(buffers[1]) = factor(buffers[0], buffers[2], integers[0], integers[1]);
+}
+
+void cinter_determinant(Frame* /*frame*/, void* const* buffers, const int64_t* integers) {
+  const int64_t n = integers[1];
+  auto* copy = static_cast<double*>(buffers[2]);
+  for (int64_t matrix = 0; matrix < integers[0]; ++matrix) {
+    std::copy_n(static_cast<const double*>(buffers[0]) + matrix * n * n, n * n, copy);
+    static_cast<double*>(buffers[1])[matrix] = determinant(copy, n);
+  }
 }
 
 void cinter_solve_lower(Frame* /*frame*/, void* const* buffers, const int64_t* integers) {

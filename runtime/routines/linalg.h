@@ -10,6 +10,10 @@ extern "C" {
 /// becomes the number of the first matrix that is not positive definite, or else -1.
 void cinter_cholesky(Frame* frame, void* const* buffers, const int64_t* integers);
 
+/// Buffers, all float64: matrices, their determinants, and room for one matrix. Integers: count,
+/// order.
+void cinter_determinant(Frame* frame, void* const* buffers, const int64_t* integers);
+
 /// Solves L * X = B. Buffers: L, B, X. Integers: count, the rows and the columns of B, dtype, and
 /// whether the diagonal counts as ones.
 void cinter_solve_lower(Frame* frame, void* const* buffers, const int64_t* integers);

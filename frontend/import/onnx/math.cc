@@ -135,6 +135,7 @@ Entries math_operators() {
 
       {"MatMul", "", [](const OpNode& n) { return matmul(n.input(0), n.input(1)); }},
       {"Gemm", "alpha beta transA transB", import_gemm},
+      {"Det", "", unary(determinant)},
       {"Einsum", "equation", [](const OpNode& n) { return einsum(n.text("equation"), n.inputs); }},
 
       {"Equal", "", binary(hlir::equal)},

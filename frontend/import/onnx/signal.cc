@@ -1,4 +1,4 @@
-// Windows and Fourier transforms.
+// Windows, Fourier transforms and mel bands.
 #include "frontend/import/onnx/node.h"
 #include "hlir/reference/interpreter.h"
 
@@ -38,13 +38,23 @@ Value import_stft(const OpNode& n) {
   return stft(signal, length, step, n.optional_input(2), n.flag("onesided", true));
 }
 
+Value import_mel_weights(const OpNode& n) {
+  const auto scalar = [&](size_t k) { return reshape(n.input(k), {}); };
+  return cast(mel_weights(positive_size(n.input(0)), positive_size(n.input(1)), scalar(2),
+                          scalar(3), scalar(4)),
+              n.dtype("output_datatype", DType::f32));
+}
+
 }  // namespace
 
 Entries signal_operators() {
   return {
-      window("HannWindow", 0.5, 0.5, 0),         window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
-      window("BlackmanWindow", 0.42, 0.5, 0.08), {"DFT", "axis inverse onesided", import_dft},
+      window("HannWindow", 0.5, 0.5, 0),
+      window("HammingWindow", 25.0 / 46, 21.0 / 46, 0),
+      window("BlackmanWindow", 0.42, 0.5, 0.08),
+      {"DFT", "axis inverse onesided", import_dft},
       {"STFT", "onesided", import_stft},
+      {"MelWeightMatrix", "output_datatype", import_mel_weights},
   };
 }
 

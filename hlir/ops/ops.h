@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hlir/ops/attention.h"
+#include "hlir/ops/bilinear.h"
 #include "hlir/ops/convolution.h"
 #include "hlir/ops/decoding.h"
 #include "hlir/ops/elementwise.h"

@@ -142,6 +142,25 @@ Value import_col2im(const OpNode& n) {
       margins);
 }
 
+Value import_roi_align(const OpNode& n) {
+  const std::string origin = "coordinate_transformation_mode";
+  const bool half_pixel =
+      n.has(origin) ? n.choice<bool>(origin, {{"half_pixel", true}, {"output_half_pixel", false}})
+                    : n.opset >= 16;
+  return roi_align(n.input(0), n.input(1), n.input(2),
+                   {.height = n.integer("output_height", 1),
+                    .width = n.integer("output_width", 1),
+                    .samples = n.integer("sampling_ratio", 0),
+                    .scale = n.real("spatial_scale", 1),
+                    .half_pixel = half_pixel,
+                    .takes_largest = n.choice<bool>("mode", {{"avg", false}, {"max", true}})});
+}
+
+Value import_deform_conv(const OpNode& n) {
+  return deform_conv(n.input(0), n.input(1), n.optional_input(3), n.input(2), n.optional_input(4),
+                     conv_of(n, n.input(1)), n.integer("offset_group", 1));
+}
+
 }  // namespace
 
 Entries grid_operators() {
@@ -149,6 +168,11 @@ Entries grid_operators() {
       {"GridSample", "align_corners mode padding_mode", import_grid_sample},
       {"AffineGrid", "align_corners", import_affine_grid},
       {"Col2Im", "dilations pads strides", import_col2im},
+      {"DeformConv", "dilations group kernel_shape offset_group pads strides", import_deform_conv},
+      {"RoiAlign",
+       "coordinate_transformation_mode mode output_height output_width sampling_ratio "
+       "spatial_scale",
+       import_roi_align},
   };
 }
 

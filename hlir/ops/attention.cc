@@ -2,8 +2,10 @@
 
 #include <cmath>
 
+#include "hlir/ops/indexing.h"
 #include "hlir/ops/linear.h"
 #include "hlir/ops/normalization.h"
+#include "hlir/ops/reduction.h"
 #include "hlir/ops/slicing.h"
 
 namespace cinter::hlir {
@@ -47,7 +49,27 @@ Value within_reach(Value scores, const Value& lengths, const Attention& how) {
   return how.after ? select(ahead > *how.after, -INFINITY, scores) : scores;
 }
 
+Value weights_of(const Value& scores, const Value& sinks) {
+  if (!sinks) return masked_softmax(scores, {-1});
+  const Value sink =
+      unsqueeze(cast(conform(sinks, {scores.dim(1)}, "the sinks"), scores.dtype()), {1, 2});
+  const Value largest = maximum(reduce(Combine::max, scores, {-1}, true), sink);
+  const Value powers = exp(scores - largest);
+  return powers * (1 / (reduce(Combine::sum, powers, {-1}, true) + exp(sink - largest)));
+}
+
 }  // namespace
+
+Value split_heads(const Value& x, const Dim& heads) {
+  require_rank(x, 3, "an input without a dim of heads");
+  if (!decide_at_most(1, heads) || !decide_equal(x.dim(2) % heads, 0))
+    fail<ShapeError>("{} does not divide into {} heads", x, heads);
+  return transpose(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
+}
+
+Value join_heads(const Value& x) {
+  return reshape(transpose(x, {0, 2, 1, 3}), {x.dim(0), x.dim(2), x.dim(1) * x.dim(3)});
+}
 
 Attended attention(const Value& query, const Value& keys, const Value& values, const Value& mask,
                    const Value& lengths, const Attention& how) {
@@ -57,10 +79,29 @@ Attended attention(const Value& query, const Value& keys, const Value& values, c
   const Value masked = within_reach(mask ? with_mask(capped, mask) : capped, lengths, how);
   const DType dtype = masked.dtype();
   const Value weights =
-      cast(masked_softmax(cast(masked, how.softmax_dtype.value_or(dtype)), {-1}), dtype);
+      cast(weights_of(cast(masked, how.softmax_dtype.value_or(dtype)), how.sinks), dtype);
   return {
       contract(weights, "bhqk", cast(for_each_query_head(values, query), dtype), "bhkd", "bhqd"),
       {scaled, capped, masked, weights}};
+}
+
+Value continue_cache(const Value& past, const Value& news, const Value& starts,
+                     const Dim& capacity) {
+  const Value start = unsqueeze(starts, {1, 2, 3});
+  const auto steps = [](const Value& x) {
+    return iota({x.dim(2), 1}, [](const Indices& at) { return at[0]; });
+  };
+  Value cache = zeros({news.dim(0), news.dim(1), capacity, news.dim(3)}, news.dtype());
+  // The unused steps may hold NaN, which a weight of 0 would not hide.
+  if (past.dim(2) != 0)
+    cache = overwrite(cache, select(steps(past) < start, past, 0), std::identity());
+  if (news.dim(2) == 0) return cache;
+  const IndexMap where(news.shape(), [](Indices at) {
+    at[2] = lookup(0);
+    return at;
+  });
+  return scatter(cache, news, {broadcast_to(start + steps(news), news.shape())},
+                 {where, std::nullopt, true});
 }
 
 StepResults linear_attention(const Value& query, const Value& key, const Value& value,

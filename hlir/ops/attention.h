@@ -6,6 +6,11 @@
 
 namespace cinter::hlir {
 
+/// From [batch, steps, heads * size].
+Value split_heads(const Value& x, const Dim& heads);
+/// The opposite.
+Value join_heads(const Value& x);
+
 struct Attention {
   /// Of the scores. By default, one over the root of the size.
   std::optional<double> scale = std::nullopt;
@@ -16,6 +21,8 @@ struct Attention {
   /// The keys that come before the first query. Without it, the queries are the last of `lengths`.
   std::optional<Dim> past = std::nullopt;
   std::optional<DType> softmax_dtype = std::nullopt;
+  /// [heads]: the score of one more key, whose value is 0. May be absent.
+  Value sinks = {};
 };
 
 struct Attended {
@@ -29,6 +36,11 @@ struct Attended {
 /// Both may be absent. A query that sees no key gives zeros.
 Attended attention(const Value& query, const Value& keys, const Value& values, const Value& mask,
                    const Value& lengths, const Attention& how);
+
+/// A cache of `capacity` steps: the first `starts[b]` of each sequence of `past`, then those of
+/// `news`, then zeros. `starts` is int64, and must leave room for the news.
+Value continue_cache(const Value& past, const Value& news, const Value& starts,
+                     const Dim& capacity);
 
 /// A state of [batch, heads, key size, value size] takes in each step's key and value, and answers
 /// its query. It first shrinks by `exp(decay)`, and with `beta` it learns by the delta rule. Those

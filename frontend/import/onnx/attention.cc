@@ -14,14 +14,13 @@ Value by_head(const Value& x, const OpNode& n, const std::string& attribute) {
   require_rank(x, 3, "an input without a dim of heads");
   const int64_t heads = n.integer(attribute);
   if (heads < 1) fail<ShapeError>("{} must be positive", attribute);
-  return transpose(reshape(x, {x.dim(0), x.dim(1), heads, x.dim(2) / heads}), {0, 2, 1, 3});
+  return split_heads(x, heads);
 }
 
 /// The opposite of `by_head`, for a result that is laid out as `input` is.
 Value like_input(const Value& y, const Value& input) {
   if (input.rank() == 4) return cast(y, input.dtype());
-  return reshape(transpose(cast(y, input.dtype()), {0, 2, 1, 3}),
-                 {y.dim(0), y.dim(2), y.dim(1) * y.dim(3)});
+  return join_heads(cast(y, input.dtype()));
 }
 
 std::optional<int64_t> reach(const OpNode& n, const std::string& attribute) {

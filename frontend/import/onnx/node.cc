@@ -45,7 +45,8 @@ const std::map<std::string_view, Entry>& operators() {
   static const auto kTable = [] {
     std::map<std::string_view, Entry> table;
     for (const Entries& family :
-         {attention_operators(), control_operators(), grid_operators(), indexing_operators(),
+         {attention_operators(), control_operators(), fused_attention_operators(),
+          fused_norm_operators(), fused_operators(), grid_operators(), indexing_operators(),
           math_operators(), network_operators(), qlinear_operators(), quantized_operators(),
           recurrent_operators(), reduction_operators(), sampling_operators(), signal_operators(),
           tensor_operators()}) {

@@ -80,6 +80,9 @@ const std::map<std::string_view, Entry>& operators();
 // One file for each family.
 Entries attention_operators();
 Entries control_operators();
+Entries fused_attention_operators();
+Entries fused_norm_operators();
+Entries fused_operators();
 Entries grid_operators();
 Entries indexing_operators();
 Entries math_operators();

@@ -39,6 +39,7 @@ const std::map<std::string, Routine>& routines() {
       {"cinter_find_true", cinter_find_true},
       {"cinter_order_rows", cinter_order_rows},
       {"cinter_suppress_boxes", cinter_suppress_boxes},
+      {"cinter_determinant", cinter_determinant},
       {"cinter_order_sequences", cinter_order_sequences},
       {"cinter_solve_lower", cinter_solve_lower}};
   return kRoutines;

@@ -154,7 +154,7 @@ class Recorder:
         self._numbers = itertools.count()
         # The open sizes that values have shown, so that their text can stand for them in a shape.
         self._sizes: dict[str, _core.Dim] = {}
-        # For those that a run computes, a value and an axis, since a replay may name them otherwise.
+        # For computed ones, a value and an axis, since a replay may name them otherwise.
         self._computed: dict[str, tuple[int, int]] = {}
 
     def _number_of(self, value: Value) -> int:

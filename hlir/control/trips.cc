@@ -37,8 +37,8 @@ class Margins {
 
  private:
   std::optional<Index> whole(const Value& operand_of_test) {
-    const Value& x = behind_views(operand_of_test);
-    if (element_count(x) != 1) return std::nullopt;
+    const Value& source = behind_views(operand_of_test);
+    const Value& x = element_count(source) == 1 ? source : operand_of_test;
     if (const auto known = uniform_value(x)) {
       const double number = std::clamp<double>(known->real(), -kEndless, kEndless);
       return number == std::floor(number) ? std::optional<Index>(std::llround(number))

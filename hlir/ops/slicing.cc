@@ -91,7 +91,8 @@ Value crop(Value x, Margins& margins) {
     const Index both = start + cut(margins[d].after);
     if (!decide_at_most(both, x.dim(d)))
       fail<ShapeError>("cannot cut {} elements off axis {} of {}", both, d, x);
-    x = narrow(x, d, start, x.dim(d) - both);
+    x = narrow(x, d, start,
+               lang::is_computed(both) ? named_size(x.dim(d) - both) : x.dim(d) - both);
   }
   return x;
 }
@@ -202,7 +203,12 @@ Value pad(const Value& x, const Margins& margins, const Operand& value) {
   Margins added = margins;
   const Value inner = crop(x, added);
   Shape shape = inner.shape();
-  for (size_t d = 0; d < shape.size(); ++d) shape[d] = added[d].before + shape[d] + added[d].after;
+  for (size_t d = 0; d < shape.size(); ++d) {
+    shape[d] = added[d].before + shape[d] + added[d].after;
+    // Sums in every dim would multiply out into strides of hundreds of terms.
+    if (inner.shape()[d] != x.shape()[d] && lang::is_computed(added[d].before + added[d].after))
+      shape[d] = named_size(shape[d]);
+  }
   if (shape == inner.shape()) return inner;
   const Value background = value.number ? full(shape, value.number->cast(x.dtype()))
                                         : broadcast_to(reshape(value.value, {}), shape);

@@ -19,6 +19,7 @@ from pathlib import Path
 from statistics import median
 
 import report_int8
+import report_loops
 from runtimes import Case
 from workloads import WORKLOADS
 
@@ -242,6 +243,10 @@ def report_8_bits(rounds: int, seconds: float) -> None:
     publish("int8", table(report_int8.HEADER, rows))
 
 
+def report_onnx_loops(rounds: int, seconds: float) -> None:
+    publish("loops", table(report_loops.HEADER, list(report_loops.rows(rounds, seconds))))
+
+
 def main() -> None:
     parts = {
         "kernels": report_kernels,
@@ -250,6 +255,7 @@ def main() -> None:
         "ragged": report_ragged,
         "denormals": report_denormals,
         "int8": report_8_bits,
+        "loops": report_onnx_loops,
         "models": report_models,
     }
     parser = argparse.ArgumentParser(description=__doc__)

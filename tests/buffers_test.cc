@@ -91,6 +91,23 @@ TEST(BufferConformance, ModelsWithEqualNamesAndShapesShareNothing) {
   }
 }
 
+TEST(Buffers, OfComputedSizeMayBeTheCallersAndGrowOnlyOnce) {
+  NetBuilder b;
+  const Value found = b.nonzero(b.create_input(f32, {"n"}, "x"));
+  Context context(compile(b.build({{"y", b.sort(found, 0, false)}}), options()));
+  std::array<int64_t, 2> memory{};
+  Tensors outputs = {{"y", Tensor::view(i64, {2}, memory.data())}};
+  EXPECT_THAT([&] { context.run({{"x", floats({3}, {1, 2, 3})}}, outputs); },
+              throws<InputError>("output \"y\": the caller's buffer"));
+  context.run({{"x", floats({3}, {1, 0, 3})}}, outputs);
+  EXPECT_THAT(memory, testing::ElementsAre(2, 0));
+  const int64_t bytes = context.workspace_bytes();
+  context.run({{"x", floats({3}, {0, 5, 0})}}, outputs);
+  EXPECT_EQ(outputs.at("y").shape(), (Ints{1, 1}));
+  EXPECT_EQ(memory[0], 1);
+  EXPECT_EQ(context.workspace_bytes(), bytes);
+}
+
 TEST(Buffers, ThatDisagreeOnASizeOrOverlapAreRefused) {
   Context context(layer(Tensor(f32, {16, 32})));
   Tensors inputs = {{"x", Tensor(f32, {2, 16})}, {"z", Tensor(f32, {3, 32})}}, outputs;

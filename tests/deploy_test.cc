@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "cinter/c_api.h"
+#include "tests/support/onnx_writer.h"
 #include "tests/support/paddle_writer.h"
 
 namespace cinter::test {
@@ -161,6 +162,24 @@ TEST_F(CApi, TunesAModelAndLoadsTheFile) {
   cinter_model_free(model);
   const char* options[] = {option.c_str(), "precision=int8", nullptr};
   EXPECT_EQ(cinter_model_load(path.c_str(), options, &model), CINTER_OK) << cinter_last_error();
+}
+
+TEST_F(CApi, CancelsARun) {
+  OnnxWriter onnx, body(20, "body_");
+  onnx.output(onnx.op("Loop", {"", "", onnx.input("x", DType::f32, {"n", 2})}));
+  body.input("step", DType::i64, {});
+  body.output(body.input("go", DType::boolean, {}), "again");
+  body.output(body.op("Neg", {body.input("state", DType::f32, {1, 2})}), "next");
+  onnx.attach("Loop", "body", body);
+  cinter_model_free(model);
+  ASSERT_EQ(cinter_model_load(folder.write("endless.onnx", onnx.bytes()).c_str(), nullptr, &model),
+            CINTER_OK)
+      << cinter_last_error();
+  ASSERT_EQ(cinter_context_new(model, &context), CINTER_OK);
+  const std::jthread cancelling([&](const std::stop_token& stop) {
+    while (!stop.stop_requested()) cinter_context_cancel(context);
+  });
+  expect_failure(cinter_context_run(context, &x, 1), CINTER_CANCELLED, "cancelled");
 }
 
 TEST_F(CApi, ReportsEveryFailureAsAStatus) {

@@ -64,13 +64,16 @@ TEST_F(Memory, LevelsOffOverManyLengths) {
   }
 }
 
-TEST_F(Memory, LevelsOffOverLengthsThatEachNeedAVariant) {
+TEST_F(Memory, LevelsOffOverStepsThatEachNeedAVariant) {
   OnnxWriter onnx;
-  onnx.output(onnx.op("Tile", {onnx.input("x", f32, {2}), onnx.input("count", i64, {1})}));
+  const std::string zero = onnx.constant(Tensor(i64, {1}));
+  const std::string end = onnx.constant(Tensor::from({1}, Ints{2}));
+  onnx.output(
+      onnx.op("Slice", {onnx.input("x", f32, {2}), zero, end, zero, onnx.input("step", i64, {1})}));
   const Model model = onnx.load();
   const int steps = is_full_size() ? 2000 : 100;
   expect_to_level_off(steps, [&](int64_t n) {
-    model.run({{"x", Tensor(f32, {2})}, {"count", Tensor::from({1}, Ints{n})}});
+    model.run({{"x", Tensor(f32, {2})}, {"step", Tensor::from({1}, Ints{n})}});
   });
   EXPECT_EQ(model.compilations(), steps);
 }

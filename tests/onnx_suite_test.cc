@@ -23,6 +23,12 @@ const std::set<std::string> kDisputed = {"test_maxunpool_export_with_output_shap
                                          "test_resize_downsample_scales_cubic_align_corners",
                                          "test_resize_downsample_scales_linear_align_corners"};
 
+/// The stored outputs of these are one draw. test_random.py checks the distributions.
+bool is_drawn(const std::string& name) {
+  return name.starts_with("test_bernoulli") ||
+         (name.starts_with("test_training_dropout") && name.find("zero") == std::string::npos);
+}
+
 std::set<std::string> expected_refusals() {
   std::ifstream stream(fs::path(CINTER_SOURCE_DIR) / "tests/onnx_refusals.txt");
   std::set<std::string> names;
@@ -58,6 +64,10 @@ void run_node_test(const fs::path& folder) {
     const Tensor& got = outputs.at(model.output_names()[n]);
     const Tensor expected = stored("output_", n, got.dtype());
     EXPECT_EQ(got.dtype(), expected.dtype());
+    if (is_drawn(folder.filename())) {
+      EXPECT_EQ(got.shape(), expected.shape());
+      continue;
+    }
     // ONNX's own relative tolerance, or one step of bfloat16.
     EXPECT_TRUE(close(got, expected, 1e-5, got.dtype() == DType::bf16 ? 0x1p-7 : 1e-3))
         << "output " << n;

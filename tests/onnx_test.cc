@@ -297,13 +297,11 @@ TEST(OnnxConformance, AnIntegerInputPicksABranchWithOneVariantForEach) {
   EXPECT_TRUE(close(branch(model, -5), Reals{3}));
 }
 
-TEST(OnnxConformance, DataSelectsBetweenBranchesOfOneShape) {
-  const Model model = branching(kFloat, "Identity");
+TEST(OnnxConformance, DataPicksABranchInOneVariant) {
+  const Model model = branching(kFloat, "ReduceSum");
   EXPECT_TRUE(close(branch(model, 0.5F), Reals{-1, -2}));
-  EXPECT_TRUE(close(branch(model, -0.5F), Reals{1, 2}));
+  EXPECT_TRUE(close(branch(model, -0.5F), Reals{3}));
   EXPECT_EQ(model.compilations(), 1);
-  EXPECT_THAT([] { branching(kFloat, "ReduceSum"); },
-              throws<UnsupportedError>("data that decides between"));
 }
 
 TEST(OnnxConformance, ScanRunsItsBodyAlongAnyAxisInEitherDirection) {
@@ -403,11 +401,12 @@ TEST(Onnx, OneMessageListsAllThatIsMissing) {
   OnnxWriter onnx;
   const std::string x = onnx.input("x", kFloat, {1});
   onnx.output(onnx.op(
-      "Cast", {onnx.op("Relu", {onnx.op("Unique", {onnx.op("NonZero", {x})})}, {{"tilt", 1}})},
+      "Cast",
+      {onnx.op("Relu", {onnx.op("StringSplit", {onnx.op("ImageDecoder", {x})})}, {{"tilt", 1}})},
       {{"to", 8}}));
   File file(onnx);
-  file.node("NonZero").set_name("first");
-  for (const char* part : {"the op NonZero, in node \"first\"", "the op Unique",
+  file.node("ImageDecoder").set_name("first");
+  for (const char* part : {"the op ImageDecoder, in node \"first\"", "the op StringSplit",
                            "the attribute \"tilt\" of Relu", "the dtype string"})
     EXPECT_THAT([&] { file.load(); }, throws<UnsupportedError>(part));
 }

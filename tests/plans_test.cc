@@ -151,9 +151,8 @@ struct Product {
     builder.places.place(ys, lang::Place{lang::Place::Kind::output, 0});
     builder.places.place(ws, w);
     builder.add_kernel("product", {apply(plan, site, builder.places)}, 2);
-    frontend::Lowered lowered{.module = std::move(builder).finish().module,
+    frontend::Lowered lowered{.module = std::move(builder).finish({ys.shape()}).module,
                               .signature = {.inputs = {"x"}, .results = {{"y", DType::f32, 2}}}};
-    lowered.module.output_shapes = {ys.shape()};
     frontend::declare_parameter({0, runtime::InputPart::values, DType::f32}, xs.shape(),
                                 lowered.module, lowered.signature);
     runtime::TensorCall call(frontend::link(generate(lowered, {target})));

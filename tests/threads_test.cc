@@ -39,22 +39,21 @@ struct Layer {
   Tensor expected = reference_product(inputs.at("x"), weight);
 };
 
-/// Repeats "x". Each count needs a variant of its own.
+/// Repeats "x" `count` times, and takes every `count`-th element. Each step needs a variant.
 struct Repeater {
   Repeater() {
     OnnxWriter onnx;
-    onnx.output(onnx.op("Tile", {onnx.input("x", f32, {2}), onnx.input("count", i64, {1})}));
+    const std::string all =
+        onnx.op("Tile", {onnx.input("x", f32, {2}), onnx.input("count", i64, {1})});
+    const std::string zero = onnx.constant(Tensor(i64, {1}));
+    onnx.output(onnx.op("Slice", {all, zero, onnx.op("Shape", {all}), zero, "count"}));
     path = folder.write("model.onnx", onnx.bytes());
   }
 
   static Tensors inputs(int64_t count) {
     return {{"x", floats({2}, {3, -4})}, {"count", Tensor::from({1}, Ints{count})}};
   }
-  static Reals expected(int64_t count) {
-    Reals all;
-    for (int64_t n = 0; n < count; ++n) append(all, Reals{3, -4});
-    return all;
-  }
+  static Reals expected(int64_t count) { return {3, count % 2 == 0 ? 3. : -4.}; }
 
   TemporaryFolder folder;
   std::filesystem::path path;
@@ -126,6 +125,31 @@ TEST(Threads, ShareTheVariantsOfAModelAndCompileEachOnce) {
     });
     EXPECT_EQ(model.compilations(), 4);
   }
+}
+
+TEST(Threads, CancelOnlyTheRunsThatTheyMean) {
+  NetBuilder b;
+  const auto is_positive = [&](const Values& x) {
+    return b.greater_than(x[0], b.fill_constant({}, 0.0F));
+  };
+  const auto lower = [&](const Values& x) { return Values{b.scale(x[0], 1, -1)}; };
+  const Value last = b.while_loop(is_positive, lower, {b.create_input(f32, {}, "x")})[0];
+  const Model model = compile(b.build({{"y", last}}));
+  Context endless(model), other(model);
+  std::atomic<bool> has_ended = false;
+  const std::jthread running([&] {
+    Tensors outputs;
+    EXPECT_THROW(endless.run({{"x", floats({}, {1e30})}}, outputs), CancelledError);
+    has_ended = true;
+  });
+  const std::jthread cancelling([&] {
+    while (!has_ended) endless.cancel();
+  });
+  Tensors outputs;
+  do {
+    other.run({{"x", floats({}, {1000.5})}}, outputs);
+    EXPECT_TRUE(close(outputs.at("y"), Reals{-0.5}));
+  } while (!has_ended);
 }
 
 TEST(Threads, AVariantThatIsEvictedGoesOnServingItsContext) {

@@ -117,7 +117,7 @@ Library make_library(const frontend::Lowered& lowered, Options options, const st
                 "runtime.a", "-o", "model.o"});
   Words localise = {"objcopy", "model.o"};
   for (const char* function :
-       {"create", "destroy", "plan", "run", "output_shape", "output_count"}) {
+       {"create", "destroy", "plan", "run", "cancel", "output_shape", "output_count"}) {
     localise.push_back(fmt::format("--keep-global-symbol={}_{}", name, function));
   }
   shop.run(localise);

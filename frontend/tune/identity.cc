@@ -4,6 +4,7 @@
 
 #include "backends/llvm/digest.h"
 #include "frontend/compile/pipeline.h"
+#include "hlir/graph/rewrite.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::frontend {
@@ -12,11 +13,14 @@ std::string identity_of(const Source& source) {
   if (!source.digest.empty()) return source.digest;
   // In no order, and without the few numbers that operators bring, since both may change.
   std::set<std::string> digests;
-  for (const hlir::NodePtr& node : trace(source, {}).graph.nodes()) {
-    const auto* constant = std::get_if<hlir::Constant>(&node->op);
-    if (constant != nullptr && is_float(constant->tensor.dtype()) && constant->tensor.rank() > 1)
-      digests.insert(backends::digest(runtime::bytes_of(constant->tensor)));
-  }
+  in_all_bodies(trace(source, {}).graph, [&](hlir::Graph graph) {
+    for (const hlir::NodePtr& node : graph.nodes()) {
+      const auto* constant = std::get_if<hlir::Constant>(&node->op);
+      if (constant != nullptr && is_float(constant->tensor.dtype()) && constant->tensor.rank() > 1)
+        digests.insert(backends::digest(runtime::bytes_of(constant->tensor)));
+    }
+    return graph;
+  });
   return backends::digest(join(digests));
 }
 

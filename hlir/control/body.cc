@@ -6,6 +6,33 @@
 #include "hlir/ops/elementwise.h"
 
 namespace cinter::hlir {
+namespace {
+
+using Nodes = std::unordered_set<const Node*>;
+
+/// The costly nodes of a loop's body that every iteration would compute alike, and what follows
+/// from them. They must not rely on its effects, nor fail a run that has no iteration.
+Nodes worth_hoisting(const Body& body, const Graph& graph) {
+  Nodes bound, hoisted;
+  for (const Value& x : graph.inputs) bound.insert(x.node().get());
+  for (const NodePtr& node : nodes_behind(graph.roots(), std::bind_front(&Body::is_outer, &body))) {
+    const Value x(node);
+    const auto reads = [&](const Nodes& nodes) {
+      return std::ranges::any_of(node->operands,
+                                 [&](const Value& y) { return nodes.contains(y.node().get()); });
+    };
+    if (reads(bound) || as<Check>(x) || region_of(x) ||
+        std::ranges::any_of(sizes_in(*node), lang::is_computed)) {
+      bound.insert(node.get());
+    } else if (reads(hoisted) || as<Named>(x) || as<Contraction>(x) || as<Reduce>(x) ||
+               as<Scan>(x) || as<Sort>(x)) {
+      hoisted.insert(node.get());
+    }
+  }
+  return hoisted;
+}
+
+}  // namespace
 
 Body::Visit::Visit(Level& level) : level(level) {
   Trace::current().levels().push_back(std::move(level));
@@ -19,13 +46,15 @@ Body::Visit::~Visit() {
 
 Graph Body::close(const Values& parameters, const Values& outputs, Captures& captures,
                   Indices& sizes) const {
+  Graph graph{parameters, transformed(outputs, [](const Value& x) { return Output{"result", x}; }),
+              level_.effects};
+  const auto hoisted = level_.counter ? worth_hoisting(*this, graph) : Nodes();
   // Weights stay visible, so that they are packed, and views stay views.
   const auto is_captured = [&](const Value& x) {
     if (as<Input>(x) != nullptr) return !contains(parameters, x);
-    return is_outer(x) && !x.node()->is_static && !as<Reindex>(x) && !as<Iota>(x);
+    return (is_outer(x) || hoisted.contains(x.node().get())) && !x.node()->is_static &&
+           !as<Reindex>(x) && !as<Iota>(x);
   };
-  Graph graph{parameters, transformed(outputs, [](const Value& x) { return Output{"result", x}; }),
-              level_.effects};
   std::unordered_map<Value, Value> inner;
   nodes_behind(graph.roots(), [&](const Value& x) {
     if (!is_captured(x) || inner.contains(x)) return inner.contains(x);

@@ -38,4 +38,7 @@ using LoopBody = std::function<Iteration(const Dim& counter, const Values& state
 /// the loop runs, and which dims change. A counted loop over states of fixed shapes becomes a scan.
 Values loop(const Iteration& first, const std::optional<Dim>& most, const LoopBody& body);
 
+/// The same for a model file, whose first iteration may change ranks, as when a sum starts as 0.
+Values file_loop(const Iteration& first, const std::optional<Dim>& most, const LoopBody& body);
+
 }  // namespace cinter::hlir

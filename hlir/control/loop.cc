@@ -5,12 +5,16 @@
 #include "hlir/control/forms.h"
 #include "hlir/graph/lineage.h"
 #include "hlir/graph/rewrite.h"
+#include "hlir/tracing/shape_arithmetic.h"
 
 namespace cinter::hlir {
 namespace {
 
 /// Each level of nesting multiplies the traces.
-constexpr int64_t kMaxTracedNodes = 5'000'000;
+constexpr int64_t kMaxTracedNodes = 5'000'000, kMaxTracedSizes = 20'000;
+
+/// So that no counter's formula overflows.
+constexpr int64_t kMaxStep = 1024;
 
 /// One tensor of a state.
 struct Part {
@@ -42,14 +46,31 @@ struct State {
   bool had_step = false;
 };
 
-std::optional<int64_t> step_between(const Value& state, const Value& next) {
+/// For a counter that takes a detour, as through floats. For a first guess it is taken to be small,
+/// which the next trace puts to the test.
+std::optional<int64_t> step_by_arithmetic(const Value& state, const Value& next, bool guesses) {
+  if (element_count(state) != 1) return std::nullopt;
+  ShapeArithmetic arithmetic;
+  if (guesses) arithmetic.bind(state, {lang::computed_size("small", kMaxStep)});
+  const auto before = indices_of(arithmetic.evaluate(state));
+  const auto after = before ? indices_of(arithmetic.evaluate(next)) : std::nullopt;
+  return after ? (after->at(0) - before->at(0)).constant() : std::nullopt;
+}
+
+std::optional<int64_t> step_between(const Value& state, const Value& next, bool guesses) {
   if (next == state) return 0;
-  const bool adds = is_map(next, ScalarOp::add);
-  if ((!adds && !is_map(next, ScalarOp::sub)) || !is_signed_integer(next.dtype()))
+  if (!is_tensor(state) || !is_tensor(next) || type_of(next) != type_of(state) ||
+      !is_signed_integer(next.dtype())) {
     return std::nullopt;
+  }
+  const bool adds = is_map(next, ScalarOp::add);
+  if (!adds && !is_map(next, ScalarOp::sub)) {
+    const auto step = step_by_arithmetic(state, next, guesses);
+    return step <= kMaxStep && step >= -kMaxStep ? step : std::nullopt;
+  }
   const size_t own = adds && operand(next, 1) == state ? 1 : 0;
   const auto amount = uniform_value(operand(next, 1 - own));
-  if (operand(next, own) != state || !amount || std::abs(amount->real()) > 1024)
+  if (operand(next, own) != state || !amount || std::abs(amount->real()) > kMaxStep)
     return std::nullopt;
   return adds ? amount->integer() : -amount->integer();
 }
@@ -63,8 +84,10 @@ class LoopTracer {
   }
 
   Values run() && {
-    for (const int64_t start = Node::next_serial();;) {
-      if (Node::next_serial() - start > kMaxTracedNodes)
+    Trace& current = Trace::current();
+    for (const int64_t nodes = Node::next_serial(), sizes = current.next_number();;) {
+      if (Node::next_serial() - nodes > kMaxTracedNodes ||
+          current.next_number() - sizes > kMaxTracedSizes)
         throw UnsupportedError("loops that are nested too deeply");
       Pass pass = trace();
       if (revise_steps(pass) || revise_trips(pass)) continue;
@@ -130,7 +153,7 @@ class LoopTracer {
     bool changed = false;
     for (size_t n = 0; n < states_.size(); ++n) {
       State& state = states_[n];
-      const auto step = step_between(pass.states[n], pass.result.states[n]);
+      const auto step = step_between(pass.states[n], pass.result.states[n], !state.had_step);
       if (step == state.step || (state.had_step && !state.step)) continue;
       state.step = std::exchange(state.had_step, true) ? std::nullopt : step;
       changed = true;
@@ -267,6 +290,21 @@ class LoopTracer {
 
 Values loop(const Iteration& first, const std::optional<Dim>& most, const LoopBody& body) {
   return LoopTracer(first, most, body).run();
+}
+
+Values file_loop(const Iteration& first, const std::optional<Dim>& most, const LoopBody& body) {
+  const auto first_apart = [&] {
+    return loop(
+        body(0, first.states), most ? std::optional(max(*most - 1, 0)) : std::nullopt,
+        [&](const Dim& counter, const Values& states) { return body(counter + 1, states); });
+  };
+  try {
+    return loop(first, most, body);
+  } catch (const RanksDiffer&) {
+    Value enters = size_value(most.value_or(1)) > 0;
+    if (first.condition) enters = enters & cast(first.condition, DType::boolean);
+    return file_branch(enters, first_apart, [&] { return first.states; });
+  }
 }
 
 }  // namespace cinter::hlir

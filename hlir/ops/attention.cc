@@ -78,8 +78,8 @@ Attended attention(const Value& query, const Value& keys, const Value& values, c
   const Value capped = how.softcap > 0 ? how.softcap * tanh(scaled / how.softcap) : scaled;
   const Value masked = within_reach(mask ? with_mask(capped, mask) : capped, lengths, how);
   const DType dtype = masked.dtype();
-  const Value weights =
-      cast(weights_of(cast(masked, how.softmax_dtype.value_or(dtype)), how.sinks), dtype);
+  const Value scores = how.change_scores(cast(masked, how.softmax_dtype.value_or(dtype)));
+  const Value weights = cast(how.change_weights(weights_of(scores, how.sinks)), dtype);
   return {
       contract(weights, "bhqk", cast(for_each_query_head(values, query), dtype), "bhkd", "bhqd"),
       {scaled, capped, masked, weights}};

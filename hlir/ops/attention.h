@@ -23,6 +23,9 @@ struct Attention {
   std::optional<DType> softmax_dtype = std::nullopt;
   /// [heads]: the score of one more key, whose value is 0. May be absent.
   Value sinks = {};
+  /// A model's own changes to what goes into the softmax, and to what comes out.
+  std::function<Value(const Value&)> change_scores = std::identity(),
+                                     change_weights = std::identity();
 };
 
 struct Attended {

@@ -132,8 +132,14 @@ Value with_rows_of(const Value& x, const Value& like) {
 }
 
 Value reshape(const Value& x, const Shape& shape) {
-  if (!decide_equal(element_count(x), lang::product(shape))) {
-    fail<ShapeError>("cannot reshape {} to {}: the element counts differ", x, text_of(shape));
+  const Dim count = element_count(x), wanted = lang::product(shape);
+  const auto complaint = [&] {
+    return fmt::format("cannot reshape {} to {}: the element counts differ", x, text_of(shape));
+  };
+  if (lang::is_computed(wanted - count)) {
+    require_between(wanted - count, 0, 0, complaint() + " by {}");
+  } else if (!decide_equal(count, wanted)) {
+    throw ShapeError(complaint());
   }
   // Dims that both shapes start or end with stay out of the arithmetic.
   const Shape& from = x.shape();
@@ -156,11 +162,16 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   const auto refuse = [&](std::string_view reason) {
     fail<ShapeError>("cannot reshape {} to {}: {}", x, text_of(target), reason);
   };
+  const auto require_at_most = [&](const Index& a, const Index& b, const char* reason) {
+    if (lang::is_computed(b - a))
+      return require_between(min(b - a, 0), 0, 0, fmt::format("cannot reshape {}: {}", x, reason));
+    if (!decide_at_most(a, b)) refuse(reason);
+  };
   Shape shape;
   Indices is_rest;
   for (const Index& entry : target) {
     const size_t d = shape.size();
-    if (!decide_at_most(-1, entry)) refuse("a size is below -1");
+    require_at_most(-1, entry, "a size is below -1");
     is_rest.push_back(is_below(entry, 0));
     Dim dim = entry + 2 * is_rest.back();  // The rest counts as 1 for now.
     if (zero_copies && (d >= x.shape().size() || entry != x.shape()[d])) {
@@ -176,11 +187,11 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
     shape.push_back(lang::is_computed(dim) && dim != entry ? named_size(dim) : dim);
   }
   const Index rests = std::accumulate(is_rest.begin(), is_rest.end(), Index(0));
-  if (!decide_at_most(rests, 1)) refuse("only one size may be -1");
+  require_at_most(rests, 1, "only one size may be -1");
   if (rests == 0) return shape;
   const Dim others = lang::product(shape);
-  if (others == 0 || (!rests.constant() && !decide_at_most(rests, others)))
-    refuse("-1 is ambiguous beside a size of 0");
+  if (others == 0 || !rests.constant())
+    require_at_most(others == 0 ? 1 : rests, others, "-1 is ambiguous beside a size of 0");
   const Dim rest = element_count(x) / others;
   for (size_t d = 0; d < shape.size(); ++d) {
     shape[d] = shape[d] + is_rest[d] * (rest - 1);

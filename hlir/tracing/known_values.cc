@@ -7,7 +7,6 @@
 #include "hlir/tracing/computed_sizes.h"
 #include "hlir/tracing/shape_arithmetic.h"
 #include "lang/loops/module.h"
-#include "runtime/tensor/memory.h"
 
 namespace cinter::hlir {
 namespace {
@@ -111,8 +110,7 @@ Indices computed_indices(const Value& x) { return computed(x, std::identity()); 
 
 Indices computed_sizes(const Value& x) {
   return computed(x, [](const Index& element) {
-    require_between(element, 0, runtime::kMaxBytes,
-                    "the size {} is negative or over the size limit of 1 TiB");
+    require_between(element, 0, kEndless, "the size {} is negative");
     return named_size(element);
   });
 }

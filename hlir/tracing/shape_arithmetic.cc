@@ -1,5 +1,7 @@
 #include "hlir/tracing/shape_arithmetic.h"
 
+#include <cmath>
+
 #include "hlir/reference/interpreter.h"
 #include "hlir/tracing/trace.h"
 
@@ -7,6 +9,9 @@ namespace cinter::hlir {
 namespace {
 
 using Operands = std::vector<SymbolicTensor>;
+
+/// Up to here, no integer is rounded on its way into or through a float32.
+constexpr int64_t kLargestExact = (1 << 24) - 1;
 
 SymbolicTensor known(const Indices& indices) {
   return transformed(indices, [](const Index& index) { return Element{index}; });
@@ -76,6 +81,7 @@ std::optional<Index> differ(const Index& a, const Index& b) {
 
 std::optional<Index> converted(const Index& a, DType to) {
   if (to == DType::boolean) return differ(a, 0);
+  if (is_float(to)) return a;
   if (a.constant()) return Scalar(lang::offset_of(a)).cast(to).integer();
   // A model that keeps a size in 32 bits does not expect it to wrap.
   if (to == DType::i32 && (lang::is_computed(a) || decide_at_most(a, INT32_MAX))) return a;
@@ -134,6 +140,26 @@ SymbolicTensor reduce(const Value& x, const SymbolicTensor& elements) {
   return {{total}};
 }
 
+/// Whether a float is a whole number if its operands are. Exporters count in floats too.
+bool stays_whole(const Value& x) {
+  if (x.dtype() != DType::f32 && x.dtype() != DType::f64) return false;
+  if (const auto* op = as<Constant>(x)) {
+    for (int64_t n = 0; n < op->tensor.size(); ++n) {
+      const double number = op->tensor.at(n).real();
+      if (number != std::floor(number) || std::abs(number) > kLargestExact) return false;
+    }
+    return true;
+  }
+  using enum ScalarOp;
+  return as<Reindex>(x) || as<Concat>(x) ||
+         (as<Map>(x) && contains(std::array{cast, add, sub, mul, neg, min, max}, as<Map>(x)->op));
+}
+
+bool is_exact(const Element& element) {
+  return element.index && is_at_most(lang::upper_bound(*element.index), kLargestExact) == 1 &&
+         is_at_most(lang::upper_bound(-*element.index), kLargestExact) == 1;
+}
+
 /// Empty if nothing is known.
 SymbolicTensor compute(const Value& x, const Operands& operands) {
   if (const auto* op = as<Iota>(x)) return iota(op->map);
@@ -162,6 +188,7 @@ void ShapeArithmetic::bind(const Value& x, const Indices& elements) { known_[x] 
 
 /// With a stack of its own, since a chain of shape arithmetic may be of any length.
 std::optional<SymbolicTensor> ShapeArithmetic::evaluate(const Value& root) {
+  if (is_float(root.dtype())) return std::nullopt;
   for (Values pending = {root}; !pending.empty();) {
     const Value x = pending.back();
     if (const Value needed = known_.contains(x) ? Value() : settle(x)) {
@@ -175,8 +202,8 @@ std::optional<SymbolicTensor> ShapeArithmetic::evaluate(const Value& root) {
 
 /// Records what is known of `x`, or else returns a value that has to be settled first.
 Value ShapeArithmetic::settle(const Value& x) {
-  if (is_float(x.dtype()) || !constant_shape(x.shape()) ||
-      element_count(x).constant() > kMaxElements) {
+  if (!constant_shape(x.shape()) || element_count(x).constant() > kMaxElements ||
+      (is_float(x.dtype()) && !stays_whole(x))) {
     known_[x] = std::nullopt;
     return {};
   }
@@ -187,7 +214,8 @@ Value ShapeArithmetic::settle(const Value& x) {
       // Each further node could double an intricate index.
       if (element.index ? is_intricate({*element.index}) : !element.source) element = {{}, x, n};
     }
-    known_[x] = std::move(elements);
+    const bool is_sound = !is_float(x.dtype()) || std::ranges::all_of(elements, is_exact);
+    known_[x] = is_sound ? std::optional(std::move(elements)) : std::nullopt;
     return Value();
   };
   if (const auto* op = as<Named>(x)) {

@@ -66,7 +66,8 @@ struct Frame {
 using PlanFunction = int64_t (*)(Frame*);
 using RunFunction = void (*)(Frame*);
 
-inline constexpr char kCancelled[] = "the run was cancelled";
+/// The `Frame::failure` of a run that was cancelled.
+extern const char* const kCancelled;
 
 constexpr int64_t kMaxThreads = 256;
 

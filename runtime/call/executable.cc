@@ -196,7 +196,7 @@ void TensorCall::run(std::span<Tensor* const> outputs, int64_t seed) {
   frame.seed = seed;
   if (const auto check = run_paced(*executable_, invocation_)) {
     if (refusal_) std::rethrow_exception(std::exchange(refusal_, nullptr));
-    if (frame.failure == static_cast<const char*>(kCancelled)) throw CancelledError(kCancelled);
+    if (frame.failure == kCancelled) throw CancelledError(kCancelled);
     if (frame.failure != nullptr) throw Error(frame.failure);
     throw InputError(fault_message(signature.checks.at(*check), frame.fault_value));
   }

@@ -14,6 +14,8 @@ void stop(Frame* frame, const char* reason) {
 
 }  // namespace
 
+const char* const kCancelled = "the run was cancelled";
+
 void cinter_grow(Frame* frame, Block* block, int64_t bytes, int64_t keeps) {
   // Half as much again, so that a state which grows by a row at a time is copied only a few times.
   const int64_t capacity = std::max(bytes, block->capacity + block->capacity / 2);

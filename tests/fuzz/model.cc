@@ -2,6 +2,7 @@
 
 #include "frontend/compile/source.h"
 #include "hlir/reference/interpreter.h"
+#include "hlir/tracing/computed_sizes.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::fuzz {
@@ -36,13 +37,12 @@ void unless_refused(const std::function<void()>& step) {
 void trace(const frontend::Source& source, const Tensors& sample) {
   hlir::Trace trace(sample);
   const hlir::Trace::Scope scope(trace);
-  hlir::Graph graph{{}, source.trace()};
-  graph.inputs = trace.inputs();
+  const hlir::Graph graph = hlir::graph_of(source.trace());
   verify(graph);
   if (sample.size() != source.inputs.size()) return;
   hlir::Interpreter interpreter(kAllowance);
   interpreter.bind(graph, sample);
-  interpreter.evaluate(graph.output_values());
+  interpreter.run(graph);
 }
 
 }  // namespace

@@ -100,3 +100,42 @@ def test_misuse_raises():
         bool(x > 0)
     with pytest.raises(ZeroDivisionError):
         b.scan([x], [], lambda rows, states: 1 / 0)
+
+
+def test_control_flow_is_built_from_plain_functions_and_pickles():
+    b = cinter.NetBuilder()
+    x = b.create_input("float32", ["n"], "x")
+
+    def body(kept, steps):
+        smaller = b.gather(kept, b.reshape(b.nonzero(kept < b.reduce_max(kept)), [-1]))
+        return smaller + b.fill_constant(smaller.shape, 1.0, "float32"), steps + 1
+
+    start = b.constant(np.int64(0))
+    kept, steps = b.while_loop(lambda kept, _: b.reduce_sum(kept) > 4, body, [x, start])
+    y = b.cond(steps > 1, lambda: kept, lambda: b.concat([kept, x]))
+    program = b.build({"y": y, "steps": steps})
+    for model in program.compile(), pickle.loads(pickle.dumps(program)).compile():
+        for given, expected, count in ([1, 9, 0, 3], [3], 3), ([1, 5], [2, 1, 5], 1), ([], [], 0):
+            got = model.run({"x": np.float32(given)})
+            assert (got["y"].tolist(), got["steps"]) == (expected, count)
+
+
+def test_control_flow_refuses_what_does_not_fit():
+    b = cinter.NetBuilder()
+    x = b.create_input("float32", [2], "x")
+    test = b.reduce_sum(x) > 0
+    leaked = []
+    with pytest.raises(cinter.ShapeError, match="must be a boolean"):
+        b.cond(x, lambda: x, lambda: x)
+    with pytest.raises(cinter.ShapeError, match="one element"):
+        b.cond(x > 0, lambda: x, lambda: x)
+    with pytest.raises(cinter.ShapeError, match="ranks 1 and 2"):
+        b.cond(test, lambda: x, lambda: b.reshape(x, [1, 2]))
+    with pytest.raises(cinter.ShapeError, match="returns 2 values, not 1"):
+        b.while_loop(lambda _: test, lambda v: [v, v], [x])
+    with pytest.raises(ZeroDivisionError):
+        b.while_loop(lambda _: test, lambda _: 1 / 0, [x])
+    b.while_loop(lambda _: test, lambda v: leaked.append(v * 2) or leaked[-1], [x])
+    with pytest.raises(cinter.ShapeError, match="does not belong"):
+        b.build({"y": leaked[-1]})
+    assert b.build({"y": -x}).compile().run({"x": [1, 2]})["y"].tolist() == [-1, -2]

@@ -6,6 +6,7 @@ import re
 import cinter
 import numpy as np
 import pytest
+from graphs import parse
 from support import (
     assert_close,
     command,
@@ -231,3 +232,60 @@ def test_a_library_in_int8_gives_the_results_of_a_run(tmp_path):
     assert Exported(model, tmp_path, "--precision", "int8").call("run", 3, x, y) == ""
     np.testing.assert_array_equal(y, cinter.load(model, precision="int8").run({"x": x})["y"])
     assert 1e-3 < np.abs(y - x @ weights["w"]).max() < 0.3
+
+
+def test_an_output_of_computed_size_is_the_librarys_memory(tmp_path):
+    (tmp_path / "m.onnx").write_bytes(
+        parse("""(float[n] x) => (float[] kept, float[] y) {
+        keep = Greater(x, half)  kept = Compress(x, keep)
+        y = Loop(, yes, x) <body = b (int64 t, bool c, float[] p) => (bool d, float[] q) {
+          q = Mul(p, half)  top = ReduceMax<keepdims = 0>(q)  d = Greater(top, half) }> }""")
+    )
+    command("export", tmp_path / "m.onnx", "--name", "net", "--output-dir", tmp_path)
+    (tmp_path / "main.c").write_text("""
+        #include <math.h>
+        #include <signal.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        #include "net.h"
+        static net_context* net;
+        static void stop(int number) { signal(number, stop); net_cancel(net); alarm(1); }
+        int main(void) {
+          float x[3] = {4, 0, 2}, y[3], *kept;
+          if (net_create(&net, 1) || !net_run(net, 3, x, NULL, y)) return 1;
+          x[1] = INFINITY;
+          stop(SIGALRM);
+          puts(net_run(net, 3, x, &kept, y));
+          x[1] = 0;
+          if (net_run(net, 3, x, &kept, y)) return 2;
+          printf("%d %g %g %g", (int)net_output_count(net, 0), kept[0], kept[1], y[2]);
+          net_destroy(net);
+          return 0;
+        }""")
+    run(*STRICT_C, "main.c", "libnet.a", "-fopenmp", "-lm", cwd=tmp_path)
+    assert run(tmp_path / "a.out").stdout == "the run was cancelled\n2 4 2 0.25"
+
+
+def test_a_shape_that_is_given_stays_fixed(tmp_path):
+    inputs = {"x": ("float32", [6]), "shape": ("int64", [2])}
+    model = write_model(tmp_path / "m.onnx", [("Reshape", ["x", "shape"], "y")], inputs, ["y"])
+    np.save(tmp_path / "shape.npy", [2, 3])
+    x, y = normal(2, 6)
+    assert (
+        Exported(model, tmp_path, "--input", f"shape={tmp_path}/shape.npy").call("run", x, y) == ""
+    )
+    assert_close(y, x)
+    free, pointer = Exported(model, tmp_path, name="free"), np.zeros(1, np.intp)
+    assert free.call("run", x, np.array([-1, 2]), pointer) == ""
+    assert free.function("output_shape", ctypes.POINTER(ctypes.c_int64))(free.context, 0)[0] == 3
+    assert ctypes.string_at(int(pointer[0]), x.nbytes) == x.tobytes()
+
+
+def test_a_library_with_a_seed_draws_as_a_model_does(tmp_path):
+    inputs = {"x": ("float32", [9])}
+    path = write_model(tmp_path / "m.onnx", [("RandomUniformLike", ["x"], "y")], inputs, ["y"])
+    net, model = Exported(path, tmp_path, "--seed", 4), cinter.load(path, seed=4)
+    x, y = normal(2, 9)
+    for _ in range(2):
+        assert net.call("run", x, y) == ""
+        np.testing.assert_array_equal(y, model.run({"x": x})["y"])

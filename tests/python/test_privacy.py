@@ -16,6 +16,7 @@ BRANCHES = """y = If(test) <then_branch = a () => (float[] t) { t = Neg(x) },
                             else_branch = b () => (float[] e) { e = ReduceMax<keepdims = 0>(x) }>"""
 TOTAL = "up = Ceil(v)  total = ReduceSum<keepdims = 0>(up)"
 SIZES = f"{TOTAL}  whole = Cast<to = 7>(total)  n = Unsqueeze(whole, zeros)"
+AXIS = f"{SIZES}  y = ReduceSum<keepdims = 0>(x, n)"
 WEIGHTS = {"zero": f32(0), "one": f32(1), "zeros": [0], "ten": 10, "million": f32(1e6)}
 
 # The nodes, the marked input v, the result, and whether the variant may be stored.
@@ -52,7 +53,7 @@ KINDS = {
         "n = Size(x)  start = Neg(v)  y = Range(start, n, v)",
         WHOLE,
         [-WHOLE, 0],
-        False,
+        True,
     ),
     "branch on a counter": (f"test = Greater(v, ten)  {BRANCHES}", WHOLE, -X, True),
     "branch on a negative": (f"test = Greater(v, ten)  {BRANCHES}", -WHOLE, X.max(), True),
@@ -61,7 +62,7 @@ KINDS = {
         "end = Add(v, ten)  y = Slice(table, v, end)",
         [PLACE],
         TABLE[PLACE:][:10],
-        False,
+        True,
     ),
     "step of a slice": (
         "n = Shape(table)  y = Slice(table, zeros, n, zeros, v)",
@@ -115,9 +116,8 @@ def test_no_marked_value_reaches_the_cache(kind, folder):
     data = model_of(nodes, v, has_default=kind == "default")
     for is_first in True, False:
         model = cinter.load(data)
-        before = model.compilations
         assert_close(model.run({"x": X, "v": v})["y"], np.asarray(expected))
-        assert model.compilations - before == (is_first or not is_stored)
+        assert model.compilations == (is_first or not is_stored)
     stored = contents(folder)
     assert [mark for mark in spellings(X, v) if mark in stored] == []
 
@@ -128,13 +128,13 @@ def test_the_search_finds_a_value_that_the_model_holds(folder):
     assert any(mark in contents(folder) for mark in spellings(REAL))
 
 
-def test_data_that_gives_the_same_sizes_leaves_the_same_cache(folder, tmp_path):
+def test_data_that_gives_the_same_axis_leaves_the_same_cache(folder, tmp_path):
     """Not even a digest of the data is there."""
     path = tmp_path / "model.onnx"
-    path.write_bytes(model_of(KINDS["length from floats"][0], f32([0, 0])))
+    path.write_bytes(model_of(AXIS, f32([0, 0])))
     np.save(tmp_path / "x.npy", X)
     left = []
-    for v in [REAL, OTHER], [4.5, -0.25]:
+    for v in [REAL, OTHER - 2], [2.5, -0.25]:
         np.save(tmp_path / "v.npy", f32(v))
         command("run", path, "--input", "x=x.npy", "--input", "v=v.npy", cwd=tmp_path)
         left.append({entry.name: entry.read_bytes() for entry in folder.iterdir()})
@@ -143,13 +143,13 @@ def test_data_that_gives_the_same_sizes_leaves_the_same_cache(folder, tmp_path):
     assert any(b"\x7fELF" in entry for entry in left[0].values()), "no code was stored"
 
 
-def test_a_variant_serves_all_data_that_gives_its_sizes():
-    model = cinter.load(model_of(KINDS["length from floats"][0], f32([0, 0])))
-    for v, length, compilations in (
-        ([1.5, 2.5], 5, 1),
-        ([4.1, 0], 5, 1),
+def test_a_variant_serves_all_data_that_gives_its_axis():
+    model = cinter.load(model_of(AXIS, f32([0, 0])))
+    for v, axis, compilations in (
+        ([1.5, 0.5], 3, 1),
+        ([2.1, 0], 3, 1),
         ([1, 1], 2, 2),
-        ([0, 5], 5, 2),
+        ([0, 3], 3, 2),
     ):
-        assert_close(model.run({"x": X, "v": f32(v)})["y"], np.arange(length))
+        assert_close(model.run({"x": X, "v": f32(v)})["y"], X.sum(axis))
         assert model.compilations == compilations

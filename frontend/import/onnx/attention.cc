@@ -88,6 +88,22 @@ Value import_rotary_embedding(const OpNode& n) {
       n.input(0));
 }
 
+Value import_flex_attention(const OpNode& n) {
+  const auto change_by = [&](const char* graph) {
+    return [&n, graph](const Value& x) {
+      const Values changed = n.has(graph) ? n.trace(graph, {x}) : Values{x};
+      if (changed.size() != 1) fail<ShapeError>("{} must return one tensor", graph);
+      return conform(changed[0], x.shape(), graph);
+    };
+  };
+  for (const size_t k : {0, 1, 2}) require_rank(n.input(k), 4, "an input");
+  Attention how{.change_scores = change_by("score_mod"), .change_weights = change_by("prob_mod")};
+  if (n.has("scale")) how.scale = n.real("scale");
+  if (n.has("softmax_precision")) how.softmax_dtype = n.dtype("softmax_precision", DType::f32);
+  return cast(attention(n.input(0), n.input(1), n.input(2), {}, {}, how).output,
+              n.input(0).dtype());
+}
+
 }  // namespace
 
 Entries attention_operators() {
@@ -96,6 +112,8 @@ Entries attention_operators() {
        "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
        "right_window_size scale softcap softmax_precision",
        import_attention},
+      {"ai.onnx.preview.FlexAttention", "prob_mod scale score_mod softmax_precision",
+       import_flex_attention},
       {"LinearAttention", "chunk_size kv_num_heads q_num_heads scale update_rule",
        import_linear_attention},
       {"RotaryEmbedding", "interleaved num_heads rotary_embedding_dim", import_rotary_embedding},

@@ -19,7 +19,7 @@ Values collecting_loop(Iteration first, const std::optional<Dim>& most, size_t l
                        const LoopBody& body) {
   const size_t count = first.states.size();
   first.states.resize(count + lists, list_of({}));
-  return loop(first, most, [&](const Dim& counter, const Values& states) {
+  return file_loop(first, most, [&](const Dim& counter, const Values& states) {
     Iteration next = body(counter, {states.begin(), states.end() - static_cast<ptrdiff_t>(lists)});
     for (size_t k = count; k < states.size(); ++k)
       next.states[k] = list_append(states[k], next.states[k]);

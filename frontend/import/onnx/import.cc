@@ -35,6 +35,18 @@ int64_t opset_in(const formats::OnnxOpsets& opsets, int64_t fallback) {
   return opsets.contains("") ? opsets.at("") : fallback;
 }
 
+/// Whether it is older than the oldest opset, but has only operators that meant the same before.
+bool is_timeless(const OnnxModel& model) {
+  constexpr std::string_view kUnchanged =
+      "Constant Conv ConvTranspose DepthToSpace Flatten Gather GlobalAveragePool GlobalMaxPool "
+      "Identity LogSoftmax LRN MatMul MaxPool Not Shape Slice Softmax Softplus Softsign Squeeze "
+      "Transpose Unsqueeze";
+  return opset_in(model.opsets, kNewestOpset) < kOldestOpset &&
+         std::ranges::all_of(
+             model.graph.nodes,
+             [&](const OnnxNode& node) { return frontend::has_word(kUnchanged, full_name(node)); });
+}
+
 /// Finds what is missing without tracing, which would stop at the first unknown shape. It also
 /// bounds the trace, since functions may call themselves, or each call two more.
 class GapFinder {
@@ -47,7 +59,7 @@ class GapFinder {
       if (input.is_container)
         gaps_.add(fmt::format("input \"{}\": a sequence, map or optional", input.name));
     }
-    check(model_.opsets);
+    if (!is_timeless(model_)) check(model_.opsets);
     visit(model_.graph, 0);
     return std::move(gaps_);
   }

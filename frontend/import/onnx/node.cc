@@ -37,12 +37,16 @@ std::optional<Ints> OpNode::axes(const std::string& attribute, size_t input, int
 const std::map<std::string_view, Entry>& operators() {
   static const auto kTable = [] {
     std::map<std::string_view, Entry> table;
-    for (const Entries& family :
-         {attention_operators(), control_operators(), fused_attention_operators(),
-          fused_norm_operators(), fused_operators(), grid_operators(), indexing_operators(),
-          math_operators(), network_operators(), qlinear_operators(), quantized_operators(),
-          recurrent_operators(), reduction_operators(), sampling_operators(), signal_operators(),
-          tensor_operators(), list_operators(), random_operators(), selection_operators()}) {
+    for (const Entries& family : {attention_operators(),  control_operators(),
+                                  feature_operators(),    fused_attention_operators(),
+                                  fused_norm_operators(), fused_operators(),
+                                  grid_operators(),       indexing_operators(),
+                                  math_operators(),       network_operators(),
+                                  qlinear_operators(),    quantized_operators(),
+                                  recurrent_operators(),  reduction_operators(),
+                                  sampling_operators(),   signal_operators(),
+                                  tensor_operators(),     list_operators(),
+                                  random_operators(),     selection_operators()}) {
       for (const Entry& entry : family) table.emplace(entry.op, entry);
     }
     return table;

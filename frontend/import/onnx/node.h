@@ -82,6 +82,7 @@ const std::map<std::string_view, Entry>& operators();
 // One file for each family.
 Entries attention_operators();
 Entries control_operators();
+Entries feature_operators();
 Entries fused_attention_operators();
 Entries fused_norm_operators();
 Entries fused_operators();

@@ -127,11 +127,11 @@ TEST(PaddleFiles, DamagedJsonIsAnError) {
   EXPECT_THAT(with(Pir()
                        .input(1, "x", "2")
                        .op("1.relu", {1, 1, 1}, 2)
-                       .op("1.while", {2}, 3)
+                       .op("1.mystery", {2}, 3)
                        .fetch(3, "y")
                        .str()),
               testing::ThrowsMessage<UnsupportedError>(
-                  AllOf(HasSubstr("the op while"), HasSubstr("the input 2 of relu"))));
+                  AllOf(HasSubstr("the op mystery"), HasSubstr("the input 2 of relu"))));
 }
 
 TEST(PaddleFiles, ParametersMustFitTheProgramExactly) {

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 namespace wire = paddle_wire;
 
-constexpr int kDenseTensor = 7;
+constexpr int kDenseTensor = 7, kTensorArray = 13;
 
 /// Paddle's numbers for the kinds of attribute.
 // clang-format off
@@ -58,6 +58,11 @@ Attribute convert(const wire::Attribute& source) {
   }
 }
 
+bool is_body(const wire::Op& op, const wire::Attribute& attribute) {
+  return attribute.type() == kBlock && attribute.name() == "sub_block" &&
+         (op.type() == "while" || op.type() == "conditional_block");
+}
+
 PaddleOp convert(const wire::Op& source) {
   PaddleOp op{source.type()};
   for (const auto& slot : source.inputs()) append(op.inputs[slot.name()], slot.variables());
@@ -67,7 +72,7 @@ PaddleOp convert(const wire::Op& source) {
       op.inputs[each.name()] = {each.variable()};
     } else if (each.type() == kVariables) {
       append(op.inputs[each.name()], each.variables());
-    } else {
+    } else if (!is_body(source, each)) {
       op.attributes.set(each.name(), convert(each));
     }
   }
@@ -85,6 +90,90 @@ TensorInfo describe(const wire::Variable& variable) {
     rethrow_in(fmt::format("variable \"{}\"", variable.name()));
   }
 }
+
+/// Reads blocks into a tree, and spells out what the declarations of variables imply.
+class BlockReader {
+ public:
+  BlockReader(const wire::Program& program, PaddleModel& model)
+      : program_(program), model_(model) {}
+
+  PaddleBlock read(int number) {
+    if (number < 0 || number >= program_.blocks_size())
+      fail<FileError>("it is damaged: there is no block {}", number);
+    if (!used_.insert(number).second)
+      fail<FileError>("it is damaged: block {} contains itself, or belongs to two ops", number);
+    require_shallow_block(static_cast<int>(scopes_.size()));
+    const wire::Block& source = program_.blocks(number);
+    require_few_nodes(nodes_ += source.ops_size());
+    PaddleBlock block;
+    scopes_.emplace_back();
+    for (const wire::Variable& variable : source.variables()) declare(variable, number, block);
+    for (const wire::Op& op : source.ops()) block.push_back(read(op));
+    scopes_.pop_back();
+    return block;
+  }
+
+ private:
+  struct Declared {
+    std::string name;
+    bool is_array;
+  };
+
+  Declared find(const std::string& name) const {
+    for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
+      if (const auto found = scope->find(name); found != scope->end()) return found->second;
+    }
+    return {name, false};
+  }
+
+  void declare(const wire::Variable& variable, int number, PaddleBlock& block) {
+    std::string name = variable.name();
+    // A block's own variable hides any other of its name, but parameters belong to all blocks.
+    if (!names_.insert(name).second && number != 0 && !variable.persistable())
+      name += fmt::format("@{}", number);
+    const bool is_array = variable.type().kind() == kTensorArray;
+    scopes_.back()[variable.name()] = {name, is_array};
+    if (is_array) block.push_back({"create_array", {}, {{"Out", {name}}}});
+    const auto& dims = variable.type().dense().tensor().dims();
+    if (dims.size() == 1 && dims[0] == 1) model_.unit_vectors.insert(name);
+    if (variable.persistable() && variable.type().kind() == kDenseTensor)
+      model_.declared_parameters.emplace(name, describe(variable));
+  }
+
+  bool holds_array(const PaddleOp::Slots& slots, const std::string& slot) const {
+    return slots.contains(slot) && slots.at(slot).size() == 1 && find(slots.at(slot)[0]).is_array;
+  }
+
+  PaddleOp read(const wire::Op& source) {
+    PaddleOp op = convert(source);
+    if (op.type == "write_to_array") op.inputs["Array"] = op.outputs["Out"];
+    if (op.type == "slice" && holds_array(op.inputs, "Input"))
+      op.type = holds_array(op.outputs, "Out") ? "slice_array" : "slice_array_dense";
+    for (PaddleOp::Slots* slots : {&op.inputs, &op.outputs}) {
+      for (auto& [slot, names] : *slots) {
+        for (std::string& name : names) name = find(name).name;
+      }
+    }
+    if (op.type != "while" && op.type != "conditional_block") return op;
+    for (const wire::Attribute& each : source.attributes()) {
+      if (is_body(source, each)) op.blocks.push_back(read(each.block()));
+    }
+    if (op.blocks.size() != 1) fail<FileError>("it is damaged: a {} needs one block", op.type);
+    if (op.type != "while") op.blocks.emplace_back();
+    // These only sum up the block.
+    op.inputs.erase(op.type == "while" ? "X" : "Input");
+    op.outputs.clear();
+    return op;
+  }
+
+  const wire::Program& program_;
+  PaddleModel& model_;
+  /// By the names in the file, for the block that is being read and those around it.
+  std::vector<std::map<std::string, Declared>> scopes_;
+  std::set<std::string> names_;
+  std::set<int> used_;
+  int64_t nodes_ = 0;
+};
 
 const std::string& only_variable(const PaddleOp::Slots& slots, const std::string& name) {
   if (!slots.contains(name) || slots.at(name).size() != 1)
@@ -151,19 +240,12 @@ void take_parameters(std::string_view bytes, const std::vector<TensorInfo>& cont
 PaddleModel parse_program_desc(std::string_view bytes) {
   const auto program = parse_message<wire::Program>(bytes, "a Paddle program");
   if (program.blocks().empty()) throw FileError("this is not a Paddle program: it has no block");
-  require_few_nodes(program.blocks(0).ops_size());
   PaddleModel model;
   std::map<std::string, const wire::Variable*> variables;
-  for (const wire::Variable& variable : program.blocks(0).variables()) {
+  for (const wire::Variable& variable : program.blocks(0).variables())
     variables[variable.name()] = &variable;
-    const auto& dims = variable.type().dense().tensor().dims();
-    if (dims.size() == 1 && dims[0] == 1) model.unit_vectors.insert(variable.name());
-    if (variable.persistable() && variable.type().kind() == kDenseTensor)
-      model.declared_parameters.emplace(variable.name(), describe(variable));
-  }
   std::multimap<int64_t, std::string> feeds, fetches;
-  for (const wire::Op& source : program.blocks(0).ops()) {
-    PaddleOp op = convert(source);
+  for (PaddleOp& op : BlockReader(program, model).read(0)) {
     if (op.type == "feed") {
       feeds.emplace(op.attributes.integer("col"), only_variable(op.outputs, "Out"));
     } else if (op.type == "fetch") {
@@ -201,6 +283,11 @@ void read_parameters(PaddleModel& model, const fs::path& program, const fs::path
 
 void parse_parameters(PaddleModel& model, std::string_view bytes) {
   take_parameters(bytes, in_combined_order(model), model);
+}
+
+void require_shallow_block(int depth) {
+  if (depth > kMaxNesting)
+    fail<UnsupportedError>("its blocks are nested more than {} deep", kMaxNesting);
 }
 
 TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims) {

@@ -8,6 +8,10 @@
 
 namespace cinter::formats {
 
+struct PaddleOp;
+/// Variables have one name in all blocks, so an op may read and write those of the blocks around.
+using PaddleBlock = std::vector<PaddleOp>;
+
 struct PaddleOp {
   using Slots = std::map<std::string, std::vector<std::string>>;
 
@@ -16,13 +20,20 @@ struct PaddleOp {
   /// tensor gives is an input slot of its name.
   Slots inputs, outputs;
   Attributes attributes;
+  /// A `while` has its body. A `conditional_block` has one for true and one for false. What they
+  /// read and write is not in the slots.
+  std::vector<PaddleBlock> blocks;
 };
+
+inline PaddleOp assignment(const std::string& from, const std::string& to) {
+  return {"assign", {{"X", {from}}}, {{"Out", {to}}}};
+}
 
 struct PaddleModel {
   std::vector<TensorInfo> inputs;
   std::vector<std::string> outputs;
   /// Without the feeds and fetches.
-  std::vector<PaddleOp> ops;
+  PaddleBlock ops;
   /// As declared. `read_parameters` fills in their values.
   std::map<std::string, TensorInfo> declared_parameters;
   std::map<std::string, Tensor> parameters;
@@ -42,6 +53,9 @@ void read_parameters(PaddleModel& model, const std::filesystem::path& program,
 
 /// From the contents of a combined file.
 void parse_parameters(PaddleModel& model, std::string_view bytes);
+
+/// Throws if a block lies within too many others.
+void require_shallow_block(int depth);
 
 /// Names each dim below 0 as an open size of its own.
 TensorInfo declare_tensor(const std::string& name, DType dtype, const std::vector<int64_t>& dims);

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "frontend/formats/limits.h"
 
@@ -96,8 +97,8 @@ bool is_persistable_data(const Json& op) {
 class Translator {
  public:
   PaddleModel translate(const Json& block) && {
-    require_few_nodes(std::ssize(list_in(block, "ops")));
-    for (const Json& op : list_in(block, "ops")) add(op);
+    add_all(list_in(block, "ops"));
+    model_.ops = std::move(ops_);
     for (const auto& [column, fetch] : fetches_) {
       model_.outputs.push_back(fetch.first);
       model_.ops.push_back({"assign", {{"X", fetch.second}}, {{"Out", {fetch.first}}}});
@@ -115,8 +116,9 @@ class Translator {
     return found->second;
   }
 
-  const Names& define(const Json& result) {
-    const std::string name = fmt::format("%{}", id_of(result));
+  const Names& define(const Json& result, const char* id_key = "%") {
+    const int64_t id = integer_of(result.at(id_key));
+    const std::string name = fmt::format("%{}", id);
     const Json& type = result.at("TT");
     Names names;
     if (tag_of(type) == "0.t_vec") {
@@ -125,11 +127,20 @@ class Translator {
     } else {
       names = {name};
     }
-    return names_[id_of(result)] = std::move(names);
+    return names_[id] = std::move(names);
+  }
+
+  void add_all(std::span<const Json> ops) {
+    require_few_nodes(nodes_ += std::ssize(ops));
+    for (const Json& op : ops) add(op);
   }
 
   void add(const Json& op) {
     const std::string tag = tag_of(op);
+    if (tag == "1.if") return add_branch(op);
+    if (tag == "1.while") return add_loop(op);
+    if (depth_ > 0 && (tag == "1.data" || tag == "1.feed" || tag == "1.fetch"))
+      throw UnsupportedError("it has an input or an output inside a loop or a branch");
     if (tag == "p") return add_parameter(op);
     if (tag == "1.data" || tag == "1.feed") return add_input(op);
     if (tag == "0.combine" || tag == "0.split" || tag == "0.slice") return regroup(tag, op);
@@ -177,13 +188,77 @@ class Translator {
     }
   }
 
+  Names operands_of(const Json& op) const {
+    Names all;
+    for (const Json& operand : list_in(op, "I")) append(all, names_of(operand));
+    return all;
+  }
+
+  Names define_results(const Json& op) {
+    Names all;
+    for (const Json& result : list_in(op, "O")) append(all, define(result));
+    return all;
+  }
+
+  void assign(const Names& from, const Names& to) {
+    if (from.size() != to.size())
+      fail<FileError>("it is damaged: {} values are given for {}", from.size(), to.size());
+    require_few_nodes(nodes_ += std::ssize(from));
+    for (size_t n = 0; n < from.size(); ++n) ops_.push_back(assignment(from[n], to[n]));
+  }
+
+  /// The ops of a region, which takes its arguments from `given` and yields to `results`.
+  PaddleBlock translate_region(const Json& region, const Names& given, const Names& results) {
+    require_shallow_block(++depth_);
+    if (list_in(region, "blocks").size() != 1)
+      throw FileError("it is damaged: a region needs one block");
+    const Json& block = region.at("blocks").at(0);
+    PaddleBlock outer = std::exchange(ops_, {});
+    Names arguments;
+    for (const Json& each : list_in(block, "args")) append(arguments, define(each, "#"));
+    assign(given, arguments);
+    const std::span ops(list_in(block, "ops"));
+    const bool yields = !ops.empty() && tag_of(ops.back()) == "2.yield";
+    add_all(ops.first(ops.size() - (yields ? 1 : 0)));
+    assign(yields ? operands_of(ops.back()) : Names{}, results);
+    --depth_;
+    return std::exchange(ops_, std::move(outer));
+  }
+
+  void add_branch(const Json& source) {
+    PaddleOp op{"conditional_block", {{"Cond", operands_of(source)}}, {}, attributes_of(source)};
+    op.attributes.set("is_scalar_condition", int64_t{1});
+    const Names results = define_results(source);
+    if (list_in(source, "regions").size() != 2)
+      throw FileError("it is damaged: an if needs two regions");
+    for (const Json& region : list_in(source, "regions")) {
+      const bool is_left_out = results.empty() && list_in(region, "blocks").empty();
+      op.blocks.push_back(is_left_out ? PaddleBlock() : translate_region(region, {}, results));
+    }
+    ops_.push_back(std::move(op));
+  }
+
+  /// Its operands, and what its body yields, are the condition and then the states.
+  void add_loop(const Json& source) {
+    const Names operands = operands_of(source), states = define_results(source);
+    Names carried = {fmt::format("%while{}", ++loops_)};
+    append(carried, states);
+    assign(operands, carried);
+    if (list_in(source, "regions").size() != 1)
+      throw FileError("it is damaged: a while needs one region");
+    PaddleOp op{"while", {{"Condition", {carried[0]}}}, {}, attributes_of(source)};
+    op.blocks.push_back(translate_region(source.at("regions").at(0), states, carried));
+    ops_.push_back(std::move(op));
+  }
+
   void add_operator(const std::string& tag, const Json& source) {
     std::string name = tag.starts_with("1.") ? tag.substr(2) : tag;
-    const bool is_in_place = name.ends_with('_');
-    if (is_in_place) name.pop_back();
+    const bool is_in_place = name.ends_with('_') || name == "array_pop";
+    if (name.ends_with('_')) name.pop_back();
     const PirSpelling spelling = spelling_of(name);
     PaddleOp op{std::string(spelling.type), {}, {}, attributes_of(source, spelling.renames)};
     if (spelling.implied) op.attributes.set(spelling.implied->first, spelling.implied->second);
+    if (!list_in(source, "regions").empty()) op.attributes.set("regions", Unreadable{"regions"});
     const auto slot = [](std::string_view slots, size_t n) {
       const Names known = words_of(slots);
       return n < known.size() ? known[n] : std::to_string(n);
@@ -196,13 +271,27 @@ class Translator {
     const Json::array_t& results = list_in(source, "O");
     for (size_t n = 0; n < results.size(); ++n)
       op.outputs[slot(spelling.results, n)] = define(results[n]);
-    // Later readers of the operand see the result. These change only their training state.
+    ops_.push_back(std::move(op));
+    // These change only their training state.
     if (is_in_place && !name.ends_with("batch_norm") && name != "rnn" && !operands.empty())
-      names_[id_of(operands[0])] = names_of(source.at("O").at(0));
-    model_.ops.push_back(std::move(op));
+      write_back(source.at("O").at(0), source.at("I").at(name == "assign_out" ? 1 : 0));
+  }
+
+  /// From here on both are one variable, which the next iteration of a loop reads too.
+  void write_back(const Json& result, const Json& operand) {
+    if (ops_.back().type == "write_to_array") {
+      ops_.back().outputs["Out"] = names_of(operand);
+    } else {
+      assign(names_of(result), names_of(operand));
+    }
+    names_[id_of(result)] = names_of(operand);
   }
 
   PaddleModel model_;
+  /// Of the block that is being translated, which lies within `depth_` others.
+  PaddleBlock ops_;
+  int depth_ = 0;
+  int64_t nodes_ = 0, loops_ = 0;
   /// The variables that each value stands for: one, or those of a list.
   std::map<int64_t, Names> names_;
   /// By column, the output's name and its variable.

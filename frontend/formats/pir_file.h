@@ -8,7 +8,8 @@ namespace cinter::formats {
 /// Whether it starts as a JSON object does.
 bool looks_like_pir(std::string_view text);
 
-/// A value is named "%12" by its id, unless it is an input, an output or a parameter.
+/// A value is named "%12" by its id, unless it is an input, an output or a parameter. What blocks
+/// take and yield, and what ops change in place, becomes assignments to variables.
 PaddleModel parse_pir(std::string_view text);
 
 /// How a PIR op is spelled in a ProgramDesc. Each list has spaces between its names.

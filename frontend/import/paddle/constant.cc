@@ -70,6 +70,7 @@ Entries constant_operators() {
       {"fill_constant_batch_size_like", "Input", "Out",
        "shape dtype value str_value input_dim_idx output_dim_idx", import_fill_batch},
       unary("fill_zeros_like", "", fill_like),
+      unary("is_empty", "", [](X x, N) { return equal(size_value(element_count(x)), 0); }),
       {"one_hot_v2", "X depth_tensor:depth", "Out", "depth dtype allow_out_of_range",
        import_one_hot},
       {"range", "Start End Step", "Out", "dtype", import_range},

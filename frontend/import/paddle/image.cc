@@ -49,7 +49,7 @@ Value import_conv_transpose(const OpNode& n) {
     const Shape taps(weight.shape().begin() + 2, weight.shape().end());
     return conv_transpose(x, weight, n.optional_input("Bias"),
                           {with_given_pads(window_of(n, x), x, taps), n.integer("groups", 1),
-                           n.integers("output_padding"), n.sizes("output_size")});
+                           n.integers("output_padding"), n.early_sizes("output_size")});
   });
 }
 
@@ -74,7 +74,7 @@ Value inclusive_average(const Value& x, const Shape& taps, const Window& window)
 Value pool(const Value& x, Pooling kind, const OpNode& n) {
   if (n.flag("global_pooling")) return global_pool(kind, x);
   if (n.flag("adaptive")) return adaptive_pool(kind, x, n.integers("ksize"));
-  Shape taps = n.sizes("ksize");
+  Shape taps = n.early_sizes("ksize");
   if (taps.size() != spatial_rank(x))
     fail<ShapeError>("a window of [{}] does not fit {}", join(taps, ","), x);
   Window window = window_of(n, x);
@@ -99,7 +99,7 @@ Value import_pool(const OpNode& n) {
 }
 
 Margins margins_of(const OpNode& n, size_t count) {
-  const Indices pads = n.sizes("paddings");
+  const Indices pads = n.indices("paddings");
   if (pads.size() != 2 * count)
     fail<ShapeError>("there must be {} paddings, not {}", 2 * count, pads.size());
   Margins margins;
@@ -141,7 +141,7 @@ Value interpolate(const Value& x, const OpNode& n, bool scale_sets_grid) {
   const size_t dims = spatial_rank(x);
   Resampling how = resampling_of(n);
   how.arithmetic = Resampling::Arithmetic::multiplied;
-  const Shape sizes = n.sizes("size");
+  const Shape sizes = n.early_sizes("size");
   std::vector<Scalar> scales =
       n.inputs("SizeTensor").empty() ? n.numbers("scale") : std::vector<Scalar>{};
   if (scales.size() == 1) scales.assign(dims, Scalar(scales[0]));

@@ -181,6 +181,8 @@ Entries math_operators() {
        [](N n) { return pow(n.input("X"), n.number("factor", 1, n.input("X").dtype())); }},
       {"scale", "X ScaleTensor:scale BiasTensor:bias", "Out", "scale bias bias_after_scale",
        import_scale},
+      unary("increment", "step",
+            [](X x, N n) { return x + full({}, Scalar(n.real("step", 1)).cast(x.dtype())); }),
       {"sum", "X", "Out", "", import_sum},
       {"where", "Condition X Y", "Out", "",
        [](N n) { return select(n.input("Condition"), n.input("X"), n.input("Y")); }},

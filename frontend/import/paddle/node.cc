@@ -14,6 +14,12 @@ std::vector<Scalar> scalars(const std::vector<T>& list) {
   return {list.begin(), list.end()};
 }
 
+int64_t count_of(const formats::PaddleOp::Slots& slots) {
+  int64_t count = 0;
+  for (const auto& [slot, names] : slots) count += std::ssize(names);
+  return count;
+}
+
 }  // namespace
 
 bool Entry::reads(const std::string& slot) const {
@@ -24,9 +30,13 @@ bool Entry::reads(const std::string& slot) const {
          frontend::has_word(attributes, slot);
 }
 
-OpNode::OpNode(const Entry& entry, const formats::Attributes& attributes,
-               std::map<std::string, Values> inputs, int64_t results)
-    : results(results), attributes_(attributes), inputs_(std::move(inputs)) {
+OpNode::OpNode(const Entry& entry, const formats::PaddleOp& op,
+               std::map<std::string, Values> inputs, const Variables& variables)
+    : op(op),
+      variables(variables),
+      results(count_of(op.outputs)),
+      attributes_(op.attributes),
+      inputs_(std::move(inputs)) {
   for (const std::string& word : formats::words_of(entry.inputs)) {
     const size_t colon = word.find(':');
     if (colon != std::string::npos && !is_tensor(word.substr(colon + 1)))
@@ -81,12 +91,18 @@ Ints OpNode::integers(const std::string& name) const {
 
 Indices OpNode::indices(const std::string& name) const {
   Indices all;
-  for (const Value& part : inputs(name)) append(all, known_indices(part));
+  for (const Value& part : inputs(name)) append(all, computed_indices(part));
   if (!is_tensor(name)) append(all, integers(name));
   return all;
 }
 
 Indices OpNode::sizes(const std::string& name) const {
+  Indices all;
+  for (const Value& part : inputs(name)) append(all, computed_sizes(part));
+  return is_tensor(name) ? all : indices(name);
+}
+
+Indices OpNode::early_sizes(const std::string& name) const {
   Indices all;
   for (const Value& part : inputs(name)) append(all, known_sizes(part));
   return is_tensor(name) ? all : indices(name);
@@ -121,12 +137,24 @@ Value with_channels_first(const Value& x, const OpNode& n, const std::string& at
   return move_axis(function(move_axis(x, -1, 1)), 1, -1);
 }
 
+std::string name_of(const formats::PaddleOp& op) {
+  const auto entry = operators().find(op.type);
+  std::string first;
+  for (const auto& [slot, names] : op.outputs) {
+    if (names.empty()) continue;
+    if (first.empty() || (entry != operators().end() && entry->second.outputs.starts_with(slot)))
+      first = names[0];
+  }
+  return first;
+}
+
 const std::map<std::string_view, Entry>& operators() {
   static const auto kTable = [] {
     std::map<std::string_view, Entry> table;
     for (const Entries& family :
-         {activation_operators(), constant_operators(), image_operators(), layer_operators(),
-          math_operators(), quantized_operators(), sequence_operators(), tensor_operators()}) {
+         {activation_operators(), array_operators(), constant_operators(), control_operators(),
+          image_operators(), layer_operators(), math_operators(), quantized_operators(),
+          random_operators(), selection_operators(), sequence_operators(), tensor_operators()}) {
       for (const Entry& entry : family) table.emplace(entry.op, entry);
     }
     return table;

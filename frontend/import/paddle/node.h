@@ -10,6 +10,7 @@ namespace cinter::paddle {
 using namespace hlir;
 
 class OpNode;
+class Variables;
 /// The parameters of an entry's function.
 using X = const Value&;
 using N = const OpNode&;
@@ -25,17 +26,19 @@ struct Entry {
   /// Those that it knows, beside the ones that only steer Paddle's runtime. Any other is refused.
   std::string_view attributes;
   std::function<frontend::Results(const OpNode&)> import;
+  /// The input slot that may hold a tensor array.
+  std::string_view array = "";
 
   bool reads(const std::string& slot) const;
 };
 using Entries = std::vector<Entry>;
 
 /// Paddle lets tensors give most numeric attributes, so these getters look for a tensor first. All
-/// but `number` then may specialise the graph to its value.
+/// but `number`, `indices`, `sizes` and `size` then may specialise the graph to its value.
 class OpNode {
  public:
-  OpNode(const Entry& entry, const formats::Attributes& attributes,
-         std::map<std::string, Values> inputs, int64_t results);
+  OpNode(const Entry& entry, const formats::PaddleOp& op, std::map<std::string, Values> inputs,
+         const Variables& variables);
 
   /// The one value in a slot. Throws if there is none.
   Value input(const std::string& slot) const;
@@ -60,13 +63,18 @@ class OpNode {
   /// A list that is missing is empty, and one number is a list of one.
   std::vector<Scalar> numbers(const std::string& name) const;
   Ints integers(const std::string& name) const;
-  /// Symbolic where they can be, as `known_indices` and `known_sizes` read them.
+  /// Each run computes those that data decides. Only `indices` may then be negative.
   Indices indices(const std::string& name) const;
   Indices sizes(const std::string& name) const;
   Dim size(const std::string& name, int64_t fallback) const;
+  /// For ops that need their sizes before the run.
+  Indices early_sizes(const std::string& name) const;
   /// A plain number if it is a constant, and otherwise a scalar of `dtype`.
   Operand number(const std::string& name, Scalar fallback, DType dtype) const;
 
+  const formats::PaddleOp& op;
+  /// As they are before the node.
+  const Variables& variables;
   /// How many variables the node writes.
   const int64_t results;
 
@@ -95,16 +103,23 @@ Value with_channels_first(const Value& x, const OpNode& n, const std::string& at
 /// The constant that the attributes `shape` and `values` spell.
 Value listed_tensor(const OpNode& n, DType dtype);
 
+/// The variable by which messages know an op.
+std::string name_of(const formats::PaddleOp& op);
+
 /// All entries, by op.
 const std::map<std::string_view, Entry>& operators();
 
 // One file for each family.
 Entries activation_operators();
+Entries array_operators();
 Entries constant_operators();
+Entries control_operators();
 Entries image_operators();
 Entries layer_operators();
 Entries math_operators();
 Entries quantized_operators();
+Entries random_operators();
+Entries selection_operators();
 Entries sequence_operators();
 Entries tensor_operators();
 

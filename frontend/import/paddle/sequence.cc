@@ -67,9 +67,15 @@ Values import_sequence_pool(const OpNode& n) {
 
 Value import_sequence_mask(const OpNode& n) {
   const Value lengths = cast(n.input("X"), DType::i64);
-  Dim width = n.size("maxlen", -1);
-  if (!decide_at_most(0, width))
-    width = known_sizes(maximum(reduce(Combine::max, lengths, all_axes(lengths)), 0))[0];
+  const Indices given = n.has("maxlen") ? n.indices("maxlen") : Indices{-1};
+  if (given.size() != 1) fail<ShapeError>("maxlen must be one number, not {}", given.size());
+  Dim width = given[0];
+  // A negative width stands for the longest.
+  if (lang::is_computed(width) || !decide_at_most(0, width)) {
+    const Value longest = maximum(reduce(Combine::max, lengths, all_axes(lengths)), 0);
+    const Value asked = size_value(width);
+    width = computed_sizes(width.constant() ? longest : select(asked < 0, longest, asked))[0];
+  }
   const Value steps = iota({width}, [](const Indices& at) { return at[0]; });
   return cast(steps < unsqueeze(lengths, {-1}), n.dtype("out_dtype", DType::i64));
 }

@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "frontend/import/paddle/node.h"
+#include "hlir/tracing/computed_sizes.h"
 
 namespace cinter::paddle {
 namespace {
@@ -11,7 +12,7 @@ Values import_reshape(N n) {
   const Value x = n.input("X");
   Shape record = {0};
   append(record, x.shape());
-  return {reshape(x, resolve_reshape(x, n.sizes("shape"))), zeros(record, x.dtype())};
+  return {reshape(x, resolve_reshape(x, n.indices("shape"))), zeros(record, x.dtype())};
 }
 
 Value flatten_range(X x, N n) {
@@ -30,13 +31,21 @@ Value flatten_to_matrix(X x, N n) {
   return flatten_at(x, axis == x.rank() ? x.rank() : normalise_axis(axis, x.rank()));
 }
 
+/// A rank cannot wait for the run. So an axis of a computed size must be 1 if it is named, and
+/// otherwise takes a premise, which a loop or a branch cannot have.
+bool is_squeezed(const Dim& size, bool is_named) {
+  if (is_named || !lang::is_computed(size) || Trace::current().levels().size() > 1)
+    return decide_equal(size, 1, is_named);
+  return !lang::provably_less(1, size) && sampled_condition(equal(size_value(size), 1));
+}
+
 /// An axis that is not of size 1 stays.
 Value squeeze_ones(X x, N n) {
   const Ints asked = n.integers("axes");
   Ints axes;
   for (const int64_t each : asked.empty() || x.rank() == 0 ? all_axes(x) : asked) {
     const int axis = normalise_axis(each, x.rank());
-    if (!contains(axes, axis) && decide_equal(x.dim(axis), 1, !asked.empty())) axes.push_back(axis);
+    if (!contains(axes, axis) && is_squeezed(x.dim(axis), !asked.empty())) axes.push_back(axis);
   }
   return squeeze(x, axes);
 }
@@ -69,28 +78,50 @@ std::vector<Slice> slices_of(N n, const std::string& step_attribute) {
 }
 
 /// A slice that loses its axis is one element, even where it is written as -1:0.
-void keep_one_element(std::vector<Slice>& slices, const Ints& dropped) {
+void keep_one_element(X x, std::vector<Slice>& slices, const Ints& dropped) {
   for (Slice& each : slices) {
-    if (contains(dropped, each.axis) && each.start == -1 && each.end == 0) each.end = INT64_MAX;
+    if (!contains(dropped, each.axis)) continue;
+    if (lang::is_computed(each.start)) {
+      const Dim& size = x.dim(each.axis);
+      require_between(each.start, -size, size - 1, "index {} is out of range");
+      const Index wraps = is_below(each.start, 0);
+      const Index at = wraps == 0 ? each.start : named_size(each.start + wraps * size);
+      each = {each.axis, at, at + 1};
+    } else if (each.start == -1 && each.end == 0) {
+      each.end = INT64_MAX;
+    }
   }
+}
+
+/// `for t in range(n)` reads each t from a tensor. As a formula, it still counts the iterations.
+Value as_formula(X x) {
+  const auto* view = as<Reindex>(x);
+  const auto* numbers = view != nullptr ? as<Iota>(operand(x, 0)) : nullptr;
+  if (numbers == nullptr) return x;
+  return iota(x.shape(),
+              [&](const Indices& at) { return numbers->map.apply(view->map.apply(at))[0]; });
 }
 
 Value import_slice(N n) {
   const Ints dropped = n.integers("decrease_axis");
   std::vector<Slice> slices = slices_of(n, "strides");
-  keep_one_element(slices, dropped);
+  keep_one_element(n.input("Input"), slices, dropped);
   for (Slice& each : slices) {
     // Backwards, Paddle reads an end of -1 as the place before the first element.
     if (each.step < 0 && each.end == -1) each.end = INT64_MIN;
+    if (each.step < 0 && lang::is_computed(each.end)) {
+      const Index is_minus_one = is_below(each.end, 0) - is_below(each.end, -1);
+      each.end = each.end - is_minus_one * n.input("Input").dim(each.axis);
+    }
   }
-  return squeeze(slice(n.input("Input"), slices), dropped);
+  return as_formula(squeeze(slice(n.input("Input"), slices), dropped));
 }
 
 Value import_set_value(N n) {
   const Value x = n.input("Input");
   const Ints dropped = n.integers("decrease_axes");
   std::vector<Slice> slices = slices_of(n, "steps");
-  keep_one_element(slices, dropped);
+  keep_one_element(x, slices, dropped);
   // The values fit the slice as the user wrote it, without the dropped axes and with the new ones.
   const Value target = slice(x, slices);
   const Value written = unsqueeze(squeeze(target, dropped), n.integers("none_axes"));
@@ -98,6 +129,15 @@ Value import_set_value(N n) {
   if (!values) values = listed_tensor(n, x.dtype());
   while (values.rank() > written.rank()) values = squeeze(values, {0});
   return slice_assign(x, reshape(broadcast_to(values, written.shape()), target.shape()), slices);
+}
+
+/// `size`, or `fallback` where that is -1.
+Index unless_minus_one(const Index& size, const Index& fallback) {
+  if (!lang::is_computed(size) || lang::provably_nonnegative(size))
+    return size == -1 ? fallback : size;
+  const Index chosen = size + (is_below(size, 0) - is_below(size, -1)) * (fallback + 1);
+  require_between(chosen, 0, kEndless, "the size {} is negative");
+  return named_size(chosen);
 }
 
 Values equal_parts(N n, int64_t count) {
@@ -108,10 +148,10 @@ Values equal_parts(N n, int64_t count) {
 Values import_split(N n) {
   const Value x = n.input("X");
   const int64_t axis = n.integer("axis", 0);
-  Indices lengths = n.sizes("sections");
+  Indices lengths = n.indices("sections");
   if (lengths.empty()) return equal_parts(n, n.integer("num"));
-  if (const auto rest = std::ranges::find(lengths, Index(-1)); rest != lengths.end())
-    *rest = x.dim(axis) - std::accumulate(lengths.begin(), lengths.end(), Index(1));
+  const Index rest = x.dim(axis) - std::accumulate(lengths.begin(), lengths.end(), Index(1));
+  for (Index& length : lengths) length = unless_minus_one(length, rest);
   return split_into(x, axis, lengths);
 }
 
@@ -126,7 +166,7 @@ Values import_unstack(N n) {
 Value expand_to(X x, Shape shape) {
   for (int64_t d = -std::ssize(shape); d < 0; ++d) {
     Dim& dim = shape.end()[d];
-    if (dim == -1 && -d <= x.rank()) dim = x.dim(d);
+    if (-d <= x.rank()) dim = unless_minus_one(dim, x.dim(d));
     if (!decide_at_most(0, dim)) fail<ShapeError>("cannot expand {} to a size of {}", x, dim);
   }
   return broadcast_to(x, shape);
@@ -194,7 +234,7 @@ Entries tensor_operators() {
       "StridesTensor:strides StridesTensorList:strides";
   const auto permute = [](X x, N n) { return transpose(x, n.integers("axis")); };
   return {
-      unary("assign", "", [](X x, N) { return x; }),
+      {"assign", "X", "Out", "", [](N n) { return n.input("X"); }, "X"},
       {"reshape", kReshape, "Out", "shape", import_reshape},
       {"reshape2", kReshape, "Out XShape", "shape", import_reshape},
       unary("flatten", "axis", flatten_to_matrix),
@@ -216,7 +256,7 @@ Entries tensor_operators() {
       {"unstack", "X", "Y", "axis num", import_unstack},
       {"unbind", "X", "Out", "axis", import_unstack},
       {"expand_v2", "X Shape:shape expand_shapes_tensor:shape", "Out", "shape",
-       [](N n) { return expand_to(n.input("X"), n.sizes("shape")); }},
+       [](N n) { return expand_to(n.input("X"), n.indices("shape")); }},
       {"expand_as_v2", "X Y", "Out", "target_shape", import_expand_as},
       {"expand", "X ExpandTimes:expand_times expand_times_tensor:expand_times", "Out",
        "expand_times", [](N n) { return tile(n.input("X"), n.sizes("expand_times")); }},

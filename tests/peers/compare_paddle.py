@@ -19,6 +19,24 @@ FORMATS = ("json", "pdmodel")
 TOLERANCE = 1e-4
 
 
+def predict(folder, inputs):
+    """For a ProgramDesc with blocks, in which Paddle's executor loses the items of arrays."""
+    from paddle import inference
+
+    config = inference.Config()
+    config.set_prog_file(str(folder / "model.pdmodel"))
+    if (folder / "model.pdiparams").exists():
+        config.set_params_file(str(folder / "model.pdiparams"))
+    config.switch_ir_optim(False)
+    config.disable_glog_info()
+    config.disable_mkldnn()
+    predictor = inference.create_predictor(config)
+    for name in predictor.get_input_names():
+        predictor.get_input_handle(name).copy_from_cpu(inputs[name])
+    predictor.run()
+    return [predictor.get_output_handle(y).copy_to_cpu() for y in predictor.get_output_names()]
+
+
 def export(name, folder):
     """Saves the model, and what Paddle computes when it loads that file again."""
     import paddle
@@ -49,7 +67,10 @@ def export(name, folder):
                     lengths = [np.diff(offsets).tolist()]
                     place = paddle.CPUPlace()
                     inputs["x0"] = paddle.base.create_lod_tensor(inputs["x0"], lengths, place)
-                results = executor.run(program, inputs, fetches, return_numpy=False)
+                if not is_pir and program.num_blocks > 1:
+                    results = predict(folder, inputs)
+                else:
+                    results = executor.run(program, inputs, fetches, return_numpy=False)
                 expected = dict(zip(names, map(np.array, results), strict=True))
                 np.savez(folder / f"expected{run}", **expected)
     finally:

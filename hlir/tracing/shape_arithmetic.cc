@@ -225,6 +225,12 @@ Value ShapeArithmetic::settle(const Value& x) {
   }
   if (as<Input>(x) || as<Define>(x) || region_of(x) || x.node()->types.size() > 1)
     return record({});
+  // `for t in range(n)` picks each t from a tensor whose length is open.
+  if (const auto* numbers = as<Reindex>(x) != nullptr ? as<Iota>(operand(x, 0)) : nullptr) {
+    return record(iota({x.shape(), [&](const Indices& at) {
+                          return numbers->map.apply(as<Reindex>(x)->map.apply(at));
+                        }}));
+  }
   Operands operands;
   for (const Value& each : x.node()->operands) {
     if (!known_.contains(each)) return each;

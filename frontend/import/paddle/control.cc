@@ -69,10 +69,6 @@ bool looks_back(const formats::PaddleBlock& body, const std::string& name, X ini
 
 /// Runs the body on variables that see the node's.
 Iteration iterate(N n, const Values& states) {
-  // Each loop around it multiplies its traces by 3 or more.
-  constexpr int kMaxTraces = 5000;
-  if (++n.variables.tracing.traces[&n.op] > kMaxTraces)
-    throw UnsupportedError("loops that are nested too deeply");
   const std::vector<std::string>& names = n.op.outputs.at("Out");
   Variables inner = n.variables.inner();
   for (size_t k = 0; k < names.size(); ++k) inner.set(names[k], states[k]);

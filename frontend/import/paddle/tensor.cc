@@ -93,15 +93,6 @@ void keep_one_element(X x, std::vector<Slice>& slices, const Ints& dropped) {
   }
 }
 
-/// `for t in range(n)` reads each t from a tensor. As a formula, it still counts the iterations.
-Value as_formula(X x) {
-  const auto* view = as<Reindex>(x);
-  const auto* numbers = view != nullptr ? as<Iota>(operand(x, 0)) : nullptr;
-  if (numbers == nullptr) return x;
-  return iota(x.shape(),
-              [&](const Indices& at) { return numbers->map.apply(view->map.apply(at))[0]; });
-}
-
 Value import_slice(N n) {
   const Ints dropped = n.integers("decrease_axis");
   std::vector<Slice> slices = slices_of(n, "strides");
@@ -114,7 +105,7 @@ Value import_slice(N n) {
       each.end = each.end - is_minus_one * n.input("Input").dim(each.axis);
     }
   }
-  return as_formula(squeeze(slice(n.input("Input"), slices), dropped));
+  return squeeze(slice(n.input("Input"), slices), dropped);
 }
 
 Value import_set_value(N n) {

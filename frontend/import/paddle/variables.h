@@ -12,8 +12,6 @@ struct Tracing {
   frontend::Gaps gaps = {};
   /// The last item of some arrays, as a value that does not depend on the array.
   std::unordered_map<Value, Value> last_items = {};
-  /// How often each loop's body has been traced.
-  std::unordered_map<const formats::PaddleOp*, int> traces = {};
 };
 
 /// Each holds a tensor or a list, or an optional of one if a run may have left it unset. All of

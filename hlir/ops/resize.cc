@@ -6,6 +6,7 @@
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/reduction.h"
 #include "hlir/ops/slicing.h"
+#include "hlir/tracing/known_values.h"
 
 namespace cinter::hlir {
 namespace {
@@ -133,9 +134,9 @@ Dim scaled_size(const Dim& size, double scale) {
   if (!std::isfinite(scale) || scale <= 0) fail<ShapeError>("the scale {} is not positive", scale);
   if (const double numerator = scale * kDenominator; numerator == std::floor(numerator))
     return size * Scalar(numerator).integer() / kDenominator;
-  const Scalar product = static_cast<double>(specialise(size)) * scale;
-  const bool is_float32 = Scalar(scale).cast(DType::f32).real() == scale;
-  return (is_float32 ? product.cast(DType::f32) : product).integer();
+  const DType precision = Scalar(scale).cast(DType::f32).real() == scale ? DType::f32 : DType::f64;
+  const Value product = cast(cast(size_value(size), DType::f64) * scale, precision);
+  return computed_sizes(cast(product, DType::i64))[0];
 }
 
 Value cubic_weight(const Value& distance, double coefficient) {
@@ -149,7 +150,7 @@ Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resampl
   const std::vector<int> dims =
       normalise_axes(transformed(axes, std::mem_fn(&ResizedAxis::axis)), x.rank());
   const auto keeps_size = [&](const ResizedAxis& axis) {
-    const bool may_round_to_it = axis.scale > 1 && axis.scale < 2;
+    const bool may_round_to_it = axis.scale > 1 && axis.scale < 2 && !lang::is_computed(axis.size);
     return may_round_to_it ? decide_equal(axis.size, x.dim(axis.axis), false)
                            : axis.size == x.dim(axis.axis);
   };

@@ -98,6 +98,12 @@ BY_VALUE = {
     'y = Pad<mode = "reflect">(x, v)': [[0, 0, 0, 0], [3, 2, 1, 5]],
     "y, at = TopK(x, v)": [[1], [6], [3]],
     "a, b = Split<axis = 1>(x, v)  y = Concat<axis = 1>(b, a)": [[1, 5], [6, 0], [3, 3]],
+    'y = Resize<mode = "linear">(x, , , v)': [[4, 6], [7, 3], [1, 13]],
+    "t = Tile(x, v)  s = Constant<value_floats = [0.7, 0.3333333]>()  y = Resize(t, , s)": [
+        [1, 1],
+        [5, 2],
+        [3, 50],
+    ],
     "c = ConstantOfShape(v)  y = Add(c, x)": [[4, 6], [1, 6], [1, 1]],
     "a, b = Split<num_outputs = 2>(v)  y = Slice(x, a, b, ones)": list(
         itertools.product([-99, -2, 0, 3, 6, 2**63 - 1], [-(2**63), -1, 0, 4, 99])

@@ -75,7 +75,7 @@ Value import_resize(const OpNode& n) {
   const Ints dims = n.integers("axes").empty() ? all_axes(x) : n.integers("axes");
   const Reals region = how.grid == Grid::crop ? known_reals(n.input(1)) : Reals{};
   const Reals scales = known_reals(n.optional_input(2));
-  const Shape sizes = n.optional_input(3) ? known_sizes(n.input(3)) : Shape{};
+  const Shape sizes = n.optional_input(3) ? computed_sizes(n.input(3)) : Shape{};
   if ((!scales.empty() && !sizes.empty()) || scales.size() + sizes.size() != dims.size())
     fail<ShapeError>("it needs either {0} scales or {0} sizes", dims.size());
   if (how.grid == Grid::crop && region.size() != 2 * dims.size())

@@ -45,9 +45,49 @@ int64_t bytes_of(const runtime::Parameter& parameter, const Frame& frame) {
 /// What `run_on_copies` stands in for, since a `RunFunction` has no state.
 thread_local std::pair<const runtime::Executable*, Side> running;
 
+/// `separate_slots` has the room in a block asked of the host, as that of an output below 0.
+size_t request_for(const lang::Reserve& room) {
+  return ~(2 * room.place.number + (room.keeps ? 1 : 0));
+}
+
+/// The host of one run, which stands between the code and the frame's own.
+struct Copies {
+  Frame given;
+  Side side;
+  std::vector<Tensor> outputs = {};
+  std::vector<void*> output_data = {};
+  /// By address, since blocks trade their memory.
+  std::map<void*, Tensor> blocks = {};
+
+  bool reserve_output(int64_t output, int64_t bytes) {
+    if (!given.host.reserve_output(&given, output, bytes)) return false;
+    outputs[output] = guarded_bytes(bytes, side);
+    output_data[output] = outputs[output].data();
+    return true;
+  }
+
+  /// Whatever it need not keep is lost at once, and not only when it must grow.
+  void reserve_block(runtime::Block& block, int64_t bytes, bool keeps) {
+    if (bytes <= (keeps ? block.capacity : 0)) return;
+    Tensor room = guarded_bytes(bytes, side);
+    if (keeps) std::copy_n(block.data, block.capacity, static_cast<std::byte*>(room.data()));
+    blocks.erase(block.data);
+    block = {static_cast<std::byte*>(room.data()), bytes};
+    blocks.emplace(block.data, room);
+  }
+
+  static bool reserve(Frame* frame, int64_t request, int64_t bytes) {
+    Copies& copies = *static_cast<Copies*>(frame->host.self);
+    if (request >= 0) return copies.reserve_output(request, bytes);
+    copies.reserve_block(frame->blocks[~request / 2], bytes, ~request % 2 == 1);
+    return true;
+  }
+};
+
 void run_on_copies(Frame* frame) {
   const auto [executable, side] = running;
-  std::vector<Tensor> inputs, outputs;
+  Copies copies{*frame, side};
+  std::vector<Tensor> inputs;
   for (const runtime::Parameter& parameter : executable->signature.parameters)
     inputs.push_back(
         guarded_bytes(bytes_of(parameter, *frame), side, frame->inputs[inputs.size()]));
@@ -55,21 +95,30 @@ void run_on_copies(Frame* frame) {
   for (const runtime::Result& result : executable->signature.results) {
     int64_t bytes = size_of(result.dtype);
     for (size_t d = 0; d < result.rank; ++d) bytes *= *dim++;
-    outputs.push_back(guarded_bytes(bytes, side));
+    copies.outputs.push_back(guarded_bytes(bytes, side));
   }
+  const std::span blocks(frame->blocks, executable->signature.blocks);
+  for (const runtime::Block& block : blocks)
+    std::fill_n(block.data, block.capacity, std::byte{0xff});
   Tensor workspace = guarded_bytes(executable->code.plan(frame), side);
   const auto address = [](Tensor tensor) { return tensor.data(); };
-  const auto input_data = transformed(inputs, address), output_data = transformed(outputs, address);
-  const Frame given = *frame;
+  const auto input_data = transformed(inputs, address);
+  copies.output_data = transformed(copies.outputs, address);
+  const Frame& given = copies.given;
   frame->inputs = input_data.data();
-  frame->outputs = output_data.data();
+  frame->outputs = copies.output_data.data();
   frame->workspace = static_cast<std::byte*>(workspace.data());
+  frame->host = {Copies::reserve, given.host.is_cancelled, &copies};
   executable->code.run(frame);
   frame->inputs = given.inputs;
   frame->outputs = given.outputs;
   frame->workspace = given.workspace;
-  for (size_t n = 0; n < outputs.size(); ++n)
-    std::ranges::copy(outputs[n].values<uint8_t>(), static_cast<uint8_t*>(given.outputs[n]));
+  frame->host = given.host;
+  for (runtime::Block& block : blocks) {
+    if (copies.blocks.contains(block.data)) block = {};
+  }
+  for (size_t n = 0; n < copies.outputs.size(); ++n)
+    std::ranges::copy(copies.outputs[n].values<uint8_t>(), static_cast<uint8_t*>(given.outputs[n]));
 }
 
 }  // namespace
@@ -105,6 +154,10 @@ void separate_slots(frontend::Lowered& lowered) {
     for (lang::Place& place : call.buffers) {
       if (place.kind == lang::Place::Kind::workspace)
         place = {lang::Place::Kind::output, module.output_shapes.size() + place.number};
+    }
+    for (lang::Reserve& room : call.reserves) {
+      if (room.place.kind == lang::Place::Kind::block)
+        room.place = {lang::Place::Kind::output, request_for(room)};
     }
   }
   for (const std::vector<Index>& tenants : std::exchange(module.slots, {})) {

@@ -10,8 +10,8 @@ namespace cinter::test {
 /// The end of every buffer that touches a guard page.
 enum class Side { front, back };
 
-/// Inputs and constants are read-only, and outputs and workspace start as bytes that spell NaN. So
-/// a stray access crashes, and a read of what was never written shows in the results.
+/// Inputs and constants are read-only, and all other memory starts as bytes that spell NaN. So a
+/// stray access crashes, and a read of what was never written shows in the results.
 class GuardedModel {
  public:
   GuardedModel(const frontend::Lowered& lowered, const Options& options);
@@ -26,7 +26,8 @@ class GuardedModel {
   std::deque<runtime::TensorCall> invocations_;
 };
 
-/// Turns each slot of the workspace into an output, which gives it guard pages of its own.
+/// Gives each slot of the workspace guard pages of its own, as an output, and so each buffer in a
+/// block. Only a `GuardedModel` can run the result. Without this, blocks grow as they usually do.
 void separate_slots(frontend::Lowered& lowered);
 
 }  // namespace cinter::test

@@ -3,6 +3,7 @@
 #include "hlir/control/counted.h"
 #include "hlir/control/lists.h"
 #include "hlir/ops/scan.h"
+#include "hlir/passes/simplify.h"
 #include "lang/loops/module.h"
 
 namespace cinter::hlir {
@@ -14,11 +15,25 @@ constexpr double kMaxGatheredAhead = 1 << 16;
 /// A scan cannot be cancelled, so without inputs to bound it, it must be short.
 constexpr int64_t kMaxFixedSteps = 1 << 20;
 
+/// Whether the node is or hides a check, other than one that constants pass.
+bool may_fail(const NodePtr& node) {
+  const Value x(node);
+  if (const auto* named = as<Named>(x)) {
+    const auto is_operand = [&](const Value& y) { return contains(node->operands, y); };
+    return std::ranges::any_of(nodes_behind(named->op->expand(node->operands), is_operand),
+                               may_fail);
+  }
+  if (as<Check>(x) == nullptr) return false;
+  return !node->is_static || !is_constant(fold_constants({{}, {{"", x}}}).outputs[0].value);
+}
+
 /// Sorts the nodes of a body by what they depend on.
 class Step {
  public:
-  Step(const Values& results, const Values& states, Dim counter)
-      : recurrent_(states.begin(), states.end()), counter_(std::move(counter)) {
+  Step(const Values& results, const Values& states, Dim counter, bool may_not_run)
+      : recurrent_(states.begin(), states.end()),
+        counter_(std::move(counter)),
+        may_not_run_(may_not_run) {
     for (const NodePtr& node : nodes_behind(results)) fits = fits && visit(node);
     nodes_behind(results, [&](const Value& x) {
       if (is_input(x) && !contains(inputs, x)) inputs.push_back(x);
@@ -53,13 +68,15 @@ class Step {
     } else if (counts(x) || reads(timed_)) {
       timed_.insert(x);
     } else {
-      return true;
+      // It is computed before the scan, even if that has no steps.
+      return !may_not_run_ || !may_fail(node);
     }
     return !calls_routine(x) && !as<Scan>(x) && !(as<Check>(x) && counts(x));
   }
 
   std::unordered_set<Value> recurrent_, timed_;
   Dim counter_;
+  bool may_not_run_;
 };
 
 /// The axis along which `next` appends to `state`, if that is all that it does.
@@ -91,7 +108,7 @@ std::optional<Values> as_scan(const Graph& body, const Values& initial, const Di
   next = expand_dependents(next, [&](const NodePtr& node) {
     return contains(states, Value(node)) || lang::mentions(indices_in(node->op), counter);
   });
-  const Step step(next, states, counter);
+  const Step step(next, states, counter, !lang::provably_less(0, trips));
   const bool is_bounded =
       (!lang::is_computed(trips) && trips.constant().value_or(0) <= kMaxFixedSteps) ||
       std::ranges::any_of(step.inputs, [](const Value& x) { return !as<Iota>(behind_views(x)); });

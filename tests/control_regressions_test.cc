@@ -1,0 +1,49 @@
+// Small cases of the faults that random graphs have found in loops, branches and computed sizes.
+#include "frontend/compile/source.h"
+#include "hlir/control/control.h"
+#include "hlir/tracing/known_values.h"
+#include "tests/support/generated.h"
+
+namespace cinter::test {
+namespace {
+
+/// Adds `x[at]` up `trips` times.
+Program repeated_lookup(const std::function<Value(NetBuilder&)>& make_position) {
+  NetBuilder net;
+  const Value x = net.create_input(DType::f32, {2}, "x");
+  const Value trips = hlir::size_value(net.create_input(DType::f32, {"trips"}, "steps").dim(0));
+  const Value at = make_position(net);
+  const Value one = net.fill_constant({1}, int64_t{1});
+  const Values last =
+      net.while_loop([&](const Values& now) { return net.less_than(now[0], trips); },
+                     [&](const Values& now) {
+                       return Values{net.add(now[0], one), net.add(now[1], net.gather(x, at))};
+                     },
+                     {net.fill_constant({1}, int64_t{0}), net.fill_constant({1}, 0.0F)});
+  return net.build({{"y", last[1]}});
+}
+
+TEST(ControlRegressions, ALoopThatDoesNotRunChecksNothing) {
+  const Model model = compile(
+      repeated_lookup([](NetBuilder& net) { return net.create_input(DType::i64, {1}, "at"); }),
+      options());
+  const auto run = [&](int64_t trips, int64_t at) {
+    return model
+        .run({{"x", floats({2}, {3, 5})},
+              {"steps", Tensor(DType::f32, {trips})},
+              {"at", Tensor::from<int64_t>({1}, {at})}})
+        .at("y");
+  };
+  EXPECT_TRUE(close(run(0, 7), Reals{0}));
+  EXPECT_TRUE(close(run(3, 1), Reals{15}));
+  EXPECT_THAT([&] { run(1, 7); }, throws<InputError>("index 7 is outside"));
+}
+
+TEST(ControlRegressions, ACheckThatConstantsPassLeavesALoopAScan) {
+  const Program program =
+      repeated_lookup([](NetBuilder& net) { return net.fill_constant({1}, int64_t{1}); });
+  EXPECT_THAT(steps_of(program), testing::Contains(is_scan()));
+}
+
+}  // namespace
+}  // namespace cinter::test

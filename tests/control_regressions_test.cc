@@ -7,6 +7,20 @@
 namespace cinter::test {
 namespace {
 
+/// Of one int64 scalar, for what NetBuilder cannot say.
+Model model_of(const std::function<Value(const Value& n)>& function) {
+  const auto trace = [function] {
+    const Value n = hlir::Trace::current().input("n", {DType::i64, {}});
+    return std::vector<hlir::Output>{{"y", function(n)}};
+  };
+  const frontend::Source source{"model", {{"n", DType::i64, {}}}, {"y"}, trace, false};
+  return compile(Program(std::make_shared<frontend::Source>(source)), options());
+}
+
+Tensor result_for(const Model& model, int64_t n) {
+  return model.run({{"n", Tensor::scalar(n)}}).at("y");
+}
+
 /// Adds `x[at]` up `trips` times.
 Program repeated_lookup(const std::function<Value(NetBuilder&)>& make_position) {
   NetBuilder net;
@@ -43,6 +57,23 @@ TEST(ControlRegressions, ACheckThatConstantsPassLeavesALoopAScan) {
   const Program program =
       repeated_lookup([](NetBuilder& net) { return net.fill_constant({1}, int64_t{1}); });
   EXPECT_THAT(steps_of(program), testing::Contains(is_scan()));
+}
+
+TEST(ControlRegressions, ALoopReadsAnOptionalThatStartsWithoutAValue) {
+  using namespace hlir;
+  const auto or_one = [](const Value& optional) {
+    return branch(
+        has_value(optional), [&] { return Values{held_value(optional)}; },
+        [] { return Values{size_value(1)}; }, Refusals::thrown)[0];
+  };
+  const auto doubled = [&](const Dim&, const Values& now) {
+    return Iteration{{}, {or_one(now[0]) * 2}};
+  };
+  const Model model = model_of([&](const Value& n) {
+    return or_one(loop({{}, {none()}}, computed_sizes(n)[0], doubled)[0]);
+  });
+  EXPECT_TRUE(close(result_for(model, 0), Reals{1}));
+  EXPECT_TRUE(close(result_for(model, 3), Reals{8}));
 }
 
 }  // namespace

@@ -114,6 +114,7 @@ Value Form::assemble(Values::const_iterator& parts) const {
   } else {
     held = make_named(List{Kind::pool, dims}, {*parts++, *parts++});
   }
+  if (!held) return none();
   return is_optional ? make_named(Optional(), {flag, held}) : held;
 }
 

@@ -76,5 +76,15 @@ TEST(ControlRegressions, ALoopReadsAnOptionalThatStartsWithoutAValue) {
   EXPECT_TRUE(close(result_for(model, 3), Reals{8}));
 }
 
+TEST(ControlRegressions, AComputedSizeBesideASizeOf0InAReshape) {
+  using namespace hlir;
+  const Model model = model_of([](const Value& n) {
+    const Value empty = zeros({0}, DType::f32);
+    return reshape(empty, resolve_reshape(empty, {computed_indices(n)[0], 0}, false));
+  });
+  EXPECT_EQ(result_for(model, 3).shape(), (Ints{3, 0}));
+  EXPECT_THAT([&] { result_for(model, -1); }, throws<InputError>("must be at most 0"));
+}
+
 }  // namespace
 }  // namespace cinter::test

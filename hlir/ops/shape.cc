@@ -179,7 +179,7 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   if (!decide_at_most(rests, 1)) refuse("only one size may be -1");
   if (rests == 0) return shape;
   const Dim others = lang::product(shape);
-  if (others == 0 || (!rests.constant() && !decide_at_most(rests, others)))
+  if (rests.constant() ? others == 0 : !decide_at_most(rests, others))
     refuse("-1 is ambiguous beside a size of 0");
   const Dim rest = element_count(x) / others;
   for (size_t d = 0; d < shape.size(); ++d) {

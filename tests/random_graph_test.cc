@@ -25,15 +25,6 @@ std::optional<Tensors> reference(const RandomGraph& drawn, const Tensors& inputs
   }
 }
 
-testing::AssertionResult matches(const Tensor& got, const Tensor& expected, bool is_exact) {
-  if (is_exact) return close(got, expected, 0, 0);
-  // A half float may have been rounded to the other side.
-  const double last_place = got.dtype() == DType::bf16  ? 0x1p-7
-                            : got.dtype() == DType::f16 ? 0x1p-10
-                                                        : 0;
-  return close(got, expected, 2e-4, 2e-4 + last_place);
-}
-
 /// Returns whether there were outputs, and throws if they are wrong.
 bool compare(const RandomGraph& drawn, GuardedModel& model, const Tensors& inputs) {
   std::vector<Tensors> runs;

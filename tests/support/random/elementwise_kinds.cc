@@ -73,8 +73,21 @@ Value counting(Step& s) {
   return s.x + cast(reshape(all, shape) & 3, s.x.dtype());
 }
 
+/// A draw depends on the loops and the branches around it, and unrolling takes those away.
+Seed drawn_seed(Step& s) {
+  s.pool.can_unroll = false;
+  return s.one_in(3) ? Seed() : 1 + s.below(1000);
+}
+
+Value random_choice(Step& s) {
+  if (s.coin()) return random_booleans(s.x, drawn_seed(s));
+  s.set_rank(2);
+  // In float64, rounding all but never changes which class wins.
+  return random_classes(s.x, 1 + s.below(3), drawn_seed(s));
+}
+
 Value noise(Step& s) {
-  const auto seed = static_cast<uint64_t>(1 + s.below(1000));
+  const Seed seed = drawn_seed(s);
   if (!is_float(s.x.dtype())) return s.x + random_integers(s.x.shape(), 0, 100, seed, s.x.dtype());
   return s.x + (s.coin() ? random_uniform : random_normal)(s.x.shape(), 0, 1, seed, s.x.dtype());
 }
@@ -165,6 +178,7 @@ std::vector<Kind> elementwise_kinds() {
        }},
       {"arange", kNumbers, computes, counting},
       {"random", kReals | kIntegers, rounds, noise},
+      {"random_choice", kFloats | kExact, keeps, random_choice},
   };
 }
 

@@ -1,7 +1,9 @@
 #include "tests/support/random/graph.h"
 
 #include <cmath>
+#include <utility>
 
+#include "hlir/tracing/computed_sizes.h"
 #include "tests/support/random/step.h"
 
 namespace cinter::test {
@@ -10,7 +12,18 @@ namespace {
 using namespace hlir;
 
 constexpr size_t kSamples = 3;
-constexpr int kMaxRank = 5;
+
+/// The interpreter believes what `loop` has found out about a body, and only this does not.
+void require_same(const Kind& kind, const std::optional<std::vector<Tensor>>& got,
+                  const std::vector<Tensor>& unrolled, const std::vector<Item>& results) {
+  if (!got) fail<Error>("{} fails a check unless it is unrolled", kind.name);
+  for (size_t n = 0; n < results.size(); ++n) {
+    const auto verdict = matches(got->at(n), unrolled.at(n), results[n].is_exact);
+    if (verdict) continue;
+    fail<Error>("result {} of {} differs if it is unrolled: {}\n{}", n, kind.name,
+                verdict.message(), graph_of({{"y", results[n].value}}));
+  }
+}
 
 class Builder {
  public:
@@ -32,6 +45,7 @@ class Builder {
     draw_input("b", below(2) == 0 ? DType::f32 : draw_dtype(random_));
     draw_input("a", DType::f32);
     trace_ = Trace(samples_[0]);
+    rehearsal_.sample = samples_[0];
     // Declared in any order, though the newest in the pool is always the one of floats.
     std::array<size_t, 3> order = {0, 1, 2};
     for (int64_t n = below(6); n > 0; --n) std::ranges::next_permutation(order);
@@ -43,18 +57,15 @@ class Builder {
   }
 
   void add_step(uint64_t seed) {
-    const Trace::Scope scope(trace_);
     Random random(seed);
     const Kind& kind = *menu_[random.integer(0, std::ssize(menu_) - 1)];
     for (int tries = 0; tries < 5; ++tries) {
-      const Trace before = trace_;
       try {
-        Step step{random, pool_, kind.takes};
-        return apply(kind, step);
+        return apply(kind, random);
       } catch (const ShapeError&) {
-        trace_ = before;
+        continue;
       } catch (const UnsupportedError&) {
-        trace_ = before;
+        continue;
       }
     }
   }
@@ -70,7 +81,8 @@ class Builder {
       result.graph.outputs.push_back({name, value});
       if (is_exact) result.exact_outputs.insert(name);
     }
-    result.graph.inputs = trace_.inputs();
+    const Trace::Scope scope(trace_);
+    result.graph = graph_of(result.graph.outputs);
     for (const Value& input : trace_.inputs()) {
       const Input& op = *as<Input>(input);
       if (op.part == Input::Part::values)
@@ -136,35 +148,55 @@ class Builder {
     return offsets;
   }
 
-  /// Counts an empty dim as 1, since it may be reduced away.
-  static void require_small(Step& step, const Value& y, int64_t limit) {
-    int64_t elements = 1;
-    for (const Dim& dim : y.shape()) elements *= std::max<int64_t>(step.largest(dim, limit), 1);
-    step.largest(elements, limit);
+  /// The results for the first sample. Nothing if they fail a check.
+  static std::optional<std::vector<Tensor>> rehearse(const std::vector<Item>& results,
+                                                     const Pool& pool, Rehearsal& rehearsal) {
+    try {
+      return rehearsal.evaluate(transformed(results, std::mem_fn(&Item::value)), pool.weights);
+    } catch (const InputError&) {
+      return std::nullopt;
+    }
   }
 
-  void apply(const Kind& kind, Step& step) {
-    step.choose_operand();
-    const Value operand = step.x;
-    const Value last = kind.make(step);
-    Values results = step.more;
-    results.push_back(last);
-    for (const Value& y : results) {
-      if (y.rank() > kMaxRank) throw ShapeError("the rank is too high");
-      require_small(step, y, max_elements_);
+  /// The same step again, with no loop and no branch. It takes the state from before that step.
+  std::optional<std::vector<Tensor>> unrolled(const Kind& kind, Random random, Pool pool,
+                                              Trace trace, Rehearsal rehearsal) const {
+    const Trace::Scope scope(trace);
+    pool.unrolls = &rehearsal;
+    try {
+      return rehearse(Step{random, pool, kind.takes}.take(kind, max_elements_), pool, rehearsal);
+    } catch (const InputError&) {
+      return std::nullopt;
+    } catch (const ShapeError&) {
+      return std::nullopt;  // Sizes that are constants now are checked this early.
     }
-    for (const NodePtr& node : nodes_behind(results))
-      require_small(step, Value(node), 8 * max_elements_ + 80000);
+  }
+
+  /// Changes nothing if it throws.
+  void apply(const Kind& kind, Random& random) {
+    const Random first_draws = random;
+    Trace trace = trace_;
+    Pool pool = pool_;
+    Rehearsal rehearsal = rehearsal_;
+    const Trace::Scope scope(trace);
+    Step step{random, pool, kind.takes};
+    const std::vector<Item> results = step.take(kind, max_elements_);
+    const bool can_unroll = std::exchange(pool.can_unroll, std::nullopt).value_or(false);
+    if (can_unroll || trace.levels()[0].effects != trace_.levels()[0].effects) {
+      const auto got = rehearse(results, pool, rehearsal);
+      const auto expected =
+          can_unroll ? unrolled(kind, first_draws, pool_, trace_, rehearsal_) : std::nullopt;
+      if (expected) require_same(kind, got, *expected, results);
+      // No guard sees a computed size, so an operator that cannot take it would fail the run.
+      if (!got) throw ShapeError("the first sample fails a check");
+    }
     if (!step.one_in(6))
-      std::erase_if(outputs_, [&](const Item& item) { return item.value == operand; });
-    for (const Value& y : results) {
-      const bool is_kept =
-          kind.effect == Effect::keeps || (kind.effect == Effect::computes && is_half(y.dtype()));
-      const Item item{y, !is_float(y.dtype()) || (step.is_exact && is_kept)};
-      outputs_.push_back(item);
-      if (!step.is_last && (item.is_exact || !is_half(y.dtype()))) pool_.items.push_back(item);
-    }
+      std::erase_if(outputs_, [&](const Item& item) { return item.value == step.operand; });
+    append(outputs_, results);
     kinds_.push_back(kind.name);
+    trace_ = std::move(trace);
+    pool_ = std::move(pool);
+    rehearsal_ = std::move(rehearsal);
   }
 
   Random random_;
@@ -176,6 +208,7 @@ class Builder {
   std::vector<Tensors> samples_;
   std::map<int64_t, Ints> offsets_;
   Trace trace_;
+  Rehearsal rehearsal_;
   std::vector<Item> outputs_;
   std::vector<std::string> kinds_;
 };
@@ -195,6 +228,15 @@ RandomGraph build(const Recipe& recipe) {
   Builder builder(recipe.seed);
   for (const uint64_t seed : recipe.steps) builder.add_step(seed);
   return std::move(builder).finish();
+}
+
+testing::AssertionResult matches(const Tensor& got, const Tensor& expected, bool is_exact) {
+  if (is_exact) return close(got, expected, 0, 0);
+  // A half float may have been rounded to the other side.
+  const double last_place = got.dtype() == DType::bf16  ? 0x1p-7
+                            : got.dtype() == DType::f16 ? 0x1p-10
+                                                        : 0;
+  return close(got, expected, 2e-4, 2e-4 + last_place);
 }
 
 std::vector<std::string> kind_names() { return transformed(kinds(), std::mem_fn(&Kind::name)); }

@@ -29,7 +29,10 @@ struct RandomGraph {
   std::vector<std::string> kinds;
 };
 
+/// Throws if a loop or a branch gives other results for the first sample than it does unrolled.
 RandomGraph build(const Recipe& recipe);
+
+testing::AssertionResult matches(const Tensor& got, const Tensor& expected, bool is_exact);
 
 /// All that a step may be.
 std::vector<std::string> kind_names();

@@ -1,6 +1,7 @@
 // Steps that combine many elements: reductions, products and images, and gradients of all kinds.
 #include <numbers>
 
+#include "hlir/ops/bilinear.h"
 #include "hlir/ops/convolution.h"
 #include "hlir/ops/factorisation.h"
 #include "hlir/ops/gradients.h"
@@ -155,6 +156,16 @@ Value factorised(Step& s) {
                           {left, s.coin(), s.coin(), s.coin()});
 }
 
+/// Near the identity, where it is well conditioned whatever the order of the rows.
+Value determined(Step& s) {
+  s.set_rank(static_cast<int>(2 + s.below(2)));
+  const Dim n = s.x.dim(-2);
+  const Value square = matmul(tanh(s.x), tanh(s.filling(s.x.shape())), false, true);
+  const auto terms = static_cast<double>(1 + s.largest(n, 40) * s.largest(s.x.dim(-1)));
+  const Value matrix = square / terms + cast(equal(diagonal_number(square), 0), s.x.dtype());
+  return determinant(s.coin() ? reverse(matrix, {-2}) : matrix);
+}
+
 /// Makes x an image, with its channels first or last in memory.
 void as_image(Step& s) {
   s.set_rank(std::max(s.x.rank(), s.one_in(3) ? 4 : 3));
@@ -187,6 +198,32 @@ Value convolved(Step& s, bool transposed) {
   return conv_transpose(s.x, weight, bias, {window(s), groups, per_dim(s, {0, 0, 1})});
 }
 
+Value deformed(Step& s) {
+  as_image(s);
+  const int64_t channels = s.width(1), offset_groups = channels % 2 == 0 ? 1 + s.below(2) : 1;
+  Ints shape = {s.size(), channels};
+  append(shape, per_dim(s, {1, 2, 3}));
+  const Value weight = s.weight(shape, 3 * (s.x.rank() - 2) * channels);
+  const Conv how{window(s)};
+  Shape each = conv(s.x, weight, {}, how).shape();
+  each[1] = offset_groups * lang::product(std::span(weight.shape()).subspan(2));
+  const Value mask = s.coin() ? tanh(s.filling(each)) : Value();
+  each[1] = each[1] * (s.x.rank() - 2);
+  // In quarters of a pixel, so that no rounding changes which pixels count.
+  const Value offsets = cast(s.positions(17, each) - 8, s.x.dtype()) * 0.25;
+  return deform_conv(s.x, weight, s.optional_weight({shape[0]}), offsets, mask, how, offset_groups);
+}
+
+/// With boxes in quarters of a pixel, for the same reason.
+Value pooled_boxes(Step& s) {
+  s.set_rank(4);
+  const Dim count = s.coin() ? s.x.dim(0) : s.below(4);
+  const Value boxes = cast(s.positions(33, {count, 4}) - 6, s.x.dtype()) * 0.25;
+  return roi_align(
+      s.x, boxes, s.positions(s.x.dim(0), {count}),
+      {1 + s.below(2), 1 + s.below(2), s.below(3), s.any_of({0.5, 1.0}), s.coin(), s.coin()});
+}
+
 template <class Pool>
 Value pooled(Step& s, Pool pool) {
   as_image(s);
@@ -210,7 +247,8 @@ Value resized(Step& s) {
        .rounding = s.up_to(Resampling::Rounding::by_scale),
        .arithmetic = s.up_to(Resampling::Arithmetic::multiplied),
        .exclude_outside = s.coin(),
-       .antialias = s.one_in(4)});
+       // It needs the sizes as constants, which only a model file can be traced again for.
+       .antialias = s.one_in(4) && std::ranges::none_of(s.x.shape(), lang::is_computed)});
 }
 
 /// Of a kind whose slope jumps nowhere but at values of its exact operands.
@@ -270,10 +308,13 @@ std::vector<Kind> layer_kinds() {
       {"table_product", kFloats, rounds, table_product},
       {"attention", kReals, rounds, attention},
       {"factorise", kReals, rounds, factorised},
+      {"determinant", kReals, rounds, determined},
       {"conv", kNumbers, rounds, [](Step& s) { return convolved(s, false); }},
       {"conv_transpose", kNumbers, rounds, [](Step& s) { return convolved(s, true); }},
       {"conv_batch_norm", kReals, rounds,
        [](Step& s) { return normalised_batch(s, s.exposed(convolved(s, s.one_in(3))), 1); }},
+      {"deform_conv", kReals, rounds, deformed},
+      {"roi_align", kReals, rounds, pooled_boxes},
       {"max_pool", kNumbers, keeps,
        [](Step& s) {
          const Value y = pooled(s, [&](auto taps, auto how) { return max_pool(s.x, taps, how); });

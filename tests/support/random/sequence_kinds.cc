@@ -168,10 +168,12 @@ StepResults cell_of_any_kinds(Step& s, const Sequences& sequences, const Value& 
     Pool pool{{{row[0], false}, {row[1], false}, {row[0] * 0.5 + row[1] * 0.5, false}},
               s.pool.largest,
               s.pool.weights,
-              false};
+              false,
+              s.pool.bounds};
     Values results = {pool.items.back().value};
     for (int64_t n = 1 + s.below(3); n > 0;) {
-      const Kind& kind = kinds()[s.below(std::ssize(kinds()))];
+      // The control kinds come last. All rows would have to share their sizes and their trips.
+      const Kind& kind = kinds()[s.below(std::ssize(kinds()) - std::ssize(control_kinds()))];
       if ((kind.takes & kReals) == 0 || (kind.takes & kExact) != 0) continue;
       Step inner{s.random, pool, kind.takes};
       inner.choose_operand();
@@ -183,6 +185,7 @@ StepResults cell_of_any_kinds(Step& s, const Sequences& sequences, const Value& 
       if (type_of(y) == type_of(row[0]) && s.coin()) results[0] = results[0] + tanh(y) * 0.02;
     }
     s.pool.weights = pool.weights;
+    if (pool.can_unroll) s.pool.can_unroll = pool.can_unroll;
     return results;
   };
   const auto step = [&](const StepInputs& given) {

@@ -5,11 +5,14 @@
 #include "hlir/ops/linear.h"
 #include "hlir/ops/math.h"
 #include "hlir/ops/reduction.h"
+#include "hlir/tracing/computed_sizes.h"
 
 namespace cinter::test {
 namespace {
 
 using namespace hlir;
+
+constexpr int kMaxRank = 5;
 
 bool suits(const Item& item, int takes) {
   const DType dtype = item.value.dtype();
@@ -52,12 +55,49 @@ Value computed(Step& s, Ints shape) {
   return s.coin() ? mean(x, {-1}) : reduce(Combine::max, x, {-1});
 }
 
+bool is_computed_symbol(const lang::Atom& atom) {
+  return atom->kind == lang::AtomNode::Kind::symbol &&
+         kind_of(atom->id) == lang::SymbolKind::computed_size;
+}
+
+/// For a size that no kind has bounded. One that has no formula either is a counter or an amount.
+int64_t guess_bound(Step& s, const Dim& size) {
+  constexpr int64_t kSmall = 6;
+  const auto* define = recall([&](const Level& level) -> const Define* {
+    for (const Value& effect : level.effects) {
+      if (const auto* op = as<Define>(effect); op != nullptr && op->size == size) return op;
+    }
+    return nullptr;
+  });
+  return define != nullptr && define->formula ? s.largest(*define->formula) : kSmall;
+}
+
+/// Counts an empty dim as 1, since it may be reduced away.
+void require_small(Step& s, const Value& y, int64_t limit) {
+  int64_t elements = 1;
+  for (const Dim& dim : y.shape()) {
+    elements *= std::max<int64_t>(s.largest(dim, limit), 1);
+    s.largest(elements, limit);
+  }
+}
+
 }  // namespace
+
+std::vector<Tensor> Rehearsal::evaluate(const Values& values, const Tensors& weights) {
+  Trace& trace = Trace::current();
+  Tensors inputs = sample;
+  inputs.insert(weights.begin(), weights.end());
+  const Graph effects{trace.inputs(), {}, trace.levels().front().effects};
+  interpreter.bind(effects, inputs);
+  interpreter.run(effects);
+  return interpreter.evaluate(values);
+}
 
 const std::vector<Kind>& kinds() {
   static const std::vector<Kind> kKinds = [] {
     std::vector<Kind> all;
-    for (const auto family : {elementwise_kinds, layout_kinds, layer_kinds, sequence_kinds})
+    for (const auto family :
+         {elementwise_kinds, layout_kinds, layer_kinds, sequence_kinds, control_kinds})
       append(all, family());
     return all;
   }();
@@ -88,7 +128,8 @@ int64_t Step::below(int64_t limit) {
 }
 
 Ints Step::axes() {
-  Ints chosen = {coin() ? axis() : x.rank() - 1};
+  const int64_t any = axis();
+  Ints chosen = {coin() ? any : x.rank() - 1};
   for (int64_t d = 0; d < x.rank(); ++d) {
     if (d != chosen[0] && one_in(4)) chosen.push_back(d);
   }
@@ -101,6 +142,27 @@ Activation Step::activation() {
                  A::clip(-0.5, 1), A::abs(), A::tanh(), A::sigmoid(), A::hard_sigmoid(),
                  A::swish(1.5), A::hard_swish(), A::gelu(), A::gelu(true), A::softplus(), A::mish(),
                  A::mish(30)});
+}
+
+std::vector<Item> Step::take(const Kind& kind, int64_t max_elements) {
+  choose_operand();
+  operand = x;
+  const Value last = kind.make(*this);
+  Values results = more;
+  results.push_back(last);
+  for (const Value& y : results) {
+    if (y.rank() > kMaxRank) throw ShapeError("the rank is too high");
+    require_small(*this, y, max_elements);
+  }
+  for (const NodePtr& node : nodes_behind(results))
+    require_small(*this, Value(node), 8 * max_elements + 80000);
+  return transformed(results, [&](const Value& y) {
+    const bool is_kept =
+        kind.effect == Effect::keeps || (kind.effect == Effect::computes && is_half(y.dtype()));
+    Item item{y, !is_float(y.dtype()) || (is_exact && is_kept)};
+    if (!is_last && (item.is_exact || !is_half(y.dtype()))) pool.items.push_back(item);
+    return item;
+  });
 }
 
 void Step::choose_operand() {
@@ -136,9 +198,23 @@ int64_t Step::largest(const Index& size, int64_t limit) {
     if (as<Input>(input)->part == Input::Part::offsets)
       pool.largest.bind(input.dim(0) - 1, kMostSequences);
   }
-  const auto most = pool.largest(lang::upper_bound(size)).constant();
+  const auto limited = [&](const lang::Atom& atom) -> std::optional<Index> {
+    if (!is_computed_symbol(atom)) return std::nullopt;
+    if (!pool.bounds.contains(atom->id))
+      pool.bounds[atom->id] = guess_bound(*this, lang::index_of(atom));
+    return lang::variable(atom->name, pool.bounds[atom->id] + 1);
+  };
+  const auto most =
+      pool.largest(lang::upper_bound(lang::replace_atoms(lang::room_for(size), limited)))
+          .constant();
   if (!most || *most > limit) throw ShapeError("the interpreter would take too long");
   return *most;
+}
+
+void Step::bound(const Index& size, int64_t most) {
+  lang::for_each_atom(size, [&](const lang::Atom& atom) {
+    if (is_computed_symbol(atom)) pool.bounds.emplace(atom->id, most);
+  });
 }
 
 Value Step::weight(const Ints& shape, int64_t fan_in) {

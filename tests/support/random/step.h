@@ -6,6 +6,7 @@
 
 #include "hlir/ops/elementwise.h"
 #include "hlir/ops/shape.h"
+#include "hlir/reference/interpreter.h"
 #include "hlir/tracing/trace.h"
 #include "tests/support/support.h"
 
@@ -19,6 +20,15 @@ struct Item {
   bool is_exact;
 };
 
+/// Interprets a graph for one sample, while it is still being built.
+struct Rehearsal {
+  Tensors sample;
+  hlir::Interpreter interpreter = {};
+
+  /// After the current trace's effects. Throws `InputError` if a check fails.
+  std::vector<Tensor> evaluate(const Values& values, const Tensors& weights);
+};
+
 /// What the steps of one graph share.
 struct Pool {
   std::vector<Item> items;
@@ -28,6 +38,12 @@ struct Pool {
   Tensors weights;
   /// Whether sizes go beyond a register tile.
   bool is_large;
+  /// About the most that each computed size can be.
+  std::map<lang::SymbolId, int64_t> bounds = {};
+  /// If set, loops are unrolled and branches are picked as they go in its sample.
+  Rehearsal* unrolls = nullptr;
+  /// Whether the last step has a loop or a branch, and would draw the same if that were unrolled.
+  std::optional<bool> can_unroll = std::nullopt;
 };
 
 /// Flags for the operands that a kind takes.
@@ -65,6 +81,7 @@ std::vector<Kind> elementwise_kinds();
 std::vector<Kind> layout_kinds();
 std::vector<Kind> layer_kinds();
 std::vector<Kind> sequence_kinds();
+std::vector<Kind> control_kinds();
 /// All of those.
 const std::vector<Kind>& kinds();
 
@@ -78,8 +95,8 @@ struct Step {
   Random& random;
   Pool& pool;
   int takes;
-  /// The main operand.
-  Value x = {};
+  /// The main operand, which a kind may change, and what it was in the pool.
+  Value x = {}, operand = {};
   /// Whether all operands so far are.
   bool is_exact = true;
   /// The results may be huge or badly conditioned, so no step may read them.
@@ -105,6 +122,8 @@ struct Step {
   int64_t size() { return draw_size(random, pool.is_large); }
   Activation activation();
 
+  /// Picks x, makes the results, and adds to the pool those that other steps may read. Returns all.
+  std::vector<Item> take(const Kind& kind, int64_t max_elements);
   /// Picks x, which is most often the newest value that suits.
   void choose_operand();
   /// Merges or adds dims of x, of which the first stays.
@@ -113,6 +132,8 @@ struct Step {
   int64_t width(int64_t axis = -1);
   /// The most that `size` can be. Throws if that is over `limit`.
   int64_t largest(const Index& size, int64_t limit = INT64_MAX);
+  /// Tells `largest` about the computed sizes in `size` that it does not know yet.
+  void bound(const Index& size, int64_t most);
 
   /// In the dtype of x: a constant, a view of one, or an input. `fan_in` terms add up to about 1.
   Value weight(const Ints& shape, int64_t fan_in = 1);

@@ -191,7 +191,7 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   if (rests == 0) return shape;
   const Dim others = lang::product(shape);
   if (others == 0 || !rests.constant())
-    require_at_most(others == 0 ? 1 : rests, others, "-1 is ambiguous beside a size of 0");
+    require_at_most(rests, others, "-1 is ambiguous beside a size of 0");
   const Dim rest = element_count(x) / others;
   for (size_t d = 0; d < shape.size(); ++d) {
     shape[d] = shape[d] + is_rest[d] * (rest - 1);

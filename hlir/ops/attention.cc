@@ -26,8 +26,12 @@ double scale_for(const Value& query, std::optional<double> given) {
 Value with_mask(const Value& scores, const Value& mask) {
   const Dim keys = scores.dim(3);
   Margins margins(mask.rank());
-  if (!margins.empty() && !decide_at_most(keys, mask.dim(-1)))
-    margins.back().after = keys - mask.dim(-1);
+  const Index missing = margins.empty() ? Index(0) : keys - mask.dim(-1);
+  if (lang::is_computed(missing)) {
+    margins.back().after = max(missing, 0);
+  } else if (!decide_at_most(missing, 0)) {
+    margins.back().after = missing;
+  }
   if (mask.dtype() == DType::boolean)
     return select(broadcast_to(pad(mask, margins, false), scores.shape()), scores, -INFINITY);
   const Value bias =

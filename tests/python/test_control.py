@@ -1,6 +1,7 @@
 """Loops, branches, sequences and optionals in ONNX files."""
 
 import json
+import re
 
 import cinter
 import numpy as np
@@ -138,7 +139,7 @@ def test_a_decoder_as_paddle_exports_it_counts_in_floats(tmp_path):
     model = parse(
         """(float[n, 3] x) => (float[] y) { blank = ConstantOfShape(size)
         count, y = Loop(most, yes, zeros, blank) <body = b (
-            int64[1] t, bool[1] c, int64[1] i, float[] p) => (bool[1] d, int64[1] j, float[] q) {
+            int64 t, bool c, int64[1] i, float[] p) => (bool[1] d, int64[1] j, float[] q) {
           real = Cast<to = 1>(i)  next = Add(real, unit)  j = Cast<to = 7>(next)  d = Less(j, five)
           keys = MatMul(x, w)  row = Slice(p, i, j)  sum = Add(keys, row)  mixed = Mul(sum, next)
           new = ReduceMax(mixed, zeros)  at = Unsqueeze(i, zeros)
@@ -150,9 +151,9 @@ def test_a_decoder_as_paddle_exports_it_counts_in_floats(tmp_path):
         w=normal(3, 3),
     )
     agree(model, *rows(4, 1))
-    before, inside = explain(model, tmp_path).split("while [runtime]")
+    before, inside, _ = re.split(r"(?:while|end) \[runtime\]", explain(model, tmp_path))
     assert '"keys"' in before and '"keys"' not in inside
-    assert "define" not in inside and "copy" not in inside
+    assert inside.count("[jit]") == 1
 
 
 def test_appending_takes_linear_time():

@@ -116,8 +116,9 @@ def test_no_marked_value_reaches_the_cache(kind, folder):
     data = model_of(nodes, v, has_default=kind == "default")
     for is_first in True, False:
         model = cinter.load(data)
+        for_the_default = model.compilations if kind == "default" else 0
         assert_close(model.run({"x": X, "v": v})["y"], np.asarray(expected))
-        assert model.compilations == (is_first or not is_stored)
+        assert model.compilations - for_the_default == (is_first or not is_stored)
     stored = contents(folder)
     assert [mark for mark in spellings(X, v) if mark in stored] == []
 

@@ -1,4 +1,6 @@
 // The operators with which classical text and tabular pipelines make their features.
+#include <set>
+
 #include "frontend/import/onnx/node.h"
 #include "hlir/ops/ngrams.h"
 
@@ -34,8 +36,16 @@ Value import_tf_idf(const OpNode& n) {
   }
   const auto mode = n.choice<int>("mode", {{"TF", 0}, {"IDF", 1}, {"TFIDF", 2}});
   if (mode == 1) counts = minimum(counts, 1);
-  if (const auto weights = n.reals("weights"); mode != 0 && !weights.empty())
-    counts = counts * constant(Tensor::from({std::ssize(weights)}, weights).cast(DType::f32));
+  if (const auto weights = n.reals("weights"); mode != 0 && !weights.empty()) {
+    const int64_t count = std::ssize(columns);
+    if (std::ssize(weights) != count ||
+        std::ssize(std::set(columns.begin(), columns.end())) != count)
+      throw ShapeError("each n-gram needs a weight and an index of its own");
+    // The weights are in the order of the pool.
+    counts = counts * put(zeros({counts.dim(1)}, DType::f32),
+                          constant(Tensor::from({count}, weights).cast(DType::f32)),
+                          constant(Tensor::from({count}, columns)), 0);
+  }
   return x.rank() == 1 ? pick(counts, 0, 0) : counts;
 }
 

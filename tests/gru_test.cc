@@ -277,6 +277,18 @@ TEST(TableConformance, AnEmbeddingTimesAWeightIsLookedUp) {
             expected));
 }
 
+TEST(TableConformance, AMaskOfOnesDoesNotHideAnEmbedding) {
+  Random random;
+  NetBuilder net;
+  const Value rows = net.lookup_table_v2(net.constant(random.normal({11, 20})),
+                                         net.create_input(DType::i64, {"rows"}, "ids"));
+  const Value weight = net.constant(random.weight({20, 33}));
+  for (const float kept : {1.0F, 0.5F}) {
+    const Value masked = net.multiply(rows, net.constant(Tensor::from({1}, std::vector{kept})));
+    EXPECT_EQ(multiplies(net.build({{"y", net.mul(masked, weight)}})), kept != 1);
+  }
+}
+
 TEST(TableConformance, OneHotRowsTimesAWeightAreLookedUp) {
   for (const float corner : {0.5F, INFINITY}) {
     OnnxWriter file;

@@ -23,13 +23,13 @@ const Value& before_conversion(const Value& x) {
   return converts && !is_float(operand(x, 0).dtype()) ? operand(x, 0) : x;
 }
 
-/// Whether it follows from constants and sizes.
+/// Whether it is a constant, or a formula of sizes.
 bool is_known(const Value& x) {
-  return !depends_on_data(x) || symbolic_elements(before_conversion(x)).has_value();
+  return !varies(x) || symbolic_elements(before_conversion(x)).has_value();
 }
 
 bool equals(const Value& x, int number) {
-  return !depends_on_data(x) && known_tensor(reshape(x, {})).at(0).real() == number;
+  return !varies(x) && known_tensor(reshape(x, {})).at(0).real() == number;
 }
 
 /// A scalar as an index, if it is an integer, or a float that is known to be a whole number.
@@ -69,11 +69,11 @@ Value arange(const Value& start, const Value& end, const Value& step, DType coun
   // Counting from 0 gives the same size as any other use of that end.
   const bool counts =
       is_signed_integer(dtype) && uniform_value(start) && equals(start, 0) && equals(step, 1);
-  if (counts && depends_on_data(end) && !is_known(end)) {
+  if (counts && !is_known(end)) {
     const Dim count = named_size(computed_indices(reshape(end, {}))[0]);
     return cast(iota({count}, [](const Indices& at) { return at[0]; }), dtype);
   }
-  if (is_known(start) && is_known(end) && !depends_on_data(step)) {
+  if (is_known(start) && is_known(end) && !varies(step)) {
     const auto from = whole_number(start), to = whole_number(end), by = whole_number(step);
     if (from && to && by) {
       const int64_t stride = specialise(*by);

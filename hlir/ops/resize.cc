@@ -149,12 +149,14 @@ Value cubic_weight(const Value& distance, double coefficient) {
 Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resampling& how) {
   const std::vector<int> dims =
       normalise_axes(transformed(axes, std::mem_fn(&ResizedAxis::axis)), x.rank());
-  const auto keeps_size = [&](const ResizedAxis& axis) {
-    const bool may_round_to_it = axis.scale > 1 && axis.scale < 2 && !lang::is_computed(axis.size);
-    return may_round_to_it ? decide_equal(axis.size, x.dim(axis.axis), false)
-                           : axis.size == x.dim(axis.axis);
+  // A scale a little over 1 may leave a short axis as it is.
+  const auto may_keep_size = [&](const ResizedAxis& axis) {
+    return axis.size == x.dim(axis.axis) || (axis.scale > 1 && axis.scale < 2);
   };
-  if (how.grid != Grid::crop && std::ranges::all_of(axes, keeps_size)) return x;
+  const bool may_stay = how.grid != Grid::crop && std::ranges::all_of(axes, may_keep_size);
+  Index growth = 0;
+  for (const ResizedAxis& axis : axes) growth = growth + axis.size - x.dim(axis.axis);
+  if (may_stay && !lang::is_computed(growth) && decide_equal(growth, 0, false)) return x;
   const bool blends = how.filter != Filter::nearest;
   const bool rounds = blends && !is_float(x.dtype());
   Value y = rounds ? cast(x, DType::f64) : blends ? widen(x) : x;
@@ -168,7 +170,13 @@ Value resize(const Value& x, const std::vector<ResizedAxis>& axes, const Resampl
     y = clamp(map(ScalarOp::rint, {y}), identity_of(Combine::max, x.dtype()).real(),
               identity_of(Combine::min, x.dtype()).real());
   }
-  return cast(y, x.dtype());
+  y = cast(y, x.dtype());
+  if (!may_stay || !lang::is_computed(growth)) return y;
+  const Value same = reindex(x, y.shape(), [&](Indices at) {
+    for (const int d : dims) at[d] = min(at[d], x.dim(d) - 1);
+    return at;
+  });
+  return select(equal(size_value(growth), 0), same, y);
 }
 
 }  // namespace cinter::hlir

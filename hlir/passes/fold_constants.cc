@@ -24,8 +24,19 @@ std::optional<int64_t> stored_elements(const Value& x) {
   return as<Iota>(x) != nullptr ? std::optional<int64_t>(0) : std::nullopt;
 }
 
+/// x, if y is x times one. Keras leaves that where dropout was, and it would hide x from passes.
+Value without_unit_factor(const Value& y) {
+  if (!is_map(y, ScalarOp::mul)) return {};
+  for (const size_t side : {0, 1}) {
+    const auto factor = uniform_value(operand(y, side));
+    if (factor && factor->real() == 1) return operand(y, 1 - side);
+  }
+  return {};
+}
+
 Values fold(const NodePtr& node) {
   const Value first(node);
+  if (const Value x = without_unit_factor(first)) return {x};
   if (node->operands.empty() || as<Named>(first) || as<Reindex>(first) || as<Range>(first) ||
       as<Define>(first) || region_of(first) || is_implicit_rounding(first) ||
       (as<Map>(first) && as<Map>(first)->unpacks)) {

@@ -82,19 +82,19 @@ Indices sampled_indices(const Value& x, bool is_structural) {
   return {values.begin(), values.end()};
 }
 
-/// `from_data` sees each element that data decides.
-Indices computed(const Value& x, const std::function<Index(const Index&)>& from_data) {
-  if (!depends_on_data(x)) return known_sizes(x);
+/// `by_the_run` sees each element for which there is no formula.
+Indices computed(const Value& x, const std::function<Index(const Index&)>& by_the_run) {
+  if (!varies(x)) return known_sizes(x);
   Shape shape = x.shape();
   for (Dim& dim : shape) dim = specialise(dim);
   const Value integers = conform(is_float(x.dtype()) ? cast(x, DType::i64) : x, shape, "the sizes");
   const auto elements = ShapeArithmetic().evaluate(integers);
   if (auto indices = indices_of(elements)) return std::move(*indices);
-  if (!elements || is_fixed(x)) return known_sizes(x);
+  if (!elements || (depends_on_data(x) && is_fixed(x))) return known_sizes(x);
   return transformed(*elements, [&](const Element& each) {
     if (each.index) return *each.index;
-    return depends_on_data(each.source) ? from_data(element_of(each.source, each.position))
-                                        : known_sizes(each.source)[each.position];
+    return varies(each.source) ? by_the_run(element_of(each.source, each.position))
+                               : known_sizes(each.source)[each.position];
   });
 }
 
@@ -105,6 +105,12 @@ std::optional<Indices> symbolic_elements(const Value& x) {
 }
 
 bool depends_on_data(const Value& x) { return !x.node()->is_static; }
+
+bool varies(const Value& x) {
+  return depends_on_data(x) || std::ranges::any_of(nodes_behind({x}), [](const NodePtr& node) {
+           return !sizes_in(*node).empty();
+         });
+}
 
 Indices computed_indices(const Value& x) { return computed(x, std::identity()); }
 

@@ -11,10 +11,12 @@ std::optional<Indices> symbolic_elements(const Value& x);
 
 /// Whether it is computed from the elements of an input, or from a computed size.
 bool depends_on_data(const Value& x);
+/// The same, or from an open size.
+bool varies(const Value& x);
 
-/// The elements of a small integer tensor, with computed sizes for those that data decides.
+/// The elements of a small integer tensor, with computed sizes for those that have no formula.
 Indices computed_indices(const Value& x);
-/// The same for sizes. A run fails if one that data decides is negative or over the size limit.
+/// The same for sizes. A run fails if a computed one is negative or over the size limit.
 Indices computed_sizes(const Value& x);
 
 // The rest answer from the trace's sample where they must: sizes are specialised, and what depends

@@ -108,6 +108,9 @@ std::optional<Index> apply(const Map& op, const Index& a, const Index& b) {
     case ScalarOp::le: return is_at_most(a, b, !b.constant());
     case ScalarOp::lt: return is_at_most(a + 1, b, !b.constant());
     case ScalarOp::cast: return converted(a, op.dtype);
+    case ScalarOp::floor:
+    case ScalarOp::ceil:
+    case ScalarOp::trunc: return a;
     default: return std::nullopt;
   }
 }
@@ -140,6 +143,28 @@ SymbolicTensor reduce(const Value& x, const SymbolicTensor& elements) {
   return {{total}};
 }
 
+/// Whether it rounds a quotient of floats, as exporters do to divide sizes.
+bool rounds_a_quotient(const Value& x) {
+  const bool rounds = is_map(x, ScalarOp::floor) || is_map(x, ScalarOp::ceil) ||
+                      (is_map(x, ScalarOp::cast) && is_signed_integer(x.dtype()));
+  return rounds && is_map(operand(x, 0), ScalarOp::div) && is_float(operand(x, 0).dtype());
+}
+
+/// The division's own rounding cannot reach the next integer while its operands are exact.
+SymbolicTensor rounded_quotient(const Value& x, const Operands& operands) {
+  SymbolicTensor elements(operands[0].size());
+  for (size_t n = 0; n < elements.size(); ++n) {
+    const int sign = operands[1][n].index.value().constant().value_or(1) < 0 ? -1 : 1;
+    const Index a = sign * operands[0][n].index.value(), b = sign * operands[1][n].index.value();
+    if (is_at_most(1, b) != 1) continue;
+    // A cast rounds toward zero.
+    if (is_map(x, ScalarOp::cast) && is_at_most(0, a, sign > 0) != 1) continue;
+    elements[n].index =
+        converted(is_map(x, ScalarOp::ceil) ? lang::ceil_div(a, b) : a / b, x.dtype());
+  }
+  return elements;
+}
+
 /// Whether a float is a whole number if its operands are. Exporters count in floats too.
 bool stays_whole(const Value& x) {
   if (x.dtype() != DType::f32 && x.dtype() != DType::f64) return false;
@@ -151,8 +176,8 @@ bool stays_whole(const Value& x) {
     return true;
   }
   using enum ScalarOp;
-  return as<Reindex>(x) || as<Concat>(x) ||
-         (as<Map>(x) && contains(std::array{cast, add, sub, mul, neg, min, max}, as<Map>(x)->op));
+  constexpr std::array kOps = {cast, add, sub, mul, neg, min, max, floor, ceil, trunc};
+  return as<Reindex>(x) || as<Concat>(x) || (as<Map>(x) && contains(kOps, as<Map>(x)->op));
 }
 
 bool is_exact(const Element& element) {
@@ -164,6 +189,7 @@ bool is_exact(const Element& element) {
 SymbolicTensor compute(const Value& x, const Operands& operands) {
   if (const auto* op = as<Iota>(x)) return iota(op->map);
   if (mentions_open_size(x.node()->op)) return {};
+  if (rounds_a_quotient(x)) return rounded_quotient(x, operands);
   if (std::ranges::all_of(operands, [](const auto& each) { return constants(each).has_value(); })) {
     const Ints numbers =
         run(x, transformed(operands, [](const auto& each) { return *constants(each); }));
@@ -231,13 +257,12 @@ Value ShapeArithmetic::settle(const Value& x) {
                           return numbers->map.apply(as<Reindex>(x)->map.apply(at));
                         }}));
   }
-  Operands operands;
-  for (const Value& each : x.node()->operands) {
+  const Values& sources = (rounds_a_quotient(x) ? operand(x, 0) : x).node()->operands;
+  for (const Value& each : sources) {
     if (!known_.contains(each)) return each;
     if (!known_.at(each)) return record({});
   }
-  for (const Value& each : x.node()->operands) operands.push_back(*known_.at(each));
-  return record(compute(x, operands));
+  return record(compute(x, transformed(sources, [&](const Value& y) { return *known_.at(y); })));
 }
 
 }  // namespace cinter::hlir

@@ -25,6 +25,40 @@ def test_nonzero(dims):
     agree(parse(f"(float[{dims}] x) => (int64[] y) {{ y = NonZero(x) }}"), *feeds("x", arrays))
 
 
+@pytest.mark.parametrize(
+    "rounded",
+    [
+        "q = Div(real, three)  r = Floor(q)",
+        "q = Div(real, three)  r = Ceil(q)",
+        "r = Div(real, three)",
+        "d = Neg(three)  a = Neg(real)  q = Div(a, d)  r = Ceil(q)",
+        "a = Neg(real)  q = Div(a, three)  f = Floor(q)  r = Neg(f)",
+        "d = Neg(three)  q = Div(real, d)  f = Cast<to = 7>(q)  r = Neg(f)",
+        "r = Mul(real, share)",
+        "q = Sqrt(real)  r = Round(q)",
+    ],
+)
+def test_an_open_size_goes_through_floats(rounded):
+    model = parse(
+        f"""(float[n] x) => (float[] y, float[] z) {{
+        size = Shape(x)  real = Cast<to = 1>(size)  {rounded}  count = Cast<to = 7>(r)
+        y = Slice(x, zeros, count)
+        end = Squeeze(count)  to = Cast<to = 1>(end)  z = Range(half, to, half) }}""",
+        three=np.float32(3),
+        share=np.float32(0.7),
+    )
+    agree(model, *feeds("x", [normal(n) for n in (10, 1, 2, 3, 30, 301)]))
+
+
+@pytest.mark.parametrize("scale", [0.7, 1.1, 2.3])
+def test_an_open_size_is_resized_by_any_scale(scale):
+    model = parse(
+        '(float[2, n] x) => (float[] y) { y = Resize<mode = "linear">(x, , scales) }',
+        scales=np.float32([1, scale]),
+    )
+    agree(model, *feeds("x", [normal(2, n) for n in (10, 2, 9, 33)]))
+
+
 def test_a_mask_feeds_layers_and_is_written_back():
     model = parse(
         """(float[n, 8] x) => (float[] y, float[] pairs) {

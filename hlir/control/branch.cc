@@ -53,6 +53,31 @@ Type meet(Value& a, Value& b, const Dim& first_inner, Indices& defined) {
   return type;
 }
 
+/// What `x` starts with, and then the pieces that were appended to that since `body` began.
+Values pieces_of(const Value& x, const Body& body) {
+  Values pieces = {x};
+  while (!body.is_outer(pieces[0]) && as<Concat>(pieces[0]) && as<Concat>(pieces[0])->axis == 0) {
+    const Values inner = pieces[0].node()->operands;
+    pieces.insert(pieces.erase(pieces.begin()), inner.begin(), inner.end());
+  }
+  return pieces;
+}
+
+/// If both sides at most append to one outer value, returns it, and leaves them with only the new
+/// rows. A loop can then append those in place, where a branch would copy all rows.
+Value take_common_start(Side& a, Side& b, size_t part) {
+  const Values first = pieces_of(a.parts[part], a.body), second = pieces_of(b.parts[part], a.body);
+  const Value& start = first[0];
+  if (start != second[0] || !a.body.is_outer(start) || start.rank() == 0) return {};
+  Shape no_rows = start.shape();
+  no_rows[0] = 0;
+  for (auto [side, pieces] : {std::pair(&a, first), std::pair(&b, second)}) {
+    pieces[0] = zeros(no_rows, start.dtype());
+    side->parts[part] = side->body.inside(std::bind_front(concat, pieces, 0));
+  }
+  return start;
+}
+
 /// For a side that never gets to its end.
 Value stand_in_for(const Value& x, const Dim& first_inner) {
   return zeros(transformed(x.shape(),
@@ -85,6 +110,10 @@ Values branch(const Value& condition, const std::function<Values()>& then,
     append(a.parts, a.body.inside([&] { return forms[n]->parts_of(results[n]); }));
     append(b.parts, b.body.inside([&] { return forms[n]->parts_of(others[n]); }));
   }
+  const bool is_in_loop = std::ranges::any_of(
+      Trace::current().levels(), [](const Level& level) { return level.counter.has_value(); });
+  Values starts(a.parts.size());
+  for (size_t n = 0; n < starts.size() && is_in_loop; ++n) starts[n] = take_common_start(a, b, n);
   for (Side* side : {&a, &b}) {
     for (Value& part : side->parts) part = side->results ? part : stand_in_for(part, first_inner);
     if (side->parts.empty()) side->parts = {size_value(0)};  // A node needs a result.
@@ -99,8 +128,11 @@ Values branch(const Value& condition, const std::function<Values()>& then,
     bodies.push_back(side->body.close({}, side->parts, captures, sizes));
     append(op.reads, sizes);
   }
-  const Values parts = add_region(std::move(op), std::move(bodies), {}, captures);
-  auto next = parts.begin();
+  Values parts = add_region(std::move(op), std::move(bodies), {}, captures);
+  for (size_t n = 0; n < starts.size(); ++n) {
+    if (starts[n]) parts[n] = concat({starts[n], parts[n]}, 0);
+  }
+  auto next = parts.cbegin();
   for (size_t n = 0; n < results.size(); ++n) {
     if (forms[n]) results[n] = forms[n]->assemble(next);
   }

@@ -169,6 +169,31 @@ def test_appending_takes_linear_time():
     assert_close(z[:, 0], y[:-1])
 
 
+@pytest.mark.parametrize("is_list", [False, True])
+def test_appending_in_branches_takes_linear_time(is_list):
+    kind = "seq(float[])" if is_list else "float[]"
+    add = "SequenceInsert" if is_list else "Concat<axis = 0>"
+    model = cinter.load(
+        parse(
+            f"""(float[n, 64] x) => (float[] y) {{ {LENGTH}
+        none = {"SequenceEmpty()" if is_list else "Slice(x, zeros, zeros)"}
+        all = Loop(steps, yes, none) <body = b (int64 t, bool c, {kind} p) => (bool d, {kind} q) {{
+          d = Identity(c)  at = Unsqueeze(t, zeros)  row = Gather(x, at)
+          top = ReduceMax<keepdims = 0>(row)  once = Greater(top, low)  twice = Greater(top, high)
+          q = If(once) <else_branch = e () => ({kind} same) {{ same = Identity(p) }},
+            then_branch = f () => ({kind} more) {{ longer = {add}(p, row)
+              more = If(twice) <then_branch = g () => ({kind} u) {{ u = {add}(longer, row) }},
+                else_branch = h () => ({kind} v) {{ v = Identity(longer) }}> }}> }}>
+        y = {"ConcatFromSequence<axis = 0>" if is_list else "Identity"}(all) }}""",
+            low=np.float32(2),
+            high=np.float32(2.5),
+        )
+    )
+    x = normal(200_000, 64)
+    times = (x.max(1) > 2).astype(int) + (x.max(1) > 2.5)
+    assert np.array_equal(model.run({"x": x})["y"], x.repeat(times, 0))
+
+
 def test_a_scan_holds_what_a_loop_can():
     model = parse(
         """(float[n, 3] x) => (float[] y, float[] z) { first = Gather(x, zero)

@@ -2,6 +2,7 @@
 
 #include "hlir/ops/scan.h"
 #include "hlir/passes/simplify.h"
+#include "hlir/tracing/computed_sizes.h"
 #include "hlir/tracing/trace.h"
 #include "runtime/tensor/memory.h"
 
@@ -62,6 +63,17 @@ bool same_op(const Op& a, const Op& b) {
              a);
 }
 
+Indices sizes_in_bodies(const Graph& graph) {
+  Indices sizes;
+  for (const NodePtr& node : graph.nodes()) {
+    if (const Region* region = region_in(node->op)) append(sizes, region->reads);
+    if (const auto* scan = std::get_if<Scan>(&node->op)) {
+      for (const NodePtr& inner : scan->body->nodes()) append(sizes, sizes_in(*inner));
+    }
+  }
+  return sizes;
+}
+
 /// For nodes whose operands are already shared.
 struct Structure {
   bool operator()(const NodePtr& a, const NodePtr& b) const {
@@ -86,11 +98,8 @@ Graph share_common_subexpressions(Graph graph) {
   std::unordered_set<NodePtr, Structure, Structure> distinct;
   // Two ranges over the same count define the same size, under two symbols.
   lang::Substitution same_sizes;
-  // The bodies of regions would go on using the old symbol.
-  Indices in_bodies;
-  for (const Value& effect : graph.effects) {
-    if (const Region* region = region_of(effect)) append(in_bodies, region->reads);
-  }
+  // A body would go on using the old symbol.
+  const Indices in_bodies = sizes_in_bodies(graph);
   const Rule in_step = [&](const NodePtr& node) {
     return results_of(std::holds_alternative<Input>(node->op) ? node
                                                               : *distinct.insert(node).first);

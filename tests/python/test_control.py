@@ -194,6 +194,16 @@ def test_appending_in_branches_takes_linear_time(is_list):
     assert np.array_equal(model.run({"x": x})["y"], x.repeat(times, 0))
 
 
+def test_equal_sizes_that_are_found_before_a_scan_stay_known_in_it():
+    """Both nodes count their samples from the same boxes."""
+    model = parse(f"""(float[n, 1, 2, 4, 4] x, float[1, 4] box) => (float[] y, float[] z) {{
+        {LENGTH}  first = Gather(x, zero)
+        y, z = Loop(steps, yes, first) <{BODY}, float[] o) {{ d = Identity(c)
+          row = Gather(x, t)  q = Add(p, row)
+          a = RoiAlign(p, box, zeros)  b = RoiAlign(q, box, zeros)  o = Mul(a, b) }}> }}""")
+    agree(model, {"x": normal(3, 1, 2, 4, 4), "box": np.float32([[0, 1, 3, 3]])})
+
+
 def test_a_scan_holds_what_a_loop_can():
     model = parse(
         """(float[n, 3] x) => (float[] y, float[] z) { first = Gather(x, zero)

@@ -294,6 +294,7 @@ enum class Move {
   reversed,
   counted,
   appended,
+  appended_at_times,
   prepended,
   lengthened,
   shortened,
@@ -333,6 +334,12 @@ struct Moves {
       case Move::reversed: return s.coin() ? reverse(a, {axis}) : minimum(a, reverse(a, {axis}));
       case Move::counted: return is_float(a.dtype()) ? -a : s.any_of({a + 50, a - 1, 3 - a});
       case Move::appended: return concat({a, piece()}, axis);
+      case Move::appended_at_times: {
+        const Value row = piece();
+        const auto longer = [&] { return Values{concat({a, row}, axis)}; };
+        return either(s, equal(size_value(i % 2), amount(s, 0, 1)), longer,
+                      [&] { return Values{a}; })[0];
+      }
       case Move::prepended: return concat({piece(), a}, axis);
       case Move::lengthened: return concat({a, slice(other, {{axis, 0, i % 3}})}, axis);
       case Move::shortened: return slice(a, {s.coin() ? Slice{axis, 1, 1000} : Slice{axis, 0, -1}});
@@ -607,15 +614,17 @@ std::vector<Kind> control_kinds() {
       {"loop_recurrence", kReals, rounds, recurrence},
       {"loop_growing", kNumbers, keeps,
        [](Step& s) {
-         return moved(s,
-                      {appended, appended, appended, prepended, lengthened, shortened, filtered});
+         return moved(s, {appended, appended, appended_at_times, prepended, lengthened, shortened,
+                          filtered});
        }},
       {"loop_in_place", kNumbers, keeps,
        [](Step& s) {
          return moved(s, {other, other, outer, reversed, counted, overwritten, scattered});
        }},
       {"loop_nested", kNumbers, keeps,
-       [](Step& s) { return moved(s, {branched, looped, looped, other, appended, scattered}); }},
+       [](Step& s) {
+         return moved(s, {branched, looped, looped, other, appended, appended_at_times, scattered});
+       }},
       {"loop_over_list", kNumbers, keeps, listed},
       {"loop_over_optional", kAny, keeps, optional_state},
       {"loop_of_any_kinds", kReals | kIntegers, rounds, loop_of_any_kinds},

@@ -186,7 +186,10 @@ class Builder {
       const auto got = rehearse(results, pool, rehearsal);
       const auto expected =
           can_unroll ? unrolled(kind, first_draws, pool_, trace_, rehearsal_) : std::nullopt;
-      if (expected) require_same(kind, got, *expected, results);
+      // A region computes all that it reads from outside, even for a side that is not taken.
+      Rehearsal before = rehearsal_;
+      if (expected && (got || rehearse(pool_.items, pool_, before)))
+        require_same(kind, got, *expected, results);
       // No guard sees a computed size, so an operator that cannot take it would fail the run.
       if (!got) throw ShapeError("the first sample fails a check");
     }

@@ -38,7 +38,7 @@ Value as_pool(const Value& list, const Form& form) {
   const Value starts =
       iota({rows.dim(0), 1}, [&](const Indices& at) { return at[0] * lang::product(dims); });
   return pool_of(
-      {reshape(rows, {element_count(rows)}),
+      {flattened(rows),
        concat({starts, broadcast_to(sizes_tensor(dims), {rows.dim(0), columns - 1})}, 1)});
 }
 
@@ -132,7 +132,7 @@ Value pool_row(const Value& pool, const Value& item) {
 
 Value pool_with(const Value& pool, const Value& item, const Index& position) {
   return make_named(*named<List>(pool),
-                    {concat({operand(pool, 0), reshape(item, {element_count(item)})}, 0),
+                    {concat({operand(pool, 0), flattened(item)}, 0),
                      spliced(operand(pool, 1), position, 0, pool_row(pool, item))});
 }
 

@@ -92,9 +92,7 @@ Attended attention(const Value& query, const Value& keys, const Value& values, c
 Value continue_cache(const Value& past, const Value& news, const Value& starts,
                      const Dim& capacity) {
   const Value start = unsqueeze(starts, {1, 2, 3});
-  const auto steps = [](const Value& x) {
-    return iota({x.dim(2), 1}, [](const Indices& at) { return at[0]; });
-  };
+  const auto steps = [](const Value& x) { return iota({x.dim(2), 1}); };
   Value cache = zeros({news.dim(0), news.dim(1), capacity, news.dim(3)}, news.dtype());
   // The unused steps may hold NaN, which a weight of 0 would not hide.
   if (past.dim(2) != 0)

@@ -10,10 +10,6 @@ struct Neighbours {
   Value pixels, weights;
 };
 
-Value counting(const Dim& count) {
-  return iota({count}, [](const Indices& at) { return at[0]; });
-}
-
 Value floor_of(const Value& x) { return map(ScalarOp::floor, {x}); }
 Value ceil_of(const Value& x) { return map(ScalarOp::ceil, {x}); }
 
@@ -21,7 +17,7 @@ Value ceil_of(const Value& x) { return map(ScalarOp::ceil, {x}); }
 Neighbours neighbours_of(const Value& positions, const Dim& size) {
   if (!decide_at_most(1, size)) throw ShapeError("cannot sample an image without pixels");
   const Value centre = unsqueeze(positions, {-1});
-  const Value pixels = floor_of(centre) + cast(counting(2), centre.dtype());
+  const Value pixels = floor_of(centre) + cast(iota({2}), centre.dtype());
   const Value last = size_value(size - 1);
   const Value is_outside = (pixels < 0) | (pixels > cast(last, centre.dtype()));
   return {clamp(cast(pixels, DType::i64), 0, last),
@@ -39,9 +35,9 @@ Neighbours samples_of_bins(const Value& low, const Value& high, int64_t bins, co
   const DType dtype = low.dtype();
   const Value end = cast(size_value(size), dtype);
   const Value bin = (how.half_pixel ? high - low : maximum(high - low, 1)) / bins;
-  const Value origin = low + cast(unsqueeze(counting(bins), {1}), dtype) * bin;
+  const Value origin = low + cast(unsqueeze(iota({bins}), {1}), dtype) * bin;
   Value count = full({}, Scalar(how.samples).cast(dtype));
-  Value number = cast(counting(how.samples), dtype);
+  Value number = cast(iota({how.samples}), dtype);
   Value share = full({}, Scalar(1).cast(dtype));
   if (how.samples == 0) {
     // A box may have any size. But its samples are over half a pixel apart, so those in the image

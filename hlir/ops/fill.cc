@@ -71,7 +71,7 @@ Value arange(const Value& start, const Value& end, const Value& step, DType coun
       is_signed_integer(dtype) && uniform_value(start) && equals(start, 0) && equals(step, 1);
   if (counts && !is_known(end)) {
     const Dim count = named_size(computed_indices(reshape(end, {}))[0]);
-    return cast(iota({count}, [](const Indices& at) { return at[0]; }), dtype);
+    return cast(iota({count}), dtype);
   }
   if (is_known(start) && is_known(end) && !varies(step)) {
     const auto from = whole_number(start), to = whole_number(end), by = whole_number(step);
@@ -90,7 +90,7 @@ Value arange(const Value& start, const Value& end, const Value& step, DType coun
   const Value zero = checked(cast(equal(reshape(step, {}), 0), DType::i64), 0, 0, "the step is 0");
   const Value count = (is_float(dtype) ? count_floats : count_integers)(
       as_scalar(start, counted_in), as_scalar(end, counted_in), as_scalar(step, counted_in));
-  const Value number = iota(computed_sizes(zero + count), [](const Indices& at) { return at[0]; });
+  const Value number = iota(computed_sizes(zero + count));
   const Value first = as_scalar(start, DType::f64);
   return cast(first + cast(number, first.dtype()) * as_scalar(step, DType::f64), dtype);
 }

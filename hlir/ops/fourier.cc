@@ -13,7 +13,7 @@ constexpr int64_t kMaxStoredTable = 1 << 23;
 
 /// `count` angles in float64, in steps of a circle over `period`.
 Value angles(const Dim& count, const Dim& period) {
-  const Value turns = iota({count}, [](const Indices& at) { return at[0]; });
+  const Value turns = iota({count});
   return cast(turns, DType::f64) * (2 * std::numbers::pi) / cast(size_value(period), DType::f64);
 }
 
@@ -100,7 +100,7 @@ Value mel_weights(const Dim& bands, const Dim& length, const Value& sample_rate,
     return bin_of(from + (kKnee + from) * expm1(real(number) * step));
   };
   const Value left = corner(0), peak = corner(1), right = corner(2);
-  const Value bin = real(iota({bins, 1}, [](const Indices& at) { return at[0]; }));
+  const Value bin = real(iota({bins, 1}));
   const Value slope =
       select(bin < peak, (bin - left) / (peak - left), (right - bin) / (right - peak));
   return select(equal(bin, peak), 1, select((bin > left) & (bin < right), slope, 0));

@@ -18,9 +18,7 @@ using enum Resampling::Arithmetic;
 
 Value wide(const Value& x) { return cast(x, DType::f64); }
 Value real(const Dim& size) { return wide(size_value(size)); }
-Value counting(const Dim& size) {
-  return wide(iota({size}, [](const Indices& at) { return at[0]; }));
-}
+Value counting(const Dim& size) { return wide(iota({size})); }
 
 /// Where each element of the result lies in the input, in the dtype of the arithmetic.
 Value source_positions(const Dim& old_size, const ResizedAxis& axis, const Resampling& how) {

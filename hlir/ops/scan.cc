@@ -192,7 +192,7 @@ Packing::Packing(const Dim& steps, const Dim& batch, const Value& lengths)
   const Value packed = make(Range{lang::variable("rows", padded + 1)}, {pick(offsets, 0, batch)});
   sequences_ = Sequences::ragged(offsets, packed.dim(0), steps);
   // Every step writes its number to its packed row. The padding goes to a spare one at the end.
-  const Value step = iota({steps, batch}, [](const Indices& at) { return at[0]; });
+  const Value step = iota({steps, batch});
   const Value target = select(step < valid, sequences_.starts() + step, size_value(padded));
   const Value number =
       iota({steps, batch}, [&](const Indices& at) { return at[0] * batch + at[1]; });

@@ -11,7 +11,7 @@ namespace {
 
 /// For each position of a permutation, where it occurs.
 Value inverse_of(const Value& order) {
-  const Value numbers = iota(order.shape(), [](const Indices& at) { return at[0]; });
+  const Value numbers = iota(order.shape());
   return put(zeros(order.shape(), DType::i64), numbers, order, 0, std::nullopt, true);
 }
 
@@ -20,7 +20,7 @@ Value starts_a_run(const Value& rows) {
   const Value before = reindex(rows, rows.shape(),
                                [](const Indices& at) { return Indices{max(at[0] - 1, 0), at[1]}; });
   const Value differs = not_equal(rows, before) & ~(is_nan(rows) & is_nan(before));
-  const Value number = iota({rows.dim(0)}, [](const Indices& at) { return at[0]; });
+  const Value number = iota({rows.dim(0)});
   return equal(number, 0) | (reduce(Combine::sum, cast(differs, DType::i64), {1}) > 0);
 }
 

@@ -32,7 +32,7 @@ class Pooler {
 
   Value row_of_largest() const {
     const Value wins = equal(x_, take(largest(), owners_, 0)) | not_equal(x_, x_);
-    const Value row = iota(x_.shape(), [](const Indices& at) { return at[0]; });
+    const Value row = iota(x_.shape());
     return put(full(with_rows(sequences_.batch), int64_t{INT64_MAX}), select(wins, row, INT64_MAX),
                owners_, 0, Combine::min);
   }

@@ -93,6 +93,10 @@ Value iota(Shape shape, const std::function<Index(const Indices&)>& function) {
               {});
 }
 
+Value iota(Shape shape) {
+  return iota(std::move(shape), [](const Indices& at) { return at[0]; });
+}
+
 Value size_value(const Dim& size) {
   if (const auto known = size.constant()) return full({}, *known);
   return iota({}, [&](const Indices&) { return size; });
@@ -199,6 +203,8 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   }
   return shape;
 }
+
+Value flattened(const Value& x) { return reshape(x, {element_count(x)}); }
 
 Value flatten_at(const Value& x, int axis) {
   const std::span dims(x.shape());

@@ -23,6 +23,8 @@ Value full_like(const Value& x, Scalar value);
 Value zeros(Shape shape, DType dtype);
 /// An int64 tensor that holds a function of the position.
 Value iota(Shape shape, const std::function<Index(const Indices&)>& function);
+/// The same with the position along the first dim.
+Value iota(Shape shape);
 /// An int64 scalar.
 Value size_value(const Dim& size);
 /// An int64 vector.
@@ -41,6 +43,8 @@ Value with_rows_of(const Value& x, const Value& like);
 Value reshape(const Value& x, const Shape& shape);
 /// Resolves a target in which one -1 takes what remains and, if `zero_copies`, 0 keeps x's dim.
 Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies = true);
+/// To a vector.
+Value flattened(const Value& x);
 /// To a matrix, with the dims before `axis` as its rows.
 Value flatten_at(const Value& x, int axis);
 

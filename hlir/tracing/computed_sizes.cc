@@ -65,7 +65,7 @@ Index element_of(const Value& x, int64_t position) {
                : nullptr;
   });
   if (known != nullptr) return *known;
-  Value number = pick(reshape(x, {element_count(x)}), 0, position);
+  Value number = pick(flattened(x), 0, position);
   if (x.dtype() == DType::u64) number = minimum(number, kEndless);
   number = clamp(cast(number, DType::i64), -kEndless, kEndless);
   const Dim above = define_size(maximum(number, 0));

@@ -43,10 +43,6 @@ std::optional<double> scale_of(const OpNode& n) {
   return n.real("scale", 0) != 0 ? std::optional(n.real("scale")) : std::nullopt;
 }
 
-Value counting(const Dim& count) {
-  return iota({count}, [](const Indices& at) { return at[0]; });
-}
-
 /// `past`, which must be like x in all but its steps.
 Value past_of(const Value& x, const Value& past) {
   require_rank(past, 4, "the past");
@@ -67,10 +63,10 @@ Value between_bounds(const Value& bounds, const Dim& batch, const Dim& keys) {
   const auto column = [&](const Index& start) {
     return unsqueeze(cast(narrow(bounds, 0, start, batch), DType::i64), {1});
   };
-  const Value is_before_end = counting(keys) < column(0);
+  const Value is_before_end = iota({keys}) < column(0);
   if (count == batch) return is_before_end;
   const Value has_starts = equal(size_value(count), size_value(2 * batch));
-  return is_before_end & (counting(keys) >= select(has_starts, column(count - batch), 0));
+  return is_before_end & (iota({keys}) >= select(has_starts, column(count - batch), 0));
 }
 
 /// Which keys each query may see, in a shape that broadcasts to `scores`.
@@ -111,8 +107,8 @@ Values attend(const OpNode& n, Heads x, const Values& past, const Value& mask, c
   const bool is_causal = n.flag("unidirectional");
   if (is_causal) {
     // The last query sees every key, also where there are more new keys than queries.
-    const Value query = unsqueeze(counting(queries), {1});
-    added = select((counting(keys) <= query + size_value(keys - new_keys)) |
+    const Value query = unsqueeze(iota({queries}), {1});
+    added = select((iota({keys}) <= query + size_value(keys - new_keys)) |
                        equal(query, size_value(queries - 1)),
                    added, -INFINITY);
   }
@@ -223,7 +219,7 @@ Value import_rotary_embedding(const OpNode& n) {
   if (!decide_equal(turned, wanted))
     fail<ShapeError>("cos_cache is {}, but {} elements of a head turn", n.input(2), wanted);
   // A single position is that of the first step.
-  const Value positions = ids.rank() < 2 ? cast(reshape(ids, {}), DType::i64) + counting(x.dim(2))
+  const Value positions = ids.rank() < 2 ? cast(reshape(ids, {}), DType::i64) + iota({x.dim(2)})
                                          : conform(ids, {x.dim(0), x.dim(2)}, "position_ids");
   const Value y = rotated(n, x, 2, positions, n.flag("interleaved"));
   return input.rank() == 4 ? y : join_heads(y);
@@ -287,12 +283,11 @@ CacheUse cache_use(const OpNode& n, const Heads& x, const Dim& past) {
 
 /// [batch, queries]. Of a prompt's position_ids, only the very first counts.
 Value grouped_positions(const OpNode& n, const CacheUse& use, const Dim& queries) {
-  if (!n.optional_input(9))
-    return unsqueeze(use.ends - size_value(queries), {1}) + counting(queries);
+  if (!n.optional_input(9)) return unsqueeze(use.ends - size_value(queries), {1}) + iota({queries});
   const Value ids =
       cast(conform(n.input(9), {use.ends.dim(0), queries}, "position_ids"), DType::i64);
   const Value first = reindex(ids, ids.shape(), [](const Indices&) { return Indices{0, 0}; });
-  return select(use.is_prompt, first + counting(queries), ids);
+  return select(use.is_prompt, first + iota({queries}), ids);
 }
 
 Attention grouped_settings(const OpNode& n) {
@@ -340,7 +335,7 @@ Values import_group_query_attention(const OpNode& n) {
         lengths, checked(use.total, width, width,
                          "total_sequence_length is {}, unlike the last dim of attention_bias"));
   }
-  const Value is_key = counting(use.capacity) < lengths;
+  const Value is_key = iota({use.capacity}) < lengths;
   const Value y = attention(x.query, keys, values, bias ? select(is_key, bias, -INFINITY) : is_key,
                             use.ends, how)
                       .output;

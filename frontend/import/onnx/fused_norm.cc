@@ -56,9 +56,7 @@ Values import_embed_norm(const OpNode& n) {
   const auto add = [&](size_t table, const Value& rows, std::string_view what) {
     sum = sum + widen(conform(embedding(n.input(table), rows), sum.shape(), what));
   };
-  const Value positions = n.optional_input(8)
-                              ? n.input(8)
-                              : iota({ids.dim(1)}, [](const Indices& at) { return at[0]; });
+  const Value positions = n.optional_input(8) ? n.input(8) : iota({ids.dim(1)});
   add(3, broadcast_to(positions, ids.shape()), "the embedded positions");
   if (n.optional_input(1)) add(4, n.input(1), "the embedded segments");
   const Value y = layer_norm(sum, per_column(n.input(5), sum, "gamma"),

@@ -104,7 +104,7 @@ Values import_batch_norm(const OpNode& n) {
   Values parameters = {n.input(1), n.input(2), n.input(3), n.input(4)};
   if (x.rank() == 1) return {normalised(unsqueeze(x, {1}), parameters)};
   if (!n.flag("spatial", true)) {
-    for (Value& each : parameters) each = reshape(each, {element_count(each)});
+    for (Value& each : parameters) each = flattened(each);
     return {normalised(flatten_at(x, 1), parameters)};
   }
   if (!n.flag("training_mode")) return {normalised(x, parameters)};

@@ -94,14 +94,12 @@ Value p_norm(X x, N n) {
   });
 }
 
-Value flat(X x) { return reshape(x, {element_count(x)}); }
-
 Entry position_of(std::string_view op, Combine extreme) {
   return unary(op, "axis keepdims flatten dtype", [extreme](X x, N n) {
     const bool keeps = n.flag("keepdims");
     const Value position =
         n.flag("flatten") || x.rank() == 0
-            ? reshape(arg_extreme(extreme, flat(x), 0), Shape(keeps ? x.rank() : 0, 1))
+            ? reshape(arg_extreme(extreme, flattened(x), 0), Shape(keeps ? x.rank() : 0, 1))
             : arg_extreme(extreme, x, n.integer("axis", 0), keeps);
     return cast(position, n.dtype("dtype", DType::i64));
   });
@@ -109,7 +107,7 @@ Entry position_of(std::string_view op, Combine extreme) {
 
 Value cumsum(X x, N n) {
   return running_total(
-      Combine::sum, n.flag("flatten") || x.rank() == 0 ? flat(x) : x, n.integer("axis", -1),
+      Combine::sum, n.flag("flatten") || x.rank() == 0 ? flattened(x) : x, n.integer("axis", -1),
       n.flag("reverse") ? Direction::reverse : Direction::forward, n.flag("exclusive"));
 }
 

@@ -76,7 +76,7 @@ Value import_sequence_mask(const OpNode& n) {
     const Value asked = size_value(width);
     width = computed_sizes(width.constant() ? longest : select(asked < 0, longest, asked))[0];
   }
-  const Value steps = iota({width}, [](const Indices& at) { return at[0]; });
+  const Value steps = iota({width});
   return cast(steps < unsqueeze(lengths, {-1}), n.dtype("out_dtype", DType::i64));
 }
 

@@ -182,7 +182,7 @@ Value import_roll(N n) {
   const Ints axes = flattens ? Ints{0} : n.integers("axis");
   if (axes.size() != shifts.size())
     fail<ShapeError>("there are {} axes and {} shifts", axes.size(), shifts.size());
-  Value y = flattens ? reshape(x, {element_count(x)}) : x;
+  Value y = flattens ? flattened(x) : x;
   for (size_t at = 0; at < axes.size(); ++at) {
     const int axis = normalise_axis(axes[at], y.rank());
     y = reindex(y, y.shape(), [&](Indices position) {

@@ -127,7 +127,7 @@ Value contraction(Step& s) {
 Value table_product(Step& s) {
   const int64_t count = s.size(), inner = s.size();
   const Value ids = s.positions(count, s.x.shape());
-  const Value classes = iota({inner}, [](const Indices& at) { return at[0]; });
+  const Value classes = iota({inner});
   const Value rows = s.coin() ? embedding(s.weight({count, inner}), ids, s.any_of({-1, -1, 0}))
                               : cast(equal(unsqueeze(ids, {-1}), classes), s.x.dtype());
   return matmul(s.exposed(rows), s.weight({inner, s.size()}, inner));

@@ -133,7 +133,7 @@ def compare(arguments, root):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help="names from paddle_models.py; by default all")
+    parser.add_argument("models", nargs="*", help="names from paddle_models/; by default all")
     parser.add_argument("--cinter", default=Path(__file__).parents[2] / "build" / "cinter")
     parser.add_argument("--format", choices=FORMATS, help="by default both")
     parser.add_argument("--keep", type=Path, help="a folder that keeps the exports for later runs")

@@ -40,11 +40,6 @@ Margins margins(Step& s) {
   });
 }
 
-Shape with_dim(Shape shape, int64_t axis, const Dim& size) {
-  shape[axis] = size;
-  return shape;
-}
-
 Value joined(Step& s) {
   const int64_t axis = s.axis();
   Values parts = {s.x};

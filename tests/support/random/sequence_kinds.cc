@@ -172,8 +172,8 @@ StepResults cell_of_any_kinds(Step& s, const Sequences& sequences, const Value& 
               s.pool.bounds};
     Values results = {pool.items.back().value};
     for (int64_t n = 1 + s.below(3); n > 0;) {
-      // The control kinds come last. All rows would have to share their sizes and their trips.
-      const Kind& kind = kinds()[s.below(std::ssize(kinds()) - std::ssize(control_kinds()))];
+      // All rows must share their sizes and their trips.
+      const Kind& kind = fixed_kinds()[s.below(std::ssize(fixed_kinds()))];
       if ((kind.takes & kReals) == 0 || (kind.takes & kExact) != 0) continue;
       Step inner{s.random, pool, kind.takes};
       inner.choose_operand();

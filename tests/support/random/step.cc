@@ -81,6 +81,12 @@ void require_small(Step& s, const Value& y, int64_t limit) {
   }
 }
 
+std::vector<Kind> joined(std::initializer_list<std::vector<Kind>> families) {
+  std::vector<Kind> all;
+  for (const auto& family : families) append(all, family);
+  return all;
+}
+
 }  // namespace
 
 std::vector<Tensor> Rehearsal::evaluate(const Values& values, const Tensors& weights) {
@@ -93,14 +99,19 @@ std::vector<Tensor> Rehearsal::evaluate(const Values& values, const Tensors& wei
   return interpreter.evaluate(values);
 }
 
+Shape with_dim(Shape shape, int64_t axis, const Dim& size) {
+  shape[axis] = size;
+  return shape;
+}
+
+const std::vector<Kind>& fixed_kinds() {
+  static const std::vector<Kind> kKinds =
+      joined({elementwise_kinds(), layout_kinds(), layer_kinds(), sequence_kinds()});
+  return kKinds;
+}
+
 const std::vector<Kind>& kinds() {
-  static const std::vector<Kind> kKinds = [] {
-    std::vector<Kind> all;
-    for (const auto family :
-         {elementwise_kinds, layout_kinds, layer_kinds, sequence_kinds, control_kinds})
-      append(all, family());
-    return all;
-  }();
+  static const std::vector<Kind> kKinds = joined({fixed_kinds(), size_kinds(), control_kinds()});
   return kKinds;
 }
 

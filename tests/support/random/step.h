@@ -81,6 +81,9 @@ std::vector<Kind> elementwise_kinds();
 std::vector<Kind> layout_kinds();
 std::vector<Kind> layer_kinds();
 std::vector<Kind> sequence_kinds();
+/// Those so far, in which data decides no size and no trip.
+const std::vector<Kind>& fixed_kinds();
+std::vector<Kind> size_kinds();
 std::vector<Kind> control_kinds();
 /// All of those.
 const std::vector<Kind>& kinds();
@@ -89,6 +92,7 @@ int64_t draw_size(Random& random, bool is_large);
 /// Small floats, and integers that are small or else of any size.
 Tensor draw_tensor(Random& random, DType dtype, const Ints& shape);
 DType draw_dtype(Random& random);
+Shape with_dim(Shape shape, int64_t axis, const Dim& size);
 constexpr bool is_real(DType dtype) { return is_float(dtype) && !is_half(dtype); }
 
 struct Step {

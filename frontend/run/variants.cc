@@ -78,7 +78,7 @@ Tensors Variants::run(const Tensors& inputs) {
 }
 
 void Runner::run(const Tensors& inputs, Tensors& outputs) {
-  const runtime::CancelScope of_model(variants_.cancellations), of_context(cancellations);
+  const runtime::CancelScope scope(variants_.cancellations, cancellations);
   collect(inputs);
   std::string problem;
   if (!call_ || !binds(inputs, problem)) switch_variant(inputs, std::move(problem));

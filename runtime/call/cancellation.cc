@@ -20,13 +20,16 @@ bool is_time_to_check() {
 
 }  // namespace
 
-CancelScope::CancelScope(const Cancellations& count)
-    : count_(count), at_start_(count), outer_(std::exchange(innermost, this)) {}
+CancelScope::CancelScope(const Cancellations& of_model, const Cancellations& of_context)
+    : of_model_(of_model),
+      of_context_(of_context),
+      at_start_(count()),
+      outer_(std::exchange(innermost, this)) {}
 CancelScope::~CancelScope() { innermost = outer_; }
 
 bool is_cancelled() {
   for (const CancelScope* scope = innermost; scope != nullptr; scope = scope->outer_) {
-    if (scope->count_ != scope->at_start_) return true;
+    if (scope->count() != scope->at_start_) return true;
   }
   const auto is_interrupted = interrupt_check.load();
   return is_interrupted != nullptr && is_time_to_check() && is_interrupted();

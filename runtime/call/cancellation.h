@@ -9,10 +9,10 @@ namespace cinter::runtime {
 /// Counts calls of `cancel`, so that one between runs has no effect on the next.
 using Cancellations = std::atomic<uint64_t>;
 
-/// While it lives, this thread's work is cancelled once the count changes. Scopes nest.
+/// While it lives, this thread's work is cancelled once either count changes. Scopes nest.
 class CancelScope {
  public:
-  explicit CancelScope(const Cancellations& count);
+  CancelScope(const Cancellations& of_model, const Cancellations& of_context);
   CancelScope(const CancelScope&) = delete;
   CancelScope& operator=(const CancelScope&) = delete;
   ~CancelScope();
@@ -20,7 +20,9 @@ class CancelScope {
  private:
   friend bool is_cancelled();
 
-  const Cancellations& count_;
+  uint64_t count() const { return of_model_ + of_context_; }
+
+  const Cancellations &of_model_, &of_context_;
   uint64_t at_start_;
   const CancelScope* outer_;
 };

@@ -182,6 +182,16 @@ void TensorCall::require_agreement(const Split& split) const {
   }
 }
 
+template <class Visit>
+void TensorCall::for_each_output(Visit visit) const {
+  Dims dims = output_dims_;
+  for (size_t n = 0; n < outputs_.size(); ++n) {
+    const size_t rank = executable_->signature.results[n].rank;
+    visit(n, dims.first(rank));
+    dims = dims.subspan(rank);
+  }
+}
+
 void TensorCall::run(std::span<Tensor* const> outputs, int64_t seed) {
   const Signature& signature = executable_->signature;
   if (has_ragged_input_) {
@@ -190,7 +200,7 @@ void TensorCall::run(std::span<Tensor* const> outputs, int64_t seed) {
   if (!invocation_.reserve())
     fail<Error>("out of memory: cannot allocate {} bytes", invocation_.needed_bytes());
   outputs_ = outputs;
-  shape_outputs();
+  for_each_output([&](size_t n, Dims dims) { shape_output(n, dims); });
   for (size_t n = 0; n < outputs.size(); ++n) require_apart(n);
   Frame& frame = invocation_.frame;
   frame.seed = seed;
@@ -200,12 +210,13 @@ void TensorCall::run(std::span<Tensor* const> outputs, int64_t seed) {
     if (frame.failure != nullptr) throw Error(frame.failure);
     throw InputError(fault_message(signature.checks.at(*check), frame.fault_value));
   }
-  shape_outputs();
-  for (size_t n = 0; n < outputs.size() && has_ragged_input_; ++n)
-    outputs[n]->set_offsets(offsets_of(signature.results[n].split));
+  for_each_output([&](size_t n, Dims dims) {
+    if (!std::ranges::equal(dims, outputs[n]->shape())) shape_output(n, dims);
+    if (has_ragged_input_) outputs[n]->set_offsets(offsets_of(signature.results[n].split));
+  });
 }
 
-void TensorCall::shape_output(size_t number, std::span<const int64_t> dims) {
+void TensorCall::shape_output(size_t number, Dims dims) {
   const Result& result = executable_->signature.results[number];
   try {
     if (contains(inputs_, outputs_[number])) throw InputError("it is also an input");
@@ -214,15 +225,6 @@ void TensorCall::shape_output(size_t number, std::span<const int64_t> dims) {
     rethrow_in(fmt::format("output \"{}\"", result.name));
   }
   output_data_[number] = outputs_[number]->data();
-}
-
-void TensorCall::shape_outputs() {
-  std::span<const int64_t> dims = output_dims_;
-  for (size_t n = 0; n < outputs_.size(); ++n) {
-    const size_t rank = executable_->signature.results[n].rank;
-    shape_output(n, dims.first(rank));
-    dims = dims.subspan(rank);
-  }
 }
 
 /// It stays flat until the run ends, by when all its dims are known.
@@ -240,9 +242,8 @@ bool TensorCall::reserve_output(Frame* frame, int64_t output, int64_t bytes) {
 }
 
 void TensorCall::require_apart(size_t output) const {
-  const auto touches = [&](const Tensor* other) {
-    return overlap(bytes_of(*other), bytes_of(*outputs_[output]));
-  };
+  const Bytes own = bytes_of(*outputs_[output]);
+  const auto touches = [&](const Tensor* other) { return overlap(bytes_of(*other), own); };
   if (std::ranges::any_of(inputs_, touches) || std::ranges::count_if(outputs_, touches) > 1) {
     fail<InputError>("the buffer of output \"{}\" overlaps another of the run's tensors",
                      executable_->signature.results[output].name);

@@ -97,12 +97,16 @@ class TensorCall {
   int64_t workspace_bytes() const { return invocation_.workspace_bytes(); }
 
  private:
+  using Dims = std::span<const int64_t>;
+
   std::optional<std::string> bind_parameter(size_t number, const Tensor& tensor);
   std::string describe_sizes() const;
   std::span<const int64_t> offsets_of(const Split& split) const;
   void require_agreement(const Split& split) const;
-  void shape_output(size_t number, std::span<const int64_t> dims);
-  void shape_outputs();
+  /// With the number of each, and the dims that the frame has for it.
+  template <class Visit>
+  void for_each_output(Visit visit) const;
+  void shape_output(size_t number, Dims dims);
   void require_apart(size_t output) const;
   static bool reserve_output(Frame* frame, int64_t output, int64_t bytes);
 

@@ -30,11 +30,12 @@ const Loop* owning_loop(const std::vector<Stage>& stages, const Buffer& local) {
 
 void privatise(std::vector<Stage>& stages, const Buffer& local, const Index& worker) {
   BufferNode node = *local.node();
-  // Whole cache lines, so that threads share none.
-  const int64_t line = runtime::kAlignment / size_of(node.dtype);
+  // Whole cache lines and a page apart, or a core's prefetcher takes those of the next thread.
+  constexpr int64_t kPage = 4096;
+  const int64_t line = runtime::kAlignment / size_of(node.dtype), gap = kPage / size_of(node.dtype);
   node.shape.push_back(thread_limit());
-  node.strides.push_back(ceil_div(node.elements, line) * line);
-  node.elements = node.strides.back() * thread_limit();
+  node.strides.push_back(ceil_div(node.elements, line) * line + gap);
+  node.elements = node.strides.back() * thread_limit() - gap;
   const Buffer copies = make_buffer(std::move(node));
   const auto own = [&](std::vector<Index> indices) {
     indices.push_back(worker);

@@ -51,7 +51,7 @@ Value import_tf_idf(const OpNode& n) {
 
 Value import_array_feature_extractor(const OpNode& n) {
   const Value x = n.input(0).rank() == 1 ? unsqueeze(n.input(0), {0}) : n.input(0);
-  const Value wanted = reshape(n.input(1), {element_count(n.input(1))});
+  const Value wanted = flattened(n.input(1));
   return take(x, checked_positions(wanted, x.dim(-1), false), -1);
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 /// Without an axis, an operator sees its input as one vector.
 Value flat_unless_axis(const OpNode& n) {
-  return n.has("axis") ? n.input(0) : reshape(n.input(0), {element_count(n.input(0))});
+  return n.has("axis") ? n.input(0) : flattened(n.input(0));
 }
 
 Value import_nonzero(const OpNode& n) {

@@ -66,7 +66,7 @@ Value* Builder::multiply_add(Value* a, Value* b, Value* c) {
 }
 
 llvm::Function* Builder::begin_function(const std::string& name, Type* result,
-                                        const std::vector<Type*>& parameters, bool exported) {
+                                        llvm::ArrayRef<Type*> parameters, bool exported) {
   auto* function = llvm::Function::Create(
       llvm::FunctionType::get(result, parameters, false),
       exported ? llvm::Function::ExternalLinkage : llvm::Function::InternalLinkage, name, module_);
@@ -138,11 +138,19 @@ void Builder::loop(Value* begin, Value* end, int64_t step,
   });
 }
 
-void Builder::repeat(const std::function<Value*()>& body) {
+void Builder::repeat(const IrValues& carried, const std::function<Value*(IrValues&)>& body) {
+  BasicBlock* before = GetInsertBlock();
   BasicBlock* top = new_block("repeat");
   CreateBr(top);
   SetInsertPoint(top);
-  Value* again = body();
+  const auto phis = transformed(carried, [&](Value* initial) {
+    llvm::PHINode* phi = CreatePHI(initial->getType(), 2);
+    phi->addIncoming(initial, before);
+    return phi;
+  });
+  IrValues next(phis.begin(), phis.end());
+  Value* again = body(next);
+  for (size_t n = 0; n < phis.size(); ++n) phis[n]->addIncoming(next[n], GetInsertBlock());
   BasicBlock* after = new_block("done");
   CreateCondBr(again, top, after);
   SetInsertPoint(after);
@@ -222,9 +230,10 @@ void Builder::interleave(size_t count, const std::function<void(size_t)>& emit) 
   }
 }
 
-int64_t Builder::number_check(const std::string& message) {
-  if (!contains(checks_, message)) checks_.push_back(message);
-  return std::ranges::find(checks_, message) - checks_.begin();
+int64_t Builder::number_check(const std::string& message) const {
+  const auto found = std::ranges::lower_bound(checks_, message);
+  CINTER_ASSERT(found != checks_.end() && *found == message);
+  return found - checks_.begin();
 }
 
 }  // namespace cinter::backends

@@ -18,9 +18,11 @@ using IrValues = std::vector<Value*>;
 
 class Builder : public llvm::IRBuilder<> {
  public:
-  Builder(llvm::Module& module, const runtime::Target& target)
-      : IRBuilder(module.getContext()), module_(module), target_(target) {}
+  /// `checks` has the message of every check that will be emitted, sorted.
+  Builder(llvm::Module& module, const runtime::Target& target, std::span<const std::string> checks)
+      : IRBuilder(module.getContext()), module_(module), target_(target), checks_(checks) {}
 
+  llvm::Module& module() { return module_; }
   const runtime::Target& target() const { return target_; }
 
   /// In registers a boolean is an i1, and the half floats and the tiny types are their bits.
@@ -46,7 +48,7 @@ class Builder : public llvm::IRBuilder<> {
 
   /// Adds a function and moves to its start.
   llvm::Function* begin_function(const std::string& name, llvm::Type* result,
-                                 const std::vector<llvm::Type*>& parameters, bool exported);
+                                 llvm::ArrayRef<llvm::Type*> parameters, bool exported);
   /// Calls a function that the linker will find.
   llvm::CallInst* call_external(const std::string& name, llvm::Type* result,
                                 const IrValues& arguments);
@@ -60,8 +62,8 @@ class Builder : public llvm::IRBuilder<> {
                 const std::function<IrValues(Value*, IrValues)>& body);
   void loop(Value* begin, Value* end, int64_t step, const std::function<void(Value*)>& body);
 
-  /// Runs `body` once, and again for as long as it returns true.
-  void repeat(const std::function<Value*()>& body);
+  /// Runs `body` once, and again for as long as it returns true. It updates `carried`.
+  void repeat(const IrValues& carried, const std::function<Value*(IrValues&)>& body);
 
   /// Returns what the side that ran returned.
   IrValues choose(Value* condition, const std::function<IrValues()>& then,
@@ -76,15 +78,14 @@ class Builder : public llvm::IRBuilder<> {
   void interleave(size_t count, const std::function<void(size_t)>& emit);
 
   /// The number by which `cinter_fault` reports a check with this message.
-  int64_t number_check(const std::string& message);
-  const std::vector<std::string>& checks() const { return checks_; }
+  int64_t number_check(const std::string& message) const;
 
  private:
   llvm::BasicBlock* new_block(const char* name);
 
   llvm::Module& module_;
   runtime::Target target_;
-  std::vector<std::string> checks_;
+  std::span<const std::string> checks_;
 };
 
 }  // namespace cinter::backends

@@ -9,9 +9,12 @@
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
+#include <future>
 #include <mutex>
+#include <set>
 
 #include "backends/llvm/kernel.h"
+#include "runtime/machine/quota.h"
 
 namespace cinter::backends {
 namespace {
@@ -19,6 +22,9 @@ namespace {
 /// The code arrives vectorised and unrolled. What is left is to share and hoist its addresses.
 constexpr const char* kPasses =
     "function(early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,instsimplify,adce)";
+
+/// An object costs about a millisecond of its own, and a kernel takes several.
+constexpr size_t kKernelsPerObject = 5;
 
 std::string features_of(const runtime::Target& target) {
   std::vector<std::string_view> names;
@@ -40,7 +46,8 @@ void skip_slow_passes() {
   }
 }
 
-std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& features) {
+std::unique_ptr<llvm::TargetMachine> make_machine(const runtime::Target& wanted) {
+  std::string features = features_of(wanted);
   static std::once_flag initialised;
   std::call_once(initialised, [] {
     llvm::InitializeNativeTarget();
@@ -50,6 +57,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& features) {
   const llvm::Triple triple(llvm::sys::getProcessTriple());
   if (!features.empty() && !triple.isX86())
     throw UnsupportedError("this build cannot generate x86 code");
+  // Divisions are rare, and a shortcut for small operands would triple the code of each.
+  if (triple.isX86()) features += features.empty() ? "-idivq-to-divl" : ",-idivq-to-divl";
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple.str(), error);
   if (target == nullptr) fail<UnsupportedError>("LLVM has no target for this machine: {}", error);
@@ -58,15 +67,31 @@ std::unique_ptr<llvm::TargetMachine> make_machine(const std::string& features) {
       llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
 }
 
+std::vector<std::string> checks_in(const lang::Module& module) {
+  std::set<std::string> all;
+  for (const lang::LoopKernel& kernel : module.kernels)
+    all.insert(kernel.checks.begin(), kernel.checks.end());
+  for (const lang::Call& call : module.calls) {
+    if (const auto* fit = std::get_if<lang::RequireFit>(&call.what)) all.insert(fit->complaint);
+  }
+  return {all.begin(), all.end()};
+}
+
+/// Of every kernel whose number leaves `part` over when divided by `parts`. The first part also has
+/// the entry points.
 class Compilation {
  public:
-  Compilation(const lang::Module& source, const CodegenOptions& options)
-      : machine_(make_machine(features_of(options.target))), module_(options.prefix, context_) {
-    module_.setTargetTriple(machine_->getTargetTriple().str());
-    module_.setDataLayout(machine_->createDataLayout());
-    Builder builder(module_, options.target);
-    emit_module(builder, source, options.prefix, options.profile);
-    checks_ = builder.checks();
+  Compilation(llvm::TargetMachine& machine, const lang::Module& source,
+              const CodegenOptions& options, std::span<const std::string> checks, size_t part = 0,
+              size_t parts = 1)
+      : machine_(machine), module_(options.prefix, context_) {
+    context_.setDiscardValueNames(parts > 1);
+    module_.setTargetTriple(machine.getTargetTriple().str());
+    module_.setDataLayout(machine.createDataLayout());
+    Builder builder(module_, options.target, checks);
+    for (size_t n = part; n < source.kernels.size(); n += parts)
+      emit_kernel(builder, source.kernels[n]);
+    if (part == 0) emit_entries(builder, source, options.prefix, options.profile);
     std::string problems;
     llvm::raw_string_ostream stream(problems);
     if (llvm::verifyModule(module_, &stream)) fail<Error>("internal error in cinter: {}", problems);
@@ -83,13 +108,11 @@ class Compilation {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
     llvm::legacy::PassManager passes;
-    const bool refused = machine_->addPassesToEmitFile(passes, stream, nullptr, type);
+    const bool refused = machine_.addPassesToEmitFile(passes, stream, nullptr, type);
     CINTER_ASSERT(!refused);
     passes.run(module_);
     return bytes.str().str();
   }
-
-  const std::vector<std::string>& checks() const { return checks_; }
 
  private:
   void optimise() {
@@ -97,7 +120,7 @@ class Compilation {
     llvm::FunctionAnalysisManager functions;
     llvm::CGSCCAnalysisManager components;
     llvm::ModuleAnalysisManager modules;
-    llvm::PassBuilder builder(machine_.get());
+    llvm::PassBuilder builder(&machine_);
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(components);
     builder.registerFunctionAnalyses(functions);
@@ -108,25 +131,40 @@ class Compilation {
     passes.run(module_, modules);
   }
 
-  std::unique_ptr<llvm::TargetMachine> machine_;
+  llvm::TargetMachine& machine_;
   llvm::LLVMContext context_;
   llvm::Module module_;
-  std::vector<std::string> checks_;
 };
 
 }  // namespace
 
-ObjectCode generate_object(const lang::Module& module, const CodegenOptions& options) {
-  Compilation compilation(module, options);
-  return {compilation.machine_code(llvm::CodeGenFileType::ObjectFile), compilation.checks()};
+ObjectCode generate_objects(const lang::Module& module, const CodegenOptions& options) {
+  const size_t parts = std::max<size_t>(module.kernels.size() / kKernelsPerObject, 1);
+  ObjectCode code{std::vector<std::string>(parts), checks_in(module)};
+  std::atomic<size_t> next = 0;
+  const auto work = [&] {
+    const auto machine = make_machine(options.target);
+    for (size_t part = next++; part < parts; part = next++) {
+      code.objects[part] = Compilation(*machine, module, options, code.checks, part, parts)
+                               .machine_code(llvm::CodeGenFileType::ObjectFile);
+    }
+  };
+  std::vector<std::future<void>> helpers;
+  // With both policies, a thread that cannot be had is no error.
+  while (helpers.size() + 1 < std::min<size_t>(parts, runtime::available_cpus()))
+    helpers.push_back(std::async(std::launch::async | std::launch::deferred, work));
+  work();
+  for (std::future<void>& helper : helpers) helper.get();
+  return code;
 }
 
 std::string generate_ir(const lang::Module& module, const CodegenOptions& options) {
-  return Compilation(module, options).ir();
+  return Compilation(*make_machine(options.target), module, options, checks_in(module)).ir();
 }
 
 std::string generate_assembly(const lang::Module& module, const CodegenOptions& options) {
-  return Compilation(module, options).machine_code(llvm::CodeGenFileType::AssemblyFile);
+  return Compilation(*make_machine(options.target), module, options, checks_in(module))
+      .machine_code(llvm::CodeGenFileType::AssemblyFile);
 }
 
 }  // namespace cinter::backends

@@ -14,19 +14,20 @@ struct CodegenOptions {
   bool profile = false;
 };
 
-/// A position-independent ELF object that holds no weights and no host addresses.
+/// Position-independent ELF objects that hold no weights and no host addresses.
 struct ObjectCode {
-  std::string bytes;
+  std::vector<std::string> objects;
   /// The messages of the checks, by the number that `Frame::fault` reports.
   std::vector<std::string> checks;
 };
 
-ObjectCode generate_object(const lang::Module& module, const CodegenOptions& options);
+/// Compiles on all cores. The result does not depend on their number.
+ObjectCode generate_objects(const lang::Module& module, const CodegenOptions& options);
 std::string generate_ir(const lang::Module& module, const CodegenOptions& options);
 std::string generate_assembly(const lang::Module& module, const CodegenOptions& options);
 
-/// Links an object from `generate_object`, with the default prefix, into this process. Its memory
-/// is freed with the last copy of the result.
-runtime::Code load_object(std::string_view bytes);
+/// Links the objects from `generate_objects`, with the default prefix, into this process. Their
+/// memory is freed with the last copy of the result.
+runtime::Code load_objects(std::span<const std::string> objects);
 
 }  // namespace cinter::backends

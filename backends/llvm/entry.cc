@@ -48,9 +48,8 @@ class EntryEmitter {
     b_.CreateRet(b_.CreateSelect(too_large, b_.integer(INT64_MAX), slot_offsets().back()));
   }
 
-  void run(const std::vector<EmittedKernel>& kernels, bool profile) {
+  void run(bool profile) {
     slots_ = slot_offsets();
-    kernels_ = kernels;
     profile_ = profile;
     b_.CreateStore(field(offsetof(Frame, seed)), cell_of(lang::run_seed()));
     if (profile) tick(-1);
@@ -194,18 +193,42 @@ class EntryEmitter {
   }
 
   void emit(const lang::Call& call, const lang::CallKernel& what) {
-    const EmittedKernel& kernel = kernels_[what.kernel];
+    const lang::LoopKernel& kernel = module_.kernels[what.kernel];
+    llvm::FunctionCallee function =
+        b_.module().getOrInsertFunction(kernel.name, kernel_type(b_, kernel));
     IrValues arguments = {frame_};
     append(arguments, pointers_of(call));
     append(arguments, integers_of(call));
-    if (kernel.task == nullptr) {
-      b_.CreateCall(kernel.direct, arguments);
-    } else {
+    if (has_parallel_loop(kernel.body)) {
       Value* threads = evaluate(min(what.threads, lang::thread_limit()));
-      b_.call_external("cinter_parallel", b_.getVoidTy(),
-                       {kernel.task, as_array(arguments), threads});
+      Value* task = task_for(arguments.size());
+      arguments.push_back(function.getCallee());
+      b_.call_external("cinter_parallel", b_.getVoidTy(), {task, as_array(arguments), threads});
+    } else {
+      b_.CreateCall(function, arguments);
     }
-    if (kernel.can_fault) leave_on_fault();
+    if (!kernel.checks.empty()) leave_on_fault();
+  }
+
+  /// A `runtime::Task` that finds so many arguments in an array of words, and then their kernel.
+  /// Pointers and integers are passed alike, so one serves all kernels of that count.
+  llvm::Function* task_for(size_t count) {
+    const std::string name = fmt::format("task{}", count);
+    if (llvm::Function* known = b_.module().getFunction(name)) return known;
+    const llvm::IRBuilderBase::InsertPointGuard guard(b_);
+    llvm::Function* task =
+        b_.begin_function(name, b_.getVoidTy(),
+                          {b_.getPtrTy(), b_.getInt64Ty(), b_.getInt64Ty(), b_.getPtrTy()}, false);
+    IrValues words;
+    for (size_t n = 0; n <= count; ++n)
+      words.push_back(b_.CreateLoad(b_.getPtrTy(), b_.at_byte(task->getArg(0), 8 * n)));
+    Value* kernel = words.back();
+    words.pop_back();
+    for (unsigned n = 1; n <= 3; ++n) words.push_back(task->getArg(n));
+    const auto types = transformed(words, [](Value* word) { return word->getType(); });
+    b_.CreateCall(llvm::FunctionType::get(b_.getVoidTy(), types, false), kernel, words);
+    b_.CreateRetVoid();
+    return task;
   }
 
   void emit(const lang::Call& call, const lang::CallRoutine& what) {
@@ -253,7 +276,7 @@ class EntryEmitter {
     if (control == Control::branch)
       return b_.when(enters, [&] { emit_body(); }, [&] { emit_body(); });
     b_.when(enters, [&] {
-      b_.repeat([&] {
+      b_.repeat({}, [&](IrValues&) {
         b_.call_external("cinter_poll", b_.getVoidTy(), {frame_});
         leave_on_fault();
         return is_positive(emit_body()->integers[0]);
@@ -270,7 +293,6 @@ class EntryEmitter {
   Value* frame_;
   Evaluator evaluator_;
   IrValues slots_;
-  std::span<const EmittedKernel> kernels_;
   bool profile_ = false;
   /// The call to emit next.
   size_t next_ = 0;
@@ -280,11 +302,9 @@ class EntryEmitter {
 
 }  // namespace
 
-void emit_module(Builder& b, const lang::Module& module, const std::string& prefix, bool profile) {
-  const auto kernels =
-      transformed(module.kernels, [&](const auto& each) { return emit_kernel(b, each); });
+void emit_entries(Builder& b, const lang::Module& module, const std::string& prefix, bool profile) {
   EntryEmitter(b, module, prefix + "_plan", b.getInt64Ty()).plan();
-  EntryEmitter(b, module, prefix + "_run", b.getVoidTy()).run(kernels, profile);
+  EntryEmitter(b, module, prefix + "_run", b.getVoidTy()).run(profile);
 }
 
 }  // namespace cinter::backends

@@ -11,8 +11,9 @@ using lang::Expr;
 void Evaluator::bind(const Index& symbol, Value* value, int64_t offset) {
   const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
   if (value != nullptr && known == nullptr) innermost_ = symbol;
-  symbols_[lang::id_of(symbol)] =
+  const Sum sum =
       known != nullptr ? Sum{nullptr, known->getSExtValue() + offset} : Sum{value, offset};
+  symbols_[lang::id_of(symbol)] = {sum, sum.value != nullptr ? ++bindings_ : 0};
 }
 
 void Evaluator::bind(const lang::Buffer& buffer, Value* pointer) {
@@ -113,7 +114,7 @@ Evaluator::Sum Evaluator::atom_of(const lang::Atom& atom, Point point, bool lane
   if (atom->kind == Kind::symbol) {
     const auto found = symbols_.find(atom->id);
     if (found == symbols_.end()) fail<ShapeError>("no input decides the size {}", atom->name);
-    Sum sum = found->second;
+    Sum sum = found->second.value;
     if (tier_ && atom->id == lang::id_of(*tier_)) sum.offset += point.tier;
     if (!lane_ || atom->id != lang::id_of(*lane_)) return sum;
     const int width = lanes_at(point).width;
@@ -139,33 +140,60 @@ Evaluator::Sum Evaluator::atom_of(const lang::Atom& atom, Point point, bool lane
 }
 
 Evaluator::Sum Evaluator::sum_of(const Index& index, Point point, bool lane_zero) {
+  llvm::SmallVector<Product, 8> products;
+  for (const lang::Term& term : lang::terms_of(index)) {
+    Product& product = products.emplace_back(Product{term.coefficient, {}});
+    for (const lang::Atom& atom : term.factors) {
+      int64_t serial = 0;
+      for (const lang::SymbolId id : atom->symbols) {
+        if (const auto found = symbols_.find(id); found != symbols_.end())
+          serial = std::max(serial, found->second.serial);
+      }
+      const auto later = std::ranges::find_if(
+          product.factors, [&](const auto& factor) { return factor.first > serial; });
+      product.factors.insert(later, {serial, &atom});
+    }
+  }
+  Sum sum = sum_of({products.data(), products.size()}, point, lane_zero);
+  sum.offset += lang::offset_of(index);
+  return sum;
+}
+
+/// By Horner's rule, from the outermost loop inward. A stride is then computed once for a kernel,
+/// and each loop adds one product to what the loops around it have found.
+Evaluator::Sum Evaluator::sum_of(std::span<Product> products, Point point, bool lane_zero) {
   const auto combine = [&](llvm::Instruction::BinaryOps op, Value* x, Value* y) {
-    if (x == nullptr) return y;
+    if (x == nullptr || y == nullptr) return x != nullptr ? x : y;
     std::array operands = {x, y};
     b_.align_lanes(operands);
     return b_.CreateBinOp(op, operands[0], operands[1]);
   };
-  Sum sum{nullptr, lang::offset_of(index)};
-  for (const lang::Term& term : lang::terms_of(index)) {
-    int64_t coefficient = term.coefficient;
-    Value* product = nullptr;
-    for (const lang::Atom& atom : term.factors) {
-      Sum factor = atom_of(atom, point, lane_zero);
-      if (term.factors.size() == 1 && factor.value != nullptr)
-        sum.offset += coefficient * std::exchange(factor.offset, 0);
-      if (factor.value == nullptr) {
-        coefficient *= factor.offset;
-      } else {
-        product = combine(llvm::Instruction::Mul, product, total(factor));
-      }
-    }
-    if (product == nullptr || coefficient == 0) {
-      sum.offset += coefficient;
-      continue;
-    }
-    if (coefficient != 1)
-      product = combine(llvm::Instruction::Mul, product, b_.integer(coefficient));
-    sum.value = combine(llvm::Instruction::Add, sum.value, product);
+  const auto scaled = [&](const Sum& x, int64_t factor) -> Sum {
+    if (x.value == nullptr || factor == 0) return {nullptr, x.offset * factor};
+    return {factor == 1 ? x.value : combine(llvm::Instruction::Mul, x.value, b_.integer(factor)),
+            x.offset * factor};
+  };
+  std::ranges::stable_sort(products, {}, [](const Product& each) {
+    return each.factors.empty() ? -1 : each.factors.back().first;
+  });
+  Sum sum;
+  for (; !products.empty() && products[0].factors.empty(); products = products.subspan(1))
+    sum.offset += products[0].coefficient;
+  while (!products.empty()) {
+    const lang::Atom& atom = *products[0].factors.back().second;
+    const auto others = std::ranges::stable_partition(products, [&](const Product& each) {
+      return lang::same_atom(*each.factors.back().second, atom);
+    });
+    const auto sharing = products.first(products.size() - others.size());
+    products = products.subspan(sharing.size());
+    for (Product& each : sharing) each.factors.pop_back();
+    const Sum slope = sum_of(sharing, point, lane_zero);
+    const Sum factor = atom_of(atom, point, lane_zero);
+    const Sum term = slope.value == nullptr ? scaled(factor, slope.offset)
+                     : factor.value == nullptr
+                         ? scaled(slope, factor.offset)
+                         : Sum{combine(llvm::Instruction::Mul, total(slope), total(factor))};
+    sum = {combine(llvm::Instruction::Add, sum.value, term.value), sum.offset + term.offset};
   }
   return sum;
 }

@@ -42,6 +42,16 @@ class Evaluator {
     Value* value = nullptr;
     int64_t offset = 0;
   };
+  /// A symbol's value, and how many were bound before it.
+  struct Binding {
+    Sum value;
+    int64_t serial;
+  };
+  /// A term of an index. The factor that changes most often comes last.
+  struct Product {
+    int64_t coefficient;
+    llvm::SmallVector<std::pair<int64_t, const lang::Atom*>, 4> factors;
+  };
   struct Accumulator {
     lang::Expr reduction;
     Point point;
@@ -70,6 +80,7 @@ class Evaluator {
 
   /// With `lane_zero`, the lane variable stands for its first lane alone.
   Sum sum_of(const Index& index, Point point, bool lane_zero);
+  Sum sum_of(std::span<Product> products, Point point, bool lane_zero);
   Sum atom_of(const lang::Atom& atom, Point point, bool lane_zero);
   Value* total(const Sum& sum);
   Value* index_of(const Index& index, Point point, bool lane_zero = false);
@@ -80,9 +91,8 @@ class Evaluator {
   std::vector<Point> points() const;
   /// Computes and stores the values, once their reductions are known.
   void finish(const lang::Tile& tile);
-  void finish_in_loop(const lang::Tile& tile, std::span<const lang::Expr> reductions,
-                      int64_t tiers);
-  int64_t tiers_per_epilogue(std::span<const lang::Expr> values) const;
+  void run_in_two_steps(const lang::Tile& tile, std::span<const lang::Expr> reductions,
+                        int64_t at_once);
 
   // In reductions.cc.
   /// Computes the outermost reductions in `roots` at `points`, for `value_of` to find.
@@ -98,7 +108,8 @@ class Evaluator {
 
   Builder& b_;
   Value* frame_;
-  std::unordered_map<lang::SymbolId, Sum> symbols_;
+  std::unordered_map<lang::SymbolId, Binding> symbols_;
+  int64_t bindings_ = 0;
   std::map<const lang::BufferNode*, Value*> buffers_;
   std::vector<lang::Buffer> shared_;
 

@@ -34,8 +34,6 @@ class PerfMap : public orc::ObjectLinkingLayer::Plugin {
   void modifyPassConfig(orc::MaterializationResponsibility& /*owner*/,
                         llvm::jitlink::LinkGraph& /*graph*/,
                         llvm::jitlink::PassConfiguration& config) override {
-    // Nothing refers to a kernel by name, so its symbol would be pruned.
-    config.PrePrunePasses.emplace_back(llvm::jitlink::markAllSymbolsLive);
     config.PostFixupPasses.emplace_back([](llvm::jitlink::LinkGraph& graph) {
       std::ofstream map(fmt::format("/tmp/perf-{}.map", getpid()), std::ios::app);
       for (const llvm::jitlink::Symbol* symbol : graph.defined_symbols()) {
@@ -62,7 +60,7 @@ class PerfMap : public orc::ObjectLinkingLayer::Plugin {
 /// Neither tool can be told that code is gone, so this is on request only.
 bool shows_symbols() { return std::getenv("CINTER_JIT_SYMBOLS") != nullptr; }
 
-/// An ORC session for one object. Ending it frees the code and its symbol names, and no two models
+/// An ORC session for one model. Ending it frees the code and its symbol names, and no two models
 /// share a lock or a name.
 class Session {
  public:
@@ -88,7 +86,7 @@ class Session {
     linker_.addPlugin(std::make_unique<PerfMap>());
   }
 
-  void link(std::string_view bytes) {
+  void link(std::span<const std::string> objects) {
     orc::SymbolMap host;
     const auto offer = [&](const std::string& name, auto* function) {
       host[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(function),
@@ -109,7 +107,8 @@ class Session {
     library_.addGenerator(take(orc::EPCDynamicLibrarySearchGenerator::Load(session_, "libm.so.6")));
     library_.addGenerator(
         take(orc::EPCDynamicLibrarySearchGenerator::GetForTargetProcess(session_)));
-    require_success(linker_.add(library_, llvm::MemoryBuffer::getMemBufferCopy(bytes)));
+    for (const std::string& bytes : objects)
+      require_success(linker_.add(library_, llvm::MemoryBuffer::getMemBufferCopy(bytes)));
   }
 
   template <class Function>
@@ -131,10 +130,10 @@ class Session {
 
 }  // namespace
 
-runtime::Code load_object(std::string_view bytes) {
+runtime::Code load_objects(std::span<const std::string> objects) {
   const auto session = std::make_shared<Session>();
   if (shows_symbols()) session->show_symbols();
-  session->link(bytes);
+  session->link(objects);
   return {session->find<runtime::PlanFunction>("cinter_plan"),
           session->find<runtime::RunFunction>("cinter_run"), session};
 }

@@ -3,8 +3,6 @@
 // forks once, however many steps it has.
 #include "backends/llvm/kernel.h"
 
-#include <ranges>
-
 #include "backends/llvm/evaluator.h"
 #include "runtime/call/abi.h"
 
@@ -23,11 +21,11 @@ struct Team {
   int level = 0;
 };
 
-/// One of the loops that are shared together, and the points in each of its iterations.
+/// One of the loops that are shared together.
 struct Level {
   const lang::For* loop;
   Value* begin;
-  Value* points = nullptr;
+  Value* trips;
 };
 
 /// A range of points, and the team that runs each of them.
@@ -105,14 +103,12 @@ class KernelEmitter {
   /// Parallel loops right inside one another are shared as one range of points.
   void share(const lang::For& outermost, const Team& team, bool joins) {
     std::vector<Level> levels;
-    for (const lang::For* loop : parallel_band(outermost))
-      levels.push_back({loop, evaluator_.evaluate(loop->begin)});
-    Value* points = b_.integer(1);
-    for (Level& level : std::views::reverse(levels)) {
-      const lang::For& loop = *level.loop;
-      level.points = b_.smax(points, b_.integer(1));
-      points = b_.CreateMul(
-          points, evaluator_.evaluate(max(lang::ceil_div(loop.end - loop.begin, loop.step), 0)));
+    Value* points = nullptr;
+    for (const lang::For* loop : parallel_band(outermost)) {
+      Value* trips =
+          evaluator_.evaluate(max(lang::ceil_div(loop->end - loop->begin, loop->step), 0));
+      levels.push_back({loop, evaluator_.evaluate(loop->begin), trips});
+      points = points != nullptr ? b_.CreateMul(points, trips) : trips;
     }
     const Share own = take_share(points, team, has_parallel_loop(levels.back().loop->body));
     for (const Level& level : levels) evaluator_.bind(level.loop->worker, own.team.first);
@@ -120,20 +116,48 @@ class KernelEmitter {
     if (!joins) wait_for(team);
   }
 
-  /// Runs the points of a share, as loops with its ends cut into their bounds.
+  /// Runs the points of a share, a stretch of the last loop at a time. The others count along like
+  /// the wheels of an odometer, so nothing is divided on the way.
   void visit(std::span<const Level> levels, const Share& own) {
-    const auto& [loop, begin, points] = levels[0];
-    const bool is_last = levels.size() == 1;
-    const auto body = [&, loop = loop, begin = begin, points = points](Value* number) {
-      evaluator_.bind(loop->variable,
-                      b_.CreateAdd(begin, b_.CreateMul(number, b_.integer(loop->step))));
-      if (is_last) return emit(loop->body, own.team);
-      Value* passed = b_.CreateMul(number, points);
-      visit(levels.subspan(1), {b_.smax(b_.CreateSub(own.begin, passed), b_.integer(0)),
-                                b_.smin(b_.CreateSub(own.end, passed), points), own.team});
+    const auto place = [&](const Level& level, Value* trip) {
+      Value* offset =
+          level.loop->step == 1 ? trip : b_.CreateMul(trip, b_.integer(level.loop->step));
+      evaluator_.bind(level.loop->variable,
+                      level.loop->begin == 0 ? offset : b_.CreateAdd(level.begin, offset));
     };
-    b_.loop(is_last ? own.begin : b_.CreateUDiv(own.begin, points),
-            is_last ? own.end : ceil_div(own.end, points), 1, body);
+    const Level& last = levels.back();
+    const auto stretch = [&](Value* begin, Value* end) {
+      b_.loop(begin, end, 1, [&](Value* trip) {
+        place(last, trip);
+        emit(last.loop->body, own.team);
+      });
+    };
+    if (levels.size() == 1) return stretch(own.begin, own.end);
+    b_.when(b_.CreateICmpSLT(own.begin, own.end), [&] {
+      // The position in each loop, and then the points that are left.
+      IrValues state(levels.size(), own.begin);
+      for (size_t n = levels.size(); n-- > 1;) {
+        state[n - 1] = b_.CreateUDiv(state[n], levels[n].trips);
+        state[n] = b_.CreateSub(state[n], b_.CreateMul(state[n - 1], levels[n].trips));
+      }
+      state.push_back(b_.CreateSub(own.end, own.begin));
+      b_.repeat(state, [&](IrValues& next) {
+        const size_t wheels = levels.size() - 1;
+        for (size_t n = 0; n < wheels; ++n) place(levels[n], next[n]);
+        Value* end = b_.CreateAdd(next[wheels], next.back());
+        stretch(std::exchange(next[wheels], b_.integer(0)), b_.smin(end, last.trips));
+        Value* carry = b_.integer(1);
+        for (size_t n = wheels; n-- > 0;) {
+          next[n] = b_.CreateAdd(next[n], carry);
+          if (n == 0) break;
+          Value* wraps = b_.CreateICmpEQ(next[n], levels[n].trips);
+          next[n] = b_.CreateSelect(wraps, b_.integer(0), next[n]);
+          carry = b_.CreateZExt(wraps, b_.getInt64Ty());
+        }
+        next.back() = b_.CreateSub(end, last.trips);
+        return b_.CreateICmpSGT(next.back(), b_.integer(0));
+      });
+    });
   }
 
   void unroll(const lang::For& loop, Value* begin, Value* end, const Team& team) {
@@ -194,34 +218,21 @@ class KernelEmitter {
   Value* barriers_;
 };
 
-bool calls_fault(const llvm::Function& function) {
-  return !function.getArg(0)->use_empty();  // The frame serves nothing else.
-}
-
-llvm::Function* emit_task(Builder& b, llvm::Function* kernel) {
-  llvm::Function* task =
-      b.begin_function(kernel->getName().str() + "_task", b.getVoidTy(),
-                       {b.getPtrTy(), b.getInt64Ty(), b.getInt64Ty(), b.getPtrTy()}, false);
-  IrValues arguments;
-  for (size_t n = 0; n + 3 < kernel->arg_size(); ++n) {
-    arguments.push_back(
-        b.CreateLoad(kernel->getArg(n)->getType(), b.at_byte(task->getArg(0), 8 * n)));
-  }
-  for (unsigned n = 1; n <= 3; ++n) arguments.push_back(task->getArg(n));
-  b.CreateCall(kernel, arguments);
-  b.CreateRetVoid();
-  return task;
-}
-
 }  // namespace
 
-EmittedKernel emit_kernel(Builder& b, const lang::LoopKernel& kernel) {
+llvm::FunctionType* kernel_type(Builder& b, const lang::LoopKernel& kernel) {
+  const bool threaded = has_parallel_loop(kernel.body);
+  std::vector<llvm::Type*> types(1 + kernel.parameters.buffers.size(), b.getPtrTy());
+  types.resize(types.size() + kernel.parameters.sizes.size() + (threaded ? 2 : 0), b.getInt64Ty());
+  if (threaded) types.push_back(b.getPtrTy());
+  return llvm::FunctionType::get(b.getVoidTy(), types, false);
+}
+
+void emit_kernel(Builder& b, const lang::LoopKernel& kernel) {
   const auto& [buffers, sizes] = kernel.parameters;
   const bool threaded = has_parallel_loop(kernel.body);
-  std::vector<llvm::Type*> types(1 + buffers.size(), b.getPtrTy());
-  types.resize(types.size() + sizes.size() + (threaded ? 2 : 0), b.getInt64Ty());
-  if (threaded) types.push_back(b.getPtrTy());
-  llvm::Function* function = b.begin_function(kernel.name, b.getVoidTy(), types, false);
+  llvm::Function* function =
+      b.begin_function(kernel.name, b.getVoidTy(), kernel_type(b, kernel)->params(), true);
 
   llvm::Argument* argument = function->arg_begin();
   Evaluator evaluator(b, argument++);
@@ -238,7 +249,6 @@ EmittedKernel emit_kernel(Builder& b, const lang::LoopKernel& kernel) {
   const Team all = threaded ? Team{b.integer(0), argument, argument + 1} : Team{b.integer(0)};
   KernelEmitter(b, evaluator, threaded ? argument + 2 : nullptr).emit(kernel.body, all, true);
   b.CreateRetVoid();
-  return {function, threaded ? emit_task(b, function) : nullptr, calls_fault(*function)};
 }
 
 }  // namespace cinter::backends

@@ -5,18 +5,13 @@
 
 namespace cinter::backends {
 
-struct EmittedKernel {
-  /// Takes the frame, the buffers and the sizes.
-  llvm::Function* direct;
-  /// If the kernel has parallel loops, this replaces it: a `runtime::Task` that finds the same
-  /// arguments in an array of words.
-  llvm::Function* task;
-  bool can_fault;
-};
+/// A kernel takes the frame, the buffers and the sizes. One with parallel loops then takes the last
+/// three arguments of a `runtime::Task`.
+llvm::FunctionType* kernel_type(Builder& b, const lang::LoopKernel& kernel);
+void emit_kernel(Builder& b, const lang::LoopKernel& kernel);
 
-EmittedKernel emit_kernel(Builder& b, const lang::LoopKernel& kernel);
-
-/// Emits the kernels and the `runtime::PlanFunction` and `runtime::RunFunction` that hosts call.
-void emit_module(Builder& b, const lang::Module& module, const std::string& prefix, bool profile);
+/// Emits the `runtime::PlanFunction` and the `runtime::RunFunction` that hosts call. They know the
+/// kernels by name.
+void emit_entries(Builder& b, const lang::Module& module, const std::string& prefix, bool profile);
 
 }  // namespace cinter::backends

@@ -1,9 +1,29 @@
 // A register tile from its reductions to its stores.
+#include <bit>
+
 #include "backends/llvm/evaluator.h"
 
 namespace cinter::backends {
+namespace {
 
 using lang::Expr;
+
+/// From this many instructions for a vector on, an epilogue is worth a loop over the tiers.
+constexpr int kLongEpilogue = 8;
+
+struct Epilogue {
+  int operations = 0;
+  bool has_functions = false;
+
+  explicit Epilogue(std::span<const Expr> values) {
+    for_each_node(values, [&](const Expr& expr, std::span<const lang::Axis> around) {
+      operations += around.empty() && lang::as<lang::ScalarOp>(expr) != nullptr ? 1 : 0;
+      has_functions = has_functions || (around.empty() && is_function(expr));
+    });
+  }
+};
+
+}  // namespace
 
 void Evaluator::run(const lang::Tile& tile) {
   const Scope scope(*this);
@@ -18,13 +38,26 @@ void Evaluator::run(const lang::Tile& tile) {
     lane_ = tile.lanes->variable;
   }
   if (tile.tiers) tier_ = tile.tiers->variable;
-  tier_count_ = tile.tiers ? tile.tiers->count : 1;
+  tier_count_ = tile.tiers ? tile.tiers->most : 1;
   reduction_width_ = tile.vector_reductions && !lane_ ? tile.width : 1;
 
   const auto values = transformed(tile.stores, [](const lang::Store& s) { return s.value; });
-  reduce_within(values, points());
-  const int64_t tiers = tile.stores.size() > 1 ? tiers_per_epilogue(values) : tier_count_;
-  tiers < tier_count_ ? finish_in_loop(tile, outermost_reductions(values), tiers) : finish(tile);
+  const Epilogue epilogue(values);
+  // Functions are long chains, of which several must overlap.
+  const int64_t at_once =
+      epilogue.has_functions
+          ? std::max<int64_t>(lang::interleaved_vectors(b_.target().vector_registers()) /
+                                  std::max<int64_t>(std::ssize(vectors_), 1),
+                              1)
+          : 1;
+  const bool is_long = (epilogue.has_functions || epilogue.operations >= kLongEpilogue) &&
+                       tier_count_ > 2 * at_once && !outermost_reductions(values).empty();
+  if (tile.tiers && (is_long || !tile.tiers->count.constant())) {
+    run_in_two_steps(tile, outermost_reductions(values), at_once);
+  } else {
+    reduce_within(values, points());
+    finish(tile);
+  }
   tier_ = lane_ = std::nullopt;
   vectors_.clear();
   reduction_width_ = 1;
@@ -43,8 +76,9 @@ void Evaluator::finish(const lang::Tile& tile) {
   const auto positions = transformed(tile.stores, [](const lang::Store& s) { return s.address(); });
   const std::vector<Point> all = points();
   const size_t together = lang::interleaved_vectors(b_.target().vector_registers());
-  for (size_t first = 0; first < all.size(); first += together) {
-    const auto group = std::span(all).subspan(first, std::min(together, all.size() - first));
+  for (std::span rest(all); !rest.empty();) {
+    const auto group = rest.first(rest.size() <= together + 1 ? rest.size() : together);
+    rest = rest.subspan(group.size());
     b_.interleave(group.size(), [&](size_t n) {
       for (const lang::Store& each : tile.stores) value_of(each.value, group[n]);
     });
@@ -62,54 +96,71 @@ void Evaluator::finish(const lang::Tile& tile) {
   }
 }
 
-/// The activations of a recurrent cell, with its several stores, would be most of a model's code
-/// and compile time. So they are repeated only as far as they overlap, if that saves several
-/// copies.
-int64_t Evaluator::tiers_per_epilogue(std::span<const Expr> values) const {
-  bool is_long = false;
-  for_each_node(values, [&](const Expr& expr, std::span<const lang::Axis> around) {
-    is_long = is_long || (around.empty() && is_function(expr));
-  });
-  if (!is_long || !lane_ || outermost_reductions(values).empty()) return tier_count_;
-  int64_t tiers = std::max<int64_t>(
-      lang::interleaved_vectors(b_.target().vector_registers()) / std::ssize(vectors_), 1);
-  while (tier_count_ % tiers != 0) --tiers;
-  return tier_count_ > 2 * tiers ? tiers : tier_count_;
-}
-
-/// The accumulators wait on the stack.
-void Evaluator::finish_in_loop(const lang::Tile& tile, std::span<const Expr> reductions,
-                               int64_t tiers) {
-  const int64_t all_tiers = std::exchange(tier_count_, tiers);
-  std::map<Key, std::pair<llvm::Type*, Value*>> parked;
-  for (const Expr& reduction : reductions) {
-    for (const Point point : points()) {
-      const Key key{reduction.node(), distinct(reduction, point)};
-      if (parked.contains(key)) continue;
-      llvm::Type* type = known(reduction, point)->getType();
-      Value* array = b_.stack_array(type, all_tiers / tiers);
-      parked[key] = {type, array};
-      for (int64_t n = 0; n < all_tiers / tiers; ++n) {
-        const Point from{point.tier + static_cast<int>(n * tiers), point.vector};
-        b_.CreateStore(known(reduction, from), b_.CreateGEP(type, array, b_.integer(n)));
-      }
-    }
-  }
-  const Index tier = tier_.value();
-  Value* first = index_of(tier, {});
+/// Epilogues would be most of a model's code and compile time, if every tier of every size of tile
+/// had its own. So the sums wait on the stack, and one loop finishes as many as there are.
+void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> reductions,
+                                 int64_t at_once) {
+  const lang::Tile::Tiers& tiers = tile.tiers.value();
+  Value* first = index_of(tiers.variable, {});
+  Value* count = index_of(tiers.count, {});
+  Value* zero = b_.integer(0);
+  std::map<std::pair<size_t, int>, std::pair<llvm::Type*, Value*>> parked;
   const auto outer = std::exchange(scopes_, {});  // They know tiers by their old numbers.
-  b_.loop(b_.integer(0), b_.integer(all_tiers / tiers), 1, [&](Value* n) {
-    const Scope scope(*this);
-    bind(tier, b_.CreateAdd(first, b_.CreateMul(n, b_.integer(tiers))));
-    for (const Expr& reduction : reductions) {
+
+  using Visit = std::function<void(const Expr&, Point, Value* slot, llvm::Type* type)>;
+  const auto in_steps = [&](Value* begin, Value* end, int64_t step,
+                            const std::function<void(Value*)>& body) {
+    b_.loop(begin, end, step, [&](Value* from) {
+      const Scope scope(*this);
+      tier_count_ = step;
+      bind(tiers.variable, b_.CreateAdd(from, first));
+      body(from);
+    });
+  };
+  const auto each_sum = [&](Value* from, const Visit& visit) {
+    for (size_t n = 0; n < reductions.size(); ++n) {
       for (const Point point : points()) {
-        const Key key{reduction.node(), distinct(reduction, point)};
-        const auto [type, array] = parked.at(key);
-        scopes_.back()[key] = b_.CreateLoad(type, b_.CreateGEP(type, array, n));
+        auto& [type, array] = parked[{n, point.vector}];
+        if (array == nullptr) {
+          type = known(reductions[n], point)->getType();
+          array = b_.stack_array(type, tiers.most);
+        }
+        Value* slot = b_.CreateGEP(type, b_.CreateGEP(type, array, from), b_.integer(point.tier));
+        visit(reductions[n], point, slot, type);
       }
     }
+  };
+  const auto sum_and_park = [&](Value* from) {
+    reduce_within(reductions, points());
+    each_sum(from, [&](const Expr& sum, Point point, Value* slot, llvm::Type*) {
+      b_.CreateStore(known(sum, point), slot);
+    });
+  };
+  const auto fetch_and_finish = [&](Value* from) {
+    each_sum(from, [&](const Expr& sum, Point point, Value* slot, llvm::Type* type) {
+      scopes_.back()[{sum.node(), distinct(sum, point)}] = b_.CreateLoad(type, slot);
+    });
     finish(tile);
-  });
+  };
+  const auto cover = [&](int64_t step, const std::function<void(Value*)>& body) {
+    const bool divides = tiers.most % step == 0 && tiers.tail && *tiers.tail % step == 0;
+    Value* whole = divides ? count : b_.CreateAnd(count, b_.integer(-step));
+    if (step > 1) in_steps(zero, whole, step, body);
+    if (step == 1 || !divides) in_steps(step > 1 ? whole : zero, count, 1, body);
+  };
+
+  const auto sum_all = [&](int64_t height) {
+    in_steps(zero, b_.integer(height), height, sum_and_park);
+  };
+  b_.when(
+      b_.CreateICmpEQ(count, b_.integer(tiers.most)), [&] { sum_all(tiers.most); },
+      // A single tier would wait for its loads, and two do not.
+      [&] {
+        tiers.tail.value_or(0) > 0 ? sum_all(*tiers.tail)
+                                   : cover(tiers.most > 2 ? 2 : 1, sum_and_park);
+      });
+  cover(static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(at_once, tiers.most))),
+        fetch_and_finish);
   scopes_ = outer;
 }
 

@@ -152,19 +152,19 @@ backends::CodegenOptions codegen_options(const Options& options) {
 Artifact generate(const Lowered& lowered, const backends::CodegenOptions& options) {
   Progress::enter("generating code");
   const lang::Module& module = lowered.module;
-  backends::ObjectCode object = backends::generate_object(module, options);
+  backends::ObjectCode code = backends::generate_objects(module, options);
   runtime::Signature signature = lowered.signature;
-  signature.checks = std::move(object.checks);
+  signature.checks = std::move(code.checks);
   signature.guards =
       transformed(module.guards, [](const lang::Guard& guard) { return guard.complaint; });
   if (options.profile)
     signature.steps = transformed(module.calls, [](const lang::Call& call) { return call.label; });
-  return {std::move(signature), module.constants, std::move(object.bytes), op_names(lowered.fused)};
+  return {std::move(signature), module.constants, std::move(code.objects), op_names(lowered.fused)};
 }
 
 std::shared_ptr<const runtime::Executable> link(const Artifact& artifact) {
   return std::make_shared<runtime::Executable>(runtime::Executable{
-      artifact.signature, artifact.constants, backends::load_object(artifact.object)});
+      artifact.signature, artifact.constants, backends::load_objects(artifact.objects)});
 }
 
 Tensors interpret(const Source& source, const Tensors& inputs) {

@@ -56,7 +56,7 @@ backends::CodegenOptions codegen_options(const Options& options);
 struct Artifact {
   runtime::Signature signature;
   std::vector<Tensor> constants;
-  std::string object;
+  std::vector<std::string> objects;
   /// After the pattern passes.
   std::vector<std::string> ops;
 };

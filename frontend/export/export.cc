@@ -106,15 +106,18 @@ Library make_library(const frontend::Lowered& lowered, Options options, const st
   shop.write("interface.h", c.header);
   shop.write("interface.c", c.source);
   shop.write("weights.bin", c.weights);
-  shop.write("code.o", artifact.object);
+  Words objects = {"interface.o"};
+  for (const std::string& bytes : artifact.objects)
+    shop.write(objects.emplace_back(fmt::format("code{}.o", objects.size())), bytes);
   shop.write("exported.h", embedded_header());
   shop.write("runtime.a", embedded_runtime());
   const Words cc = c_compiler();
   shop.run(cc, {"-std=c99", "-O2", "-fPIC", "-c", "interface.c"});
   // One object, in which all but the model's own names are local, so that two models can be linked
   // into one program. Section groups would be merged across them, so they are dissolved.
-  shop.run(cc, {"-r", "-nostdlib", "-Wl,--force-group-allocation", "interface.o", "code.o",
-                "runtime.a", "-o", "model.o"});
+  append(objects,
+         Words{"runtime.a", "-r", "-nostdlib", "-Wl,--force-group-allocation", "-o", "model.o"});
+  shop.run(cc, objects);
   Words localise = {"objcopy", "model.o"};
   for (const char* function :
        {"create", "destroy", "plan", "run", "cancel", "output_shape", "output_count"}) {

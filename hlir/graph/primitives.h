@@ -99,6 +99,9 @@ struct Reindex {
 
 struct Concat {
   int axis;
+  /// The parts have one shape and share their work, as the results of a butterfly do. One stage
+  /// computes them all.
+  bool is_joint = false;
   bool operator==(const Concat&) const = default;
 };
 

@@ -1,27 +1,22 @@
 // From stages to a schedule tree, and from isl's syntax tree to the loop IR.
+#include "lang/isl/loops.h"
+
 #include <isl/ast.h>
 #include <isl/schedule.h>
 #include <isl/schedule_node.h>
 
 #include "lang/isl/affine.h"
-#include "lang/loops/tile.h"
 
 namespace cinter::lang {
 namespace {
 
 class LoopGenerator {
  public:
-  LoopGenerator(const std::vector<Stage>& stages, int vector_bytes) {
-    for (size_t s = 0; s < stages.size(); ++s) {
-      const size_t with_previous = s > 0 ? shared_loops(stages, s - 1, s) : 0;
-      const size_t with_next = s + 1 < stages.size() ? shared_loops(stages, s, s + 1) : 0;
-      stages_.emplace_back(stages[s], std::max(with_previous, with_next), vector_bytes);
-    }
+  explicit LoopGenerator(std::vector<TiledStage> stages) : stages_(std::move(stages)) {
     for (const TiledStage& stage : stages_) describe(stage);
   }
 
   Block generate() {
-    if (stages_.empty()) return {};
     const isl::ctx context = isl_context();
     append(context_, writer_.facts());
     const isl::set known(context,
@@ -233,16 +228,11 @@ class LoopGenerator {
 
 }  // namespace
 
-LoopKernel generate_loops(std::string name, const PreparedNest& nest, int vector_bytes) {
+Block scan_domains(std::vector<TiledStage> stages, const std::string& kernel) {
   try {
-    Block body = LoopGenerator(nest.stages, vector_bytes).generate();
-    std::vector<Buffer> written;
-    for (const Stage& stage : nest.stages) {
-      for (const Store& store : stage.stores) written.push_back(store.buffer);
-    }
-    return {std::move(name), nest.parameters, std::move(written), std::move(body)};
+    return LoopGenerator(std::move(stages)).generate();
   } catch (const isl::exception& error) {
-    fail<ScheduleError>("isl cannot generate the loops of {}: {}", name, cause_of(error));
+    fail<ScheduleError>("isl cannot generate the loops of {}: {}", kernel, cause_of(error));
   }
 }
 

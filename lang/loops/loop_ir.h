@@ -29,12 +29,16 @@ struct Tile {
   struct Tiers {
     Index variable;
     Index first;
-    int64_t count;
+    /// From 1 up to `most`. Only a tile with reductions may leave it open.
+    Index count;
+    int64_t most;
+    /// Every count below `most` is this one.
+    std::optional<int64_t> tail = std::nullopt;
   };
   struct Lanes {
     Index variable;
     Index first;
-    /// A constant may fill several vectors. An open count is less than one. The rest is masked.
+    /// A constant may fill several vectors. An open count fills one at most. The rest is masked.
     Index count;
   };
 
@@ -74,6 +78,8 @@ struct LoopKernel {
   std::string name;
   Parameters parameters;
   std::vector<Buffer> written;
+  /// The messages of the checks in it.
+  std::vector<std::string> checks;
   Block body;
 
   std::string str() const;

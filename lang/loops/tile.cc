@@ -7,7 +7,6 @@ namespace {
 
 /// A longer vector loop stays a loop, since its values would no longer fit the registers.
 constexpr int64_t kMaxUnrolledVectors = 8;
-constexpr int64_t kFewTiers = 4;
 
 Block branch(const Expr& condition, Block then, Block otherwise = {}) {
   if (const auto* known = as<Scalar>(condition)) return known->integer() != 0 ? then : otherwise;
@@ -26,6 +25,16 @@ bool decides_a_reduction_length(const Stage& stage, const Index& axis) {
     for (const Axis& k : around) decides = decides || mentions(k.extent(), axis);
   });
   return decides;
+}
+
+bool reduces(const Tile& tile) {
+  bool found = false;
+  for (const Store& store : tile.stores) {
+    for_each_node({&store.value, 1}, [&](const Expr& expr, std::span<const Axis>) {
+      found = found || as<Reduction>(expr) != nullptr;
+    });
+  }
+  return found;
 }
 
 }  // namespace
@@ -116,29 +125,23 @@ Block TiledStage::cover(std::span<const Side> sides, const Tile& tile) const {
 
 Block TiledStage::cover_tiers(std::span<const Side> sides, const Tile& tile) const {
   const Side& side = sides[0];
-  const auto tiers = [&](const Index& first, int64_t count) {
+  const auto with = [&](Tile::Tiers tiers) {
     Tile part = tile;
-    part.tiers = {side.loop.axis, first, count};
-    return count > 0 ? cover(sides.subspan(1), part) : Block{};
+    part.tiers = std::move(tiers);
+    return part.tiers->most > 0 ? cover(sides.subspan(1), part) : Block{};
+  };
+  const auto tiers = [&](const Index& first, int64_t count) {
+    return with({side.loop.axis, first, count, count});
   };
   if (const auto count = side.count.constant()) return tiers(0, *count);
   const int64_t full = side.loop.axis.extent().constant().value();
-  Block edge;
-  if (side.tail) {
-    edge = tiers(0, *side.tail);
-  } else {
-    // One tile for each high bit of the count keeps the code small. The last few tiers go together,
-    // because a second pass over the weights would cost them as much as the first.
-    for (auto bit = static_cast<int64_t>(std::bit_floor<uint64_t>(full - 1)); bit >= kFewTiers;
-         bit /= 2) {
-      const Expr is_set = Expr(side.count / bit % 2) > 0;
-      append(edge, branch(is_set, tiers(side.count - side.count % (2 * bit), bit)));
-    }
-    const Index rest = side.count % kFewTiers;
-    for (int64_t count = 1; count < std::min(full, kFewTiers); ++count)
-      append(edge, branch(equal(Expr(rest), count), tiers(side.count - count, count)));
-  }
-  return branch(Expr(side.count) >= full, tiers(0, full), edge);
+  // The back end has a short way through the reductions for a short count, and one epilogue.
+  if (reduces(tile)) return with({side.loop.axis, 0, side.count, full, side.tail});
+  const Index tier = variable(side.loop.axis.str() + ".tier");
+  return branch(Expr(side.count) >= full, tiers(0, full),
+                side.tail
+                    ? tiers(0, *side.tail)
+                    : Block{{For{.variable = tier, .end = side.count, .body = tiers(tier, 1)}}});
 }
 
 Block TiledStage::cover_lanes(const Side& side, const Tile& tile) const {
@@ -152,22 +155,27 @@ Block TiledStage::cover_lanes(const Side& side, const Tile& tile) const {
     }
     return Block{{part}};
   };
-  const auto one_by_one = [&] {
+  const Index v = variable(side.loop.axis.str() + ".vector");
+  const auto long_loop = [&] {
     const Index vectors = side.count / width_;
     const Index rest = side.count % width_;
-    const Index v = variable(side.loop.axis.str() + ".vector");
     Block block = {{For{.variable = v, .end = vectors, .body = lanes(v * width_, width_)}}};
     append(block, branch(Expr(rest) > 0, lanes(vectors * width_, rest)));
     return block;
+  };
+  const auto all_masked = [&] {
+    return Block{{For{.variable = v,
+                      .end = ceil_div(side.count, width_),
+                      .body = lanes(v * width_, min(side.count - v * width_, width_))}}};
   };
   const auto is_short = [&](const Index& count) {
     return count.constant() && offset_of(count) <= kMaxUnrolledVectors * width_;
   };
   const Index& full = side.loop.axis.extent();
   if (is_short(side.count)) return lanes(0, side.count);
-  if (!is_short(full)) return one_by_one();
+  if (!is_short(full)) return long_loop();
   return branch(Expr(side.count) >= Expr(full), lanes(0, full),
-                side.tail ? lanes(0, *side.tail) : one_by_one());
+                side.tail ? lanes(0, *side.tail) : all_masked());
 }
 
 }  // namespace cinter::lang

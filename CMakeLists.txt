@@ -58,7 +58,8 @@ target_compile_definitions(cinter_frontend PRIVATE CINTER_VERSION="${PROJECT_VER
 add_library(cinter_standalone STATIC
   runtime/call/exported.cc runtime/call/requests.cc runtime/machine/features.cc
   runtime/threads/threads.cc runtime/routines/linalg.cc runtime/routines/selection.cc
-  runtime/routines/sequences.cc runtime/routines/sort.cc)
+  runtime/routines/sequences.cc runtime/routines/sort.cc runtime/routines/margins.cc
+  runtime/routines/fourier.cc)
 target_include_directories(cinter_standalone PRIVATE include ${PROJECT_SOURCE_DIR})
 target_compile_options(cinter_standalone PRIVATE -fno-exceptions -fno-sanitize=all)
 target_link_libraries(cinter_standalone PRIVATE OpenMP::OpenMP_CXX)

@@ -122,21 +122,31 @@ Evaluator::Sum Evaluator::atom_of(const lang::Atom& atom, Point point, bool lane
     if (lane_zero) return sum;
     return {b_.CreateAdd(b_.spread(total(sum), width), b_.ramp(width, b_.getInt64Ty()))};
   }
+  const Index self = lang::index_of(atom);
+  const Expr& node = compounds_.try_emplace(atom->hash, self).first->second;
+  if (*lang::as<Index>(node) != self || (lane_ && mentions(node, *lane_)))
+    return {compound(atom, point, lane_zero)};
+  if (Value* value = known(node, point)) return {value};
+  Value* value = compound(atom, point, lane_zero);
+  return {scopes_.back()[{node.node(), distinct(node, point)}] = value};
+}
+
+Value* Evaluator::compound(const lang::Atom& atom, Point point, bool lane_zero) {
+  using Kind = lang::AtomNode::Kind;
   std::array operands = {index_of(atom->a, point, lane_zero), index_of(atom->b, point, lane_zero)};
   b_.align_lanes(operands);
   auto [x, y] = operands;
-  if (atom->kind != Kind::quotient)
-    return {atom->kind == Kind::min ? b_.smin(x, y) : b_.smax(x, y)};
+  if (atom->kind != Kind::quotient) return atom->kind == Kind::min ? b_.smin(x, y) : b_.smax(x, y);
   const auto divisor = atom->b.constant();
   if (divisor && std::has_single_bit<uint64_t>(*divisor)) {
-    return {b_.CreateAShr(x, std::countr_zero<uint64_t>(*divisor))};
+    return b_.CreateAShr(x, std::countr_zero<uint64_t>(*divisor));
   }
   // An open divisor is 0 when a tensor is empty. Nothing uses the result then, but it must not
   // trap.
   if (!divisor) y = b_.smax(y, llvm::ConstantInt::get(y->getType(), 1));
-  if (atom->nonnegative) return {b_.CreateUDiv(x, y)};
+  if (atom->nonnegative) return b_.CreateUDiv(x, y);
   Value* sign = b_.CreateAShr(x, 63);  // floor(x / y) is ~(~x / y) below zero.
-  return {b_.CreateXor(b_.CreateUDiv(b_.CreateXor(x, sign), y), sign)};
+  return b_.CreateXor(b_.CreateUDiv(b_.CreateXor(x, sign), y), sign);
 }
 
 Evaluator::Sum Evaluator::sum_of(const Index& index, Point point, bool lane_zero) {

@@ -82,6 +82,7 @@ class Evaluator {
   Sum sum_of(const Index& index, Point point, bool lane_zero);
   Sum sum_of(std::span<Product> products, Point point, bool lane_zero);
   Sum atom_of(const lang::Atom& atom, Point point, bool lane_zero);
+  Value* compound(const lang::Atom& atom, Point point, bool lane_zero);
   Value* total(const Sum& sum);
   Value* index_of(const Index& index, Point point, bool lane_zero = false);
   Address address_of(const lang::Buffer& buffer, const Index& position, Point point);
@@ -116,6 +117,8 @@ class Evaluator {
   /// The values that are valid at the insertion point.
   using Key = std::pair<std::shared_ptr<const lang::ExprNode>, Point>;
   std::vector<std::map<Key, Value*>> scopes_;
+  /// The nodes under which those of divisions, minima and maxima are kept.
+  std::unordered_map<uint64_t, lang::Expr> compounds_;
   std::optional<Index> tier_, lane_;
   int64_t tier_count_ = 1;
   /// The variable that was last given a value at run time.

@@ -29,8 +29,8 @@ auto members(Struct& value) {
                     is_random);
   } else {
     static_assert(std::same_as<T, frontend::Artifact>);
-    auto& [signature, constants, object, ops] = value;
-    return std::tie(signature, constants, object, ops);
+    auto& [signature, constants, objects, ops] = value;
+    return std::tie(signature, constants, objects, ops);
   }
 }
 

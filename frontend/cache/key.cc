@@ -90,7 +90,7 @@ class GraphWriter {
   void write_op(const Iota& op) { out_.add(texts(op.map.indices)); }
   void write_op(const Map& op) { out_.add(op.op, op.is_explicit); }
   void write_op(const Reindex& op) { out_.add(texts(op.map.indices)); }
-  void write_op(const Concat& op) { out_.add(op.axis); }
+  void write_op(const Concat& op) { out_.add(op.axis, op.is_joint); }
   void write_op(const Gather& op) { out_.add(texts(op.map.indices)); }
   void write_op(const Scatter& op) { out_.add(texts(op.map.indices), op.combine, op.unique); }
   void write_op(const Reduce& op) { out_.add(op.combine, op.axes); }
@@ -142,14 +142,14 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
   if (kBuild.empty()) return std::nullopt;
   // The bindings stop compiling when either gains a member, which may belong in the key.
   const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache, progress,
-               flush_denormals, emulate_vnni, tuning, seed] = options;
+               flush_denormals, emulate_vnni, tuning, seed, winograd] = options;
   const auto [features, emulated, l1_bytes, l2_bytes, ports, latency] =
       runtime::Target::of(options);
   return backends::digest(
       Encoder()
           .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
           .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
-          .add(tuning ? format_tuning(*tuning) : "")
+          .add(tuning ? format_tuning(*tuning) : "", winograd)
           .add(features, emulated, l1_bytes, l2_bytes, ports, latency, runtime::host_features())
           .take());
 }

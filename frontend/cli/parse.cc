@@ -62,6 +62,9 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_flag("--flush-denormals", options.flush_denormals,
                    "Treat denormal floats as zero during a run");
   command.add_flag_callback(
+      "--no-winograd", [&options] { options.winograd = false; },
+      "Compute every convolution directly");
+  command.add_flag_callback(
       "--no-cache", [&options] { options.cache = false; }, "Neither read nor fill the cache");
   command.callback([&arguments, action] {
     if (arguments.model == "-")

@@ -8,6 +8,7 @@
 #include "hlir/passes/precision.h"
 #include "hlir/passes/quantized/passes.h"
 #include "hlir/passes/simplify.h"
+#include "hlir/passes/winograd/winograd.h"
 #include "hlir/reference/interpreter.h"
 #include "hlir/tracing/computed_sizes.h"
 #include "hlir/tracing/splits.h"
@@ -51,6 +52,11 @@ Graph to_primitives(Graph graph, const Options& options,
       hlir::fold_constants,
       hlir::share_common_subexpressions,
       hlir::skip_round_trips,
+      [&](Graph direct) {
+        return options.winograd && options.gemm != Gemm::onednn
+                   ? hlir::use_winograd(std::move(direct), target)
+                   : direct;
+      },
   };
   for (const auto& pass : passes) {
     const Values before = graph.roots();

@@ -80,6 +80,8 @@ void Settings::set(std::string_view name, std::string_view value) {
     options.progress = flag();
   } else if (name == "flush-denormals" || name == "flush_denormals") {
     options.flush_denormals = flag();
+  } else if (name == "winograd") {
+    options.winograd = flag();
   } else if (name == "params") {
     reading.params = value;
   } else if (name == "output") {
@@ -87,7 +89,7 @@ void Settings::set(std::string_view name, std::string_view value) {
   } else {
     fail<InputError>(
         "unknown option \"{}\"; the options are threads, isa, precision, tuning, gemm, passes, "
-        "cache, progress, flush-denormals, seed, params and output",
+        "cache, progress, flush-denormals, seed, winograd, params and output",
         name);
   }
 }

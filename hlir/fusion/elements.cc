@@ -78,7 +78,16 @@ Stage Elements::copy(const Value& x, const Buffer& target) {
 std::vector<Stage> Elements::stages(const Value& x, const Buffer& target) {
   const Values& operands = x.node()->operands;
   std::vector<Stage> parts;
-  if (const auto* concat = as<Concat>(x)) {
+  if (is_joint(x)) {
+    Stage& stage = parts.emplace_back(write(operands[0], target, std::identity()));
+    const Indices point = stage.stores[0].indices;
+    for (const Value& part : std::span(operands).subspan(1)) {
+      Indices position = stage.stores.back().indices;
+      Index& along = position[as<Concat>(x)->axis];
+      along = along + part.dim(as<Concat>(x)->axis);
+      stage.stores.push_back({target, std::move(position), at(part, point)});
+    }
+  } else if (const auto* concat = as<Concat>(x)) {
     Index start;
     for (const Value& part : operands) {
       parts.push_back(write(part, target, [&](Indices point) {

@@ -22,8 +22,8 @@ class Elements {
 
   Expr at(const Value& x, const Indices& indices);
 
-  /// The stages that fill `target` with `x`: one, or one for each part of a concat or a scatter.
-  /// Each has a loop for every dim of its part.
+  /// The stages that fill `target` with `x`: one, or one for each part of a scatter or of a
+  /// concat that is not joint. Each has a loop for every dim of its part.
   std::vector<Stage> stages(const Value& x, const Buffer& target);
   Stage copy(const Value& x, const Buffer& target);
 

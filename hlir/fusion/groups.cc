@@ -14,7 +14,8 @@ class FibreGrouper {
       : tasks_(tasks), places_(places), scheduler_(scheduler), readers_(find_readers(tasks)) {
     for (size_t n = 0; n < tasks.size(); ++n) {
       const auto* stages = std::get_if<Stages>(&tasks[n].work);
-      if (stages != nullptr && stages->size() == 1 && !has_contraction(stages->front()))
+      if (stages != nullptr && stages->size() == 1 && stages->front().stores.size() == 1 &&
+          !has_contraction(stages->front()))
         candidates_.emplace(buffer_of(n).node(), n);
     }
   }
@@ -30,9 +31,7 @@ class FibreGrouper {
           break;
       }
     }
-    std::erase_if(tasks_, [](const Task& task) {
-      return std::holds_alternative<Stages>(task.work) && std::get<Stages>(task.work).empty();
-    });
+    drop_empty(tasks_);
   }
 
  private:

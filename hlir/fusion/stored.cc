@@ -8,6 +8,7 @@ constexpr int kMaxDepth = 48;
 constexpr size_t kMaxCopies = 8;
 constexpr int kMaxContractions = 6;
 constexpr int kMaxFreeOps = 8;
+constexpr int64_t kLongSide = 256;
 
 /// A stage's wish for elements of a value.
 struct Demand {
@@ -45,6 +46,7 @@ class Fuser {
     for (const NodePtr& node : nodes) {
       note_if_free(node);
       note_if_packed(node);
+      note_if_mask(node);
     }
     for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) visit(*node);
   }
@@ -64,6 +66,33 @@ class Fuser {
       ops += free_ops_[each];
     }
     if (ops <= kMaxFreeOps) free_ops_[x] = ops;
+  }
+
+  /// A large matrix that a few plain ops make of its rows' and its columns' values, as an attention
+  /// mask is. Each head does better to compute it again than to give it quadratic memory.
+  void note_if_mask(const NodePtr& node) {
+    const Value x(node);
+    if (as<Reindex>(x) != nullptr && masks_.contains(operand(x, 0))) {
+      masks_[x] = masks_[operand(x, 0)];
+      return;
+    }
+    const auto is_long = [](const Dim& dim) {
+      return dim.constant().value_or(kLongSide) >= kLongSide;
+    };
+    if (as<Map>(x) == nullptr || x.rank() < 2 || !is_long(x.dim(-1)) || !is_long(x.dim(-2)) ||
+        (as<Map>(x)->op >= ScalarOp::sqrt && as<Map>(x)->op < ScalarOp::select)) {
+      return;
+    }
+    const Indices at = coordinates(x.shape());
+    int ops = 1;
+    for (const Value& each : node->operands) {
+      const auto* view = as<Reindex>(each);
+      const bool is_spread = view != nullptr && (!lang::mentions(view->map.indices, at.back()) ||
+                                                 !lang::mentions(view->map.indices, at.end()[-2]));
+      if (!is_spread && !free_ops_.contains(each) && !masks_.contains(each)) return;
+      ops += masks_.contains(each) ? masks_[each] : 0;
+    }
+    if (ops <= kMaxFreeOps) masks_[x] = ops;
   }
 
   /// Packed weights are widened by each reader, however many there are.
@@ -90,9 +119,10 @@ class Fuser {
       // Each part is a stage that writes in place. A scatter's positions go with its updates.
       stored_.insert(x);
       for (size_t n = 0; n < node->operands.size(); ++n) {
-        if (as<Concat>(x) != nullptr || n < 2) ++stages_;
+        if (as<Scatter>(x) != nullptr ? n < 2 : n == 0 || !is_joint(x)) ++stages_;
         Demand part = whole(node->operands[n]);
-        part.buried = as<Scatter>(x) != nullptr && n > 0 && !as<Scatter>(x)->unique;
+        part.buried =
+            is_joint(x) || (as<Scatter>(x) != nullptr && n > 0 && !as<Scatter>(x)->unique);
         add(node->operands[n], std::move(part));
       }
       return;
@@ -122,6 +152,7 @@ class Fuser {
     // Integer sums are rescaled by column, which such a reader would have to gather.
     if (rescales_sums(x) && any([](const Demand& d) { return divides_unevenly(d.at); }))
       return false;
+    if (masks_.contains(x)) return true;
     Index evaluations;
     for (const Demand& demand : demands) evaluations = evaluations + demand.count;
     return lang::provably_nonnegative(element_count(x) - evaluations);
@@ -154,7 +185,8 @@ class Fuser {
 
   std::unordered_set<Value> stored_, packed_;
   std::unordered_map<Value, std::vector<Demand>> demands_;
-  std::unordered_map<Value, int> free_ops_;
+  /// With the ops that each takes.
+  std::unordered_map<Value, int> free_ops_, masks_;
   std::map<int, int> contractions_;
   int stages_ = 0;
 };

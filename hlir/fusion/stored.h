@@ -7,6 +7,8 @@
 
 namespace cinter::hlir {
 
+inline bool is_joint(const Value& x) { return as<Concat>(x) != nullptr && as<Concat>(x)->is_joint; }
+
 /// Where one element of a node reads each of its operands.
 struct OperandReads {
   std::vector<Indices> at;

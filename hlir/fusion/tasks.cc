@@ -14,12 +14,20 @@ std::map<BufferKey, std::set<size_t>> find_readers(const std::vector<Task>& task
       for (const Buffer& buffer : buffers) readers[buffer.node()].insert(n);
     };
     std::visit(Overloaded{note, [&](const FibreGroup& group) { note(group.stages); },
+                          [&](const Chain& chain) { note(chain.stages); },
                           [&](const ScanKernel& scan) { note(scan.work.nest.stages); },
                           [&](const RoutineCall& routine) { note_all(routine.buffers); },
                           [&](const RegionCall& region) { note_all(region.operands); }},
                tasks[n].work);
   }
   return readers;
+}
+
+void drop_empty(std::vector<Task>& tasks) {
+  std::erase_if(tasks, [](const Task& task) {
+    const auto* stages = std::get_if<std::vector<Stage>>(&task.work);
+    return stages != nullptr && stages->empty();
+  });
 }
 
 }  // namespace cinter::hlir

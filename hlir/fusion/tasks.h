@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "hlir/scheduling/scheduler.h"
+#include "hlir/scheduling/bands.h"
 
 namespace cinter::hlir {
 
@@ -33,7 +33,7 @@ struct RegionCall {
 
 struct Task {
   /// Plain stages are the parts of one value.
-  std::variant<std::vector<Stage>, FibreGroup, ScanKernel, RoutineCall, RegionCall> work;
+  std::variant<std::vector<Stage>, FibreGroup, Chain, ScanKernel, RoutineCall, RegionCall> work;
   std::string label;
   /// No part overwrites another.
   bool is_concat = false;
@@ -41,5 +41,8 @@ struct Task {
 
 /// The tasks that read each buffer.
 std::map<BufferKey, std::set<size_t>> find_readers(const std::vector<Task>& tasks);
+
+/// Removes those whose stages have all moved to others.
+void drop_empty(std::vector<Task>& tasks);
 
 }  // namespace cinter::hlir

@@ -285,7 +285,9 @@ std::string describe(const Op& op) {
                                              : "");
           },
           [](const Reindex& x) { return fmt::format("reindex [{}]", join(x.map.indices)); },
-          [](const Concat& x) { return fmt::format("concat along {}", x.axis); },
+          [](const Concat& x) {
+            return fmt::format("concat along {}{}", x.axis, x.is_joint ? ", joint" : "");
+          },
           [](const Gather& x) { return fmt::format("gather [{}]", join(x.map.indices)); },
           [](const Scatter& x) {
             return fmt::format("scatter {}{} [{}]", x.combine ? name_of(*x.combine) : "set",

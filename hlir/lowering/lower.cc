@@ -1,11 +1,13 @@
 #include "hlir/lowering/lower.h"
 
+#include "hlir/fusion/chains.h"
 #include "hlir/fusion/groups.h"
 #include "hlir/fusion/stored.h"
 #include "hlir/lowering/regions.h"
 #include "hlir/lowering/scan.h"
 #include "hlir/memory/in_place.h"
 #include "hlir/memory/layouts.h"
+#include "hlir/memory/margins.h"
 #include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
@@ -31,7 +33,7 @@ class Lowering {
     add_tasks(inputs);
     for (size_t n = 0; n < graph_.outputs.size(); ++n)
       places_.place(output_buffer(n), Place{Place::Kind::output, n});
-    group_fibres(tasks_, places_, scheduler_);
+    group_tasks();
     emit_tasks();
   }
 
@@ -41,7 +43,7 @@ class Lowering {
     std::vector<Buffer> outputs;
     for (size_t n = 0; n < graph_.outputs.size(); ++n)
       places_.pin(outputs.emplace_back(output_buffer(n)));
-    group_fibres(tasks_, places_, scheduler_);
+    group_tasks();
     for (size_t n = 0; n < states; ++n)
       update_state_in_place(tasks_, places_, parameters[n], outputs[n]);
     emit_tasks();
@@ -57,6 +59,12 @@ class Lowering {
       if (region_in(node->op) == nullptr) require_fit(node);
       if (stored.contains(Value(node))) add_task(node);
     }
+  }
+
+  void group_tasks() {
+    // oneDNN takes a product whole, or not at all.
+    if (gemm_.choice != Gemm::onednn) find_chains(tasks_, places_, scheduler_.target());
+    group_fibres(tasks_, places_, scheduler_);
   }
 
   /// Views count too, since a sum over one would otherwise take for ever.
@@ -87,13 +95,16 @@ class Lowering {
     if (calls_routine(x)) return add_routine(node);
     Buffer buffer = new_buffer(x);
     std::vector<Stage> stages = elements_.stages(x, buffer);
-    if (!layouts_.row_major.contains(x) && x.rank() > 1) {
+    const bool is_padded = padding_of(x).has_value();
+    if (is_padded) stages.erase(stages.begin());
+    if (!layouts_.row_major.contains(x) && !layouts_.innermost.contains(x) && x.rank() > 1) {
       // The costliest part decides the layout, and the readers adapt.
       buffer =
           new_buffer(x, scheduler_.layout_for(*std::ranges::max_element(stages, {}, weight_of)));
       for (Stage& stage : stages) stage.stores[0].buffer = buffer;
     }
     elements_.provide(x, buffer);
+    if (is_padded) tasks_.push_back({fill_margins(x, buffer), "margins"});
     tasks_.push_back({std::move(stages), elements_.take_label(), as<Concat>(x) != nullptr});
   }
 
@@ -225,6 +236,9 @@ class Lowering {
               module_.add_kernel(task.label, scheduler_.schedule_by_fibres(std::move(group.stages),
                                                                            group.outer_dims));
             },
+            [&](Chain& chain) {
+              module_.add_kernel(task.label, schedule_chain(std::move(chain), scheduler_));
+            },
             [&](ScanKernel& scan) {
               module_.add_kernel(task.label, std::move(scan.work), scan.threads);
             },
@@ -254,9 +268,10 @@ class Lowering {
 
 }  // namespace
 
-PlannedModule lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm) {
+PlannedModule lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm,
+                    const TunedPlans& plans) {
   ModuleBuilder module(target);
-  const Scheduler scheduler(target, module.places);
+  const Scheduler scheduler(target, module.places, plans);
   Lowering(graph, gemm, module, scheduler).run();
   return std::move(module).finish(transformed(graph.output_values(), std::mem_fn(&Value::shape)));
 }

@@ -7,6 +7,7 @@ namespace cinter::hlir {
 
 /// The kernels and calls for a graph of primitives. The module's inputs and outputs are numbered as
 /// the graph's. Its sizes and guards are left to the caller.
-PlannedModule lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm);
+PlannedModule lower(const Graph& graph, const runtime::Target& target, const GemmPolicy& gemm,
+                    const TunedPlans& plans = {});
 
 }  // namespace cinter::hlir

@@ -199,7 +199,7 @@ class ScanLowering {
       const Buffer& buffer = temporaries.emplace_back(
           step_storage(buffer_name(x, temporaries.size()), x, most_running(), 1));
       for (Stage& stage : inside_.stages(x, buffer)) {
-        stage.stores[0].indices = prefixed(time_, stage.stores[0].indices);
+        for (lang::Store& store : stage.stores) store.indices = prefixed(time_, store.indices);
         add(std::move(stage));
       }
       inside_.provide(x, Buffer(buffer.node(), {time_}));

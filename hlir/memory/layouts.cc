@@ -6,16 +6,36 @@ namespace cinter::hlir {
 
 namespace {
 
-/// The dims of what lies behind the views, along which the last axis of `x` runs.
-std::vector<int> dims_of_last_axis(Value x) {
+/// The dims of what lies behind the views, along which this axis of `x` runs.
+std::vector<int> dims_along(Value x, int axis) {
   Indices at = coordinates(x.shape());
-  const Index last = at.back();
+  const Index along = at[axis];
   for (; as<Reindex>(x) != nullptr; x = Value(operand(x, 0))) at = as<Reindex>(x)->map.apply(at);
   std::vector<int> dims;
-  for (int d = 0; d < x.rank() && last != 0; ++d) {
-    if (lang::mentions(at[d], last)) dims.push_back(d);
+  for (int d = 0; d < x.rank() && along != 0; ++d) {
+    if (lang::mentions(at[d], along)) dims.push_back(d);
   }
   return dims;
+}
+
+/// The dim of a product's left operand that should be contiguous, if it has a wish.
+std::optional<int> channel_dim(const Node& node, int lanes) {
+  const auto& product = std::get<Contraction>(node.op);
+  const Value& x = node.operands[0];
+  if (product.accumulator) return x.rank() - 1;
+  // Any other producer knows best itself, and a convolution puts its channels last.
+  const bool is_copied = as<Scatter>(behind_views(x)) || as<Concat>(behind_views(x));
+  if (!is_copied || !is_constant(node.operands[1]) || as<Reindex>(x) == nullptr ||
+      x.rank() <= behind_views(x).rank()) {
+    return std::nullopt;
+  }
+  for (int d = x.rank(); d-- > 0;) {
+    const char label = product.left[d];
+    const bool is_channel =
+        d == x.rank() - 1 || (contains(product.right, label) && contains(product.result, label));
+    if (is_channel && x.dim(d).constant().value_or(0) >= 2 * lanes) return d;
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -26,11 +46,20 @@ Layouts::Layouts(const Graph& graph, const std::vector<NodePtr>& nodes, int lane
     for (const Value& x : calls_routine(Value(node)) ? node->operands : Values{})
       row_major.insert(behind_reshapes(x));
   }
+  const auto put_last = [&](const Value& x, int dim) {
+    if (!row_major.contains(behind_views(x)))
+      innermost.emplace(behind_views(x), dims_along(x, dim));
+  };
   for (const NodePtr& node : nodes) {
-    const auto* product = std::get_if<Contraction>(&node->op);
-    if (product != nullptr && product->accumulator &&
-        !row_major.contains(behind_views(node->operands[0])))
-      innermost.emplace(behind_views(node->operands[0]), dims_of_last_axis(node->operands[0]));
+    if (std::holds_alternative<Contraction>(node->op)) {
+      if (const auto dim = channel_dim(*node, lanes)) put_last(node->operands[0], *dim);
+    }
+    if (const auto* parts = std::get_if<Concat>(&node->op); parts != nullptr && parts->is_joint) {
+      Value source = node->operands[0];
+      while (as<Map>(source) != nullptr) source = Value(operand(source, 0));
+      put_last(source, source.rank() - 1);
+      put_last(Value(node), source.rank() - 1);
+    }
     const auto* scan = std::get_if<Scan>(&node->op);
     if (scan == nullptr || !runs_across_batch(*scan, lanes)) continue;
     Values all = results_of(node);
@@ -60,6 +89,22 @@ bool runs_across_batch(const Scan& scan, int lanes) {
   };
   return !scan.ragged && scan.states > 0 && scan.batch.constant().value_or(0) >= lanes &&
          std::ranges::all_of(std::span(scan.body->outputs).first(scan.states), is_narrow);
+}
+
+std::vector<int> order_in_memory(const lang::Buffer& buffer) {
+  std::vector<int> left(buffer.shape().size()), order;
+  std::iota(left.begin(), left.end(), 0);
+  for (Index stride = 1; !left.empty();) {
+    // A dim of 1 has the stride of its outer neighbour.
+    const auto rank = [&](int d) {
+      return std::pair(buffer.node()->strides[d] == stride, buffer.shape()[d] == 1);
+    };
+    const int next = *std::ranges::max_element(left.rbegin(), left.rend(), {}, rank);
+    std::erase(left, next);
+    order.insert(order.begin(), next);
+    stride = stride * buffer.shape()[next];
+  }
+  return order;
 }
 
 const Value& behind_reshapes(const Value& x) {

@@ -2,14 +2,11 @@
 
 #include <numbers>
 
-#include "hlir/ops/linear.h"
-#include "hlir/reference/interpreter.h"
+#include "hlir/ops/fft.h"
+#include "hlir/ops/slicing.h"
 
 namespace cinter::hlir {
 namespace {
-
-/// A larger table, or one of an open size, is computed in each run.
-constexpr int64_t kMaxStoredTable = 1 << 23;
 
 /// `count` angles in float64, in steps of a circle over `period`.
 Value angles(const Dim& count, const Dim& period) {
@@ -22,26 +19,14 @@ Value fourier(const Value& x, const Dim& length, const Dim& bins, bool inverse) 
   require_float(x, "a Fourier transform");
   const int64_t parts = specialise(x.dim(-1));
   if (parts != 1 && parts != 2) fail<ShapeError>("{} is neither real nor complex", x);
-  const Dim samples = min(x.dim(-2), length);
-  const Value angle = angles(length, length);
-  const auto spread = [&](const Value& circle) {
-    return reindex(circle, {samples, bins},
-                   [&](const Indices& at) { return Indices{at[0] * at[1] % length}; });
-  };
-  const Value cos = spread(map(ScalarOp::cos, {angle}));
-  const Value sin = spread(map(ScalarOp::sin, {inverse ? angle : -angle}));
-  Values factors = {stack({cos, sin}, -1), stack({-sin, cos}, -1)};
-  factors.resize(parts);
-  Shape shape(x.shape().begin(), x.shape().end() - 2);
+  Margins margins(x.rank());
+  margins.end()[-2].after = length - min(x.dim(-2), length);
+  Shape shape = x.shape();
+  shape.end()[-2] = length;
+  shape.back() = parts;
   return in_full_precision(x, [&](const Value& wide) {
-    const Value rows =
-        reshape(narrow(wide, -2, 0, samples), {lang::product(shape), samples * parts});
-    Value table = reshape(cast(stack(factors, 1), wide.dtype()), {samples * parts, bins * 2});
-    if (length.constant() && lang::provably_nonnegative(kMaxStoredTable - element_count(table)) &&
-        constant_shape(table.shape()))
-      table = constant(Interpreter().evaluate({table})[0]);
-    append(shape, Shape{bins, 2});
-    const Value y = reshape(matmul(rows, table), shape);
+    const Value filled = pad(narrow(wide, -2, 0, min(x.dim(-2), length)), margins);
+    const Value y = fft(reindex(filled, shape, std::identity()), bins, inverse);
     return inverse ? y / cast(size_value(length), y.dtype()) : y;
   });
 }

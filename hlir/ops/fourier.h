@@ -1,5 +1,4 @@
-// Fourier transforms, of [..., samples, 1 or 2] with the real and imaginary parts last. Each is a
-// product with a table, which suits the frames of speech but takes quadratic time and memory.
+// Fourier transforms, of [..., samples, 1 or 2] with the real and imaginary parts last.
 #pragma once
 
 #include "hlir/ops/elementwise.h"

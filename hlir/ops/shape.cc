@@ -345,6 +345,10 @@ Value concat(const Values& parts, int64_t axis) {
   return make(Concat{d}, pieces);
 }
 
+Value joint(const Values& parts, int64_t axis) {
+  return make(Concat{normalise_axis(axis, parts.at(0).rank()), true}, parts);
+}
+
 Value stack(const Values& parts, int64_t axis) {
   return concat(transformed(parts, [&](const Value& part) { return unsqueeze(part, {axis}); }),
                 axis);

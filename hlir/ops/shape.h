@@ -69,5 +69,7 @@ Value broadcast_to(const Value& x, const Shape& shape);
 Value concat(const Values& parts, int64_t axis);
 /// Along a new axis.
 Value stack(const Values& parts, int64_t axis);
+/// The concat of parts of one shape that share their work. See `Concat::is_joint`.
+Value joint(const Values& parts, int64_t axis);
 
 }  // namespace cinter::hlir

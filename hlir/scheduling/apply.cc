@@ -28,7 +28,7 @@ lang::Nest apply(const Plan& plan, const Site& site, Places& places) {
   const std::vector<Axis> outer = build_tile(schedule, buffers.back(), site.fixed, plan);
   if (plan.parallel) run_in_parallel(schedule, buffers.back(), outer);
   for (size_t n = 0; n + 1 < buffers.size(); ++n)
-    schedule_copy(schedule, buffers[n], plan.parallel);
+    schedule_copy(schedule, buffers[n], plan.parallel || site.band);
   return schedule.definitions().nest;
 }
 

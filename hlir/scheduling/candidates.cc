@@ -6,8 +6,21 @@
 namespace cinter::hlir {
 namespace {
 
-std::string describe(const Plan& plan, const Site& site, const runtime::Target& target) {
-  const Tiling& tiling = plan.tiling;
+/// More would leave a minute too short for a second look at each.
+constexpr size_t kCandidatesToTime = 8;
+/// No plan that is estimated at this many times the best has won.
+constexpr double kHopeless = 2;
+
+Plan completed(const Tiling& tiling, const Site& site, const runtime::Target& target) {
+  Plan plan{tiling};
+  plan_operands(plan, site, target);
+  plan.parallel =
+      site.cycles_per_thread && site.stage.order.empty() &&
+      threads_for(shared_work(site.stage, site.fixed, tiling), *site.cycles_per_thread) != 1;
+  return plan;
+}
+
+std::string describe(const Tiling& tiling, const Site& site) {
   std::string text = tiling.vector_reductions ? "vectors along the reductions" : "no vectors";
   if (tiling.lanes) {
     text = fmt::format(
@@ -16,6 +29,14 @@ std::string describe(const Plan& plan, const Site& site, const runtime::Target& 
         tiling.columns());
   }
   if (tiling.panels_inside) text += ", panels inside";
+  if (tiling.terms_per_block != 0)
+    text += fmt::format(", {} terms at a time", tiling.terms_per_block);
+  return text;
+}
+
+std::string describe_in_full(const Plan& plan, const Site& site, const runtime::Target& target) {
+  const Tiling& tiling = plan.tiling;
+  std::string text = describe(tiling, site);
   const std::vector<lang::Read> reads = reads_of(site.stage);
   for (const PackedOperand& operand : plan.packing) {
     text += fmt::format(", packs {}{}", reads[operand.read].load.buffer.name(),
@@ -34,14 +55,48 @@ std::vector<Plan> candidates(const Site& site, const runtime::Target& target, si
   for (const Tiling& tiling : tilings(site, target, most))
     by_cost.emplace(cost(tiling, site, target), tiling);
   std::vector<Plan> plans;
-  for (auto entry = by_cost.begin(); entry != by_cost.end() && plans.size() < most; ++entry) {
-    Plan& plan = plans.emplace_back(Plan{entry->second});
-    plan_operands(plan, site, target);
-    plan.parallel =
-        site.cycles_per_thread && site.stage.order.empty() &&
-        threads_for(shared_work(site.stage, site.fixed, plan.tiling), *site.cycles_per_thread) != 1;
-  }
+  for (auto entry = by_cost.begin(); entry != by_cost.end() && plans.size() < most; ++entry)
+    plans.push_back(completed(entry->second, site, target));
   return plans;
+}
+
+std::vector<Plan> alternatives(const Site& site, const runtime::Target& target) {
+  std::vector<Plan> plans = candidates(site, target, kCandidatesToTime);
+  const Plan best = plans[0];
+  std::erase_if(plans, [&, limit = kHopeless * cost(best.tiling, site, target)](const Plan& plan) {
+    return cost(plan.tiling, site, target) > limit;
+  });
+  std::vector<Plan> turned;
+  if (best.parallel) turned.emplace_back(best).parallel = false;
+  if (best.tiling.tiers && has_contraction(site.stage) && best.tiling.terms_per_block == 0)
+    turned.emplace_back(best).tiling.panels_inside = !best.tiling.panels_inside;
+  plans.insert(plans.begin() + 1, turned.begin(), turned.end());
+  return plans;
+}
+
+std::string subject_of(const Site& site) {
+  const auto extent = [](const Axis& axis) { return lang::upper_bound(axis.extent()).str(); };
+  std::string details = fmt::format("{} {}", site.fixed, site.any_layout);
+  for_each_node(site.stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
+    const auto* op = lang::as<ScalarOp>(expr);
+    details += fmt::format(" {} {}", expr.dtype(), op != nullptr ? name_of(*op) : "");
+    const auto* load = lang::as<lang::Load>(expr);
+    if (load == nullptr) return;
+    for (const lang::Loop& loop : site.stage.loops) {
+      const auto stride = lang::stride_along(load->address(), loop.axis);
+      details += fmt::format(" {}", stride.value_or(-1).constant().value_or(-1));
+    }
+    details += join(transformed(around, extent));
+  });
+  uint64_t hash = 0;
+  for (const char c : details) hash = hash_combine(hash, c);
+  const auto extents =
+      transformed(site.stage.loops, [&](const lang::Loop& loop) { return extent(loop.axis); });
+  return fmt::format("{} #{:08x}", join(extents, " x "), hash >> 32);
+}
+
+std::string describe(const Plan& plan, const Site& site) {
+  return describe(plan.tiling, site) + (plan.parallel ? ", parallel" : "");
 }
 
 std::string explain(const Decision& decision, const runtime::Target& target) {
@@ -52,8 +107,8 @@ std::string explain(const Decision& decision, const runtime::Target& target) {
   std::vector<Plan> others = candidates(site, target, 2);
   std::erase_if(others, [&](const Plan& other) { return other.tiling == decision.plan.tiling; });
   return fmt::format("  {}[{}]\n    plan: {}\n    runner-up: {}\n", site.stage.name(), join(loops),
-                     describe(plan, site, target),
-                     others.empty() ? "none" : describe(others[0], site, target));
+                     describe_in_full(plan, site, target),
+                     others.empty() ? "none" : describe_in_full(others[0], site, target));
 }
 
 }  // namespace cinter::hlir

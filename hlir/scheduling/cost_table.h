@@ -79,6 +79,33 @@ struct CostTable {
   /// The elements that a fibre of an open length is taken to have.
   double open_fibre = 512;
 
+  // Chains. The `block_` workloads.
+  /// Bands are made of granules of this many rows, which every height of their tiles divides.
+  int64_t rows_per_granule = 12;
+  int64_t granules_per_band = 8;
+  /// The shares of L2 for a band's results, and for the weights that each band reads again.
+  double band_in_l2 = 0.4;
+  double chain_weights_in_l2 = 1;
+  /// A value of up to this share of L2 stays there without a chain.
+  double small_value_in_l2 = 0.25;
+
+  // Winograd's method, in multiply-adds. The `block_` workloads.
+  /// For each channel that goes into or comes out of the product at a point.
+  double winograd_transform = 10;
+  /// Reading the weights takes as long as this many tiles.
+  double winograd_weight_tiles = 3;
+  /// It must be this much faster, and save this much to be worth the time to compile it.
+  double winograd_gain = 1.25;
+  double winograd_saving = 4e6;
+  /// What the open length of a signal, and an open side of an image, are taken to be.
+  int64_t open_positions = 4096;
+  int64_t open_side = 64;
+
+  // Long sums. `crossover`.
+  /// From a panel of this share of L2 on, the terms go in blocks whose panel has this share of L1.
+  double long_panel_in_l2 = 0.75;
+  double block_panel_in_l1 = 1;
+
   // oneDNN. `crossover`.
   /// With a variable right operand it draws level from this many rows and elements of that on.
   int64_t onednn_rows = 256;

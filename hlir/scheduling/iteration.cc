@@ -133,6 +133,7 @@ void reshape_loops(Stage& stage, size_t fixed, const std::function<void(Space&)>
         if (atom->data) append(all, flat_indices(std::array{Expr(atom->data)}));
       });
     }
+    append(all, stage.guards);
     return all;
   };
   Space space{transformed(std::span(stage.loops).subspan(fixed),
@@ -144,7 +145,68 @@ void reshape_loops(Stage& stage, size_t fixed, const std::function<void(Space&)>
   append(stage.loops, loops_over(space.axes));
 }
 
+Indices subscripts_of(const Stage& stage, const Buffer& buffer) {
+  const std::vector<lang::Read> reads = reads_of(stage);
+  return std::ranges::find(reads, buffer, [](const lang::Read& read) { return read.load.buffer; })
+      ->load.indices;
+}
+
+/// Splits the loop that one of the subscripts divides by the least, if there is one.
+bool split_unevenly(Stage& stage, const Indices& subscripts) {
+  lang::Atom least;
+  lang::for_each_atom(subscripts, [&](const lang::Atom& atom) {
+    if (atom->kind == lang::AtomNode::Kind::quotient && atom->b.constant() &&
+        stage.depth_of(atom->a - lang::offset_of(atom->a)) &&
+        (!least || lang::offset_of(atom->b) < lang::offset_of(least->b))) {
+      least = atom;
+    }
+  });
+  if (!least) return false;
+  const int64_t shift = lang::offset_of(least->a);
+  const auto at = stage.loops.begin() + static_cast<ptrdiff_t>(*stage.depth_of(least->a - shift));
+  const Axis whole = at->axis;
+  const Axis outer(whole.str(), lang::ceil_div(whole.extent() + shift, least->b));
+  const Axis inner(whole.str() + "'", least->b);
+  stage.loops.insert(stage.loops.erase(at), {lang::Loop{outer}, lang::Loop{inner}});
+  const Index position = outer * least->b + inner - shift;
+  append(stage.guards, Indices{position, whole.extent() - 1 - position});
+  stage.substitute(Substitution().bind(whole, position));
+  return true;
+}
+
+/// Makes one loop of those for which `subscript` is the row-major position.
+void fuse_along(Stage& stage, const Index& subscript) {
+  std::vector<Axis> inner_first;
+  Index extent = 1, covered;
+  while (covered != subscript) {
+    const auto next = std::ranges::find_if(stage.loops, [&](const lang::Loop& loop) {
+      return !contains(inner_first, loop.axis) &&
+             lang::stride_along(subscript, loop.axis) == extent;
+    });
+    if (next == stage.loops.end()) return;
+    inner_first.push_back(next->axis);
+    covered = covered + next->axis * extent;
+    extent = extent * next->axis.extent();
+  }
+  if (inner_first.size() < 2) return;
+  const Axis fused(inner_first.back().str(), extent);
+  stage.loops[*stage.depth_of(inner_first.back())] = {fused};
+  std::erase_if(stage.loops, [&](const lang::Loop& x) { return contains(inner_first, x.axis); });
+  Substitution parts;
+  Index rest = fused;
+  for (const Axis& axis : inner_first) {
+    parts.bind(axis, axis == inner_first.back() ? rest : rest % axis.extent());
+    rest = rest / axis.extent();
+  }
+  stage.substitute(parts);
+}
+
 }  // namespace
+
+void iterate_like(Stage& stage, const Buffer& tiles) {
+  while (split_unevenly(stage, subscripts_of(stage, tiles))) split_divided_loops(stage, 0);
+  for (const Index& subscript : subscripts_of(stage, tiles)) fuse_along(stage, subscript);
+}
 
 void simplify_iteration(Stage& stage, size_t fixed) {
   reshape_loops(stage, fixed, [&](Space& space) {

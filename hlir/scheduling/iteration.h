@@ -13,6 +13,10 @@ void simplify_iteration(Stage& stage, size_t fixed);
 /// Only splits, for a stage whose result has no layout yet.
 void split_divided_loops(Stage& stage, size_t fixed);
 
+/// For a stage that reads a buffer of tiles. Loops that its subscripts divide are split, with a
+/// guard where they do not divide evenly, and those that make up one subscript become one loop.
+void iterate_like(Stage& stage, const Buffer& tiles);
+
 /// Only the reductions. Long float sums are also cut into blocks, so that they do not stall.
 void simplify_reductions(Stage& stage);
 

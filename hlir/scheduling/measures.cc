@@ -47,6 +47,23 @@ bool has_integer_contraction(const Stage& stage) {
              stage, [](const Expr& x) { return x.dtype() == DType::i32 && is_contraction(x); }) > 0;
 }
 
+bool is_depthwise(const Stage& stage) {
+  bool found = false;
+  for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
+    if (!is_contraction(expr)) return;
+    const std::vector<Expr>& factors = operands_of(operands_of(expr)[0]);
+    const auto moves = [&](size_t n) {
+      return [&, n](const lang::Loop& loop) {
+        return loop.axis.extent() != 1 && mentions(factors[n], loop.axis);
+      };
+    };
+    const auto is_own = [&](const lang::Loop& loop) { return moves(1)(loop) && !moves(0)(loop); };
+    found = found || (std::ranges::any_of(stage.loops, moves(1)) &&
+                      std::ranges::none_of(stage.loops, is_own));
+  });
+  return found;
+}
+
 bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop) {
   const Index address = read.load.address();
   return !read.around.empty() && mentions(address, lanes) && !mentions(address, loop);

@@ -19,6 +19,9 @@ bool reads_in_reduction(const Stage& stage);
 bool is_contraction(const Expr& expr);
 bool has_contraction(const Stage& stage);
 bool has_integer_contraction(const Stage& stage);
+/// Whether it is a product in which every loop moves the first factor, as the channels of a
+/// depthwise convolution do. No load of that then serves several results.
+bool is_depthwise(const Stage& stage);
 
 /// Whether a reduction reads it as a vector of `lanes`, the same in every iteration of `loop`.
 bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop);

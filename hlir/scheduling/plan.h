@@ -20,6 +20,15 @@ struct Site {
   bool may_pack = true;
   /// The result's memory will be laid out to suit the plan.
   bool any_layout = false;
+  /// In a chain: the count of rows in the band, if the stage runs over them, and the buffers that
+  /// are filled inside the fixed loops. All others are complete before those start.
+  std::optional<Index> band = std::nullopt;
+  std::vector<Buffer> locals = {};
+
+  /// Whether a stage before this one, outside the fixed loops, could copy that operand.
+  bool can_copy(const Buffer& operand) const {
+    return fixed == 0 || (band && !contains(locals, operand));
+  }
 
   const Axis& axis(std::optional<size_t> depth) const { return stage.loops[*depth].axis; }
 };
@@ -38,6 +47,8 @@ struct Tiling {
   int height = 1;
   /// All panels stay in cache, so the loop over them goes inside.
   bool panels_inside = false;
+  /// If not 0, a long sum goes in blocks of so many terms, for one band of rows at a time.
+  int64_t terms_per_block = 0;
   /// Its time over that of the best tile with the same lanes.
   double slowdown = 1;
 
@@ -62,6 +73,9 @@ struct Plan {
   const lang::DotInstruction* dot = nullptr;
   bool parallel = false;
 };
+
+/// The plans that a tuning asks for, as `describe` writes them, by `subject_of` their site.
+using TunedPlans = std::map<std::string, std::string>;
 
 struct Decision {
   Site site;

@@ -55,6 +55,12 @@ Decision Scheduler::decide(Site site) const {
     if (places_.constant_in(read.load.buffer) != nullptr)
       site.constants.push_back(read.load.buffer);
   }
+  if (const auto tuned = plans_.empty() ? plans_.end() : plans_.find(subject_of(site));
+      tuned != plans_.end()) {
+    for (Plan& plan : alternatives(site, target_)) {
+      if (describe(plan, site) == tuned->second) return {std::move(site), std::move(plan)};
+    }
+  }
   Plan plan = candidates(site, target_, 1).front();
   return {std::move(site), std::move(plan)};
 }
@@ -73,13 +79,12 @@ std::vector<int> Scheduler::layout_for(Stage stage) const {
   return order;
 }
 
-Work Scheduler::schedule(Stage stage, size_t fixed,
-                         std::optional<int64_t> cycles_per_thread) const {
-  simplify_iteration(stage, fixed);
-  const Decision best =
-      decide({.stage = stage, .fixed = fixed, .cycles_per_thread = cycles_per_thread});
-  return {
-      apply(best.plan, best.site, places_), shared_work(stage, fixed, best.plan.tiling), {best}};
+Work Scheduler::schedule(Site site) const {
+  simplify_iteration(site.stage, site.fixed);
+  const Decision best = decide(std::move(site));
+  return {apply(best.plan, best.site, places_),
+          shared_work(best.site.stage, best.site.fixed, best.plan.tiling),
+          {best}};
 }
 
 bool Scheduler::reduces_fibres(Stage stage) const {

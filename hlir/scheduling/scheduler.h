@@ -17,17 +17,24 @@ struct Work {
 
 class Scheduler {
  public:
-  Scheduler(const runtime::Target& target, Places& places) : target_(target), places_(places) {}
+  Scheduler(const runtime::Target& target, Places& places, TunedPlans plans = {})
+      : target_(target), places_(places), plans_(std::move(plans)) {}
 
+  const runtime::Target& target() const { return target_; }
   /// Of float32.
   int lanes() const { return target_.vector_bytes() / 4; }
 
   /// The order of dims in memory that suits the stage which fills them, outermost first.
   std::vector<int> layout_for(Stage stage) const;
 
-  /// The parameters are those of a `Site`. The cycles are of one pass inside the fixed loops.
+  /// The cycles are of one pass inside the fixed loops.
+  Work schedule(Site site) const;
+  /// The parameters are those of a `Site`.
   Work schedule(Stage stage, size_t fixed = 0,
-                std::optional<int64_t> cycles_per_thread = kCosts.cycles_per_thread) const;
+                std::optional<int64_t> cycles_per_thread = kCosts.cycles_per_thread) const {
+    return schedule(
+        {.stage = std::move(stage), .fixed = fixed, .cycles_per_thread = cycles_per_thread});
+  }
 
   /// Whether a stage reduces along contiguous memory, as softmax and the norms do.
   bool reduces_fibres(Stage stage) const;
@@ -42,6 +49,7 @@ class Scheduler {
 
   runtime::Target target_;
   Places& places_;
+  TunedPlans plans_;
 };
 
 }  // namespace cinter::hlir

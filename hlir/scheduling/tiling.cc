@@ -78,6 +78,8 @@ bool panels_fit(const Stage& stage, const Axis& lanes, int width, const runtime:
     for (const Axis& k : read.around) bytes = bytes * k.extent();
     total += bytes.constant() ? typical(bytes) : INFINITY;
   }
+  // Each panel would otherwise take a pass over the input, for a few of the channels in a line.
+  if (is_depthwise(stage)) return total <= static_cast<double>(target.l2_bytes);
   // Threads that divide the panels of an unaligned loop would both write the line between them.
   return total <= (lanes.extent() % width == 0
                        ? static_cast<double>(target.l1_bytes)
@@ -121,7 +123,8 @@ std::vector<Tiling> reduction_tiles(const Site& site, const runtime::Target& tar
       const int loads = step.reductions * tile.vectors;
       const bool spills =
           tile.height == 1 ? loads > kMaxAccumulators : loads * (tile.height + 1) >= registers;
-      if (spills && !all.empty()) continue;
+      if ((spills && !all.empty()) || (site.band && kCosts.rows_per_granule % tile.height != 0))
+        continue;
       const auto over = [&](int64_t count) { return step_cost(step, tile, count, columns); };
       tile.tiers = tile.height > 1 ? tiers : std::nullopt;
       tile.panels_inside = tile.tiers && fit;
@@ -174,7 +177,7 @@ std::vector<Tiling> tilings(const Site& site, const runtime::Target& target, siz
   std::vector<Tiling> all;
   for (size_t depth = stage.loops.size(); depth-- > site.fixed;) {
     const Tiling along{.lanes = depth, .width = width};
-    if (site.axis(depth).extent() == 1) continue;
+    if (site.axis(depth).extent() == 1 || site.axis(depth).extent() == site.band) continue;
     if (!stage.order.empty()) {
       // Iterations that write the same element cannot share a vector.
       if (contains(stage.stores[0].indices, site.axis(depth))) all.push_back(along);

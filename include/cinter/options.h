@@ -21,6 +21,9 @@ struct Tuning {
   std::string model;
   /// By layer. One that is not listed has `Options::precision`.
   std::map<std::string, Precision> precisions;
+  /// By stage, where timing found a better plan than the default. They hold only for `machine`.
+  std::map<std::string, std::string> plans = {};
+  std::string machine = {};
 };
 
 /// Who computes large matrix products: generated code, oneDNN, or whichever is faster at the size.
@@ -53,6 +56,9 @@ struct Options {
   /// A file's random operators that have no seed of their own draw anew in every run. With this,
   /// the first, second and later runs of a model draw the same in every process.
   std::optional<uint64_t> seed = std::nullopt;
+  /// Lets large float32 convolutions use Winograd's method. It rounds a few times as much, and a
+  /// NaN or an infinity reaches a few positions further.
+  bool winograd = true;
 };
 
 }  // namespace cinter

@@ -7,6 +7,7 @@ namespace {
 
 /// A longer vector loop stays a loop, since its values would no longer fit the registers.
 constexpr int64_t kMaxUnrolledVectors = 8;
+constexpr int64_t kMaxUnrolledNodes = 48;
 
 Block branch(const Expr& condition, Block then, Block otherwise = {}) {
   if (const auto* known = as<Scalar>(condition)) return known->integer() != 0 ? then : otherwise;
@@ -27,14 +28,23 @@ bool decides_a_reduction_length(const Stage& stage, const Index& axis) {
   return decides;
 }
 
+int64_t count_nodes(const Tile& tile, bool (*test)(const Expr&)) {
+  int64_t count = 0;
+  for_each_node(transformed(tile.stores, [](const Store& store) { return store.value; }),
+                [&](const Expr& expr, std::span<const Axis>) { count += test(expr) ? 1 : 0; });
+  return count;
+}
+
 bool reduces(const Tile& tile) {
-  bool found = false;
-  for (const Store& store : tile.stores) {
-    for_each_node({&store.value, 1}, [&](const Expr& expr, std::span<const Axis>) {
-      found = found || as<Reduction>(expr) != nullptr;
-    });
-  }
-  return found;
+  return count_nodes(tile, [](const Expr& x) { return as<Reduction>(x) != nullptr; }) > 0;
+}
+
+/// Vectors side by side share loads in a reduction, and hide the latency of a function. Otherwise
+/// they only spare a loop's counting, which a long body does not notice.
+int64_t most_vectors(const Tile& tile) {
+  if (reduces(tile) || count_nodes(tile, is_function) > 0) return kMaxUnrolledVectors;
+  const int64_t nodes = count_nodes(tile, [](const Expr& x) { return as<Scalar>(x) == nullptr; });
+  return std::clamp<int64_t>(kMaxUnrolledNodes / (nodes + 1), 1, kMaxUnrolledVectors);
 }
 
 }  // namespace
@@ -168,8 +178,8 @@ Block TiledStage::cover_lanes(const Side& side, const Tile& tile) const {
                       .end = ceil_div(side.count, width_),
                       .body = lanes(v * width_, min(side.count - v * width_, width_))}}};
   };
-  const auto is_short = [&](const Index& count) {
-    return count.constant() && offset_of(count) <= kMaxUnrolledVectors * width_;
+  const auto is_short = [&, most = most_vectors(tile)](const Index& count) {
+    return count.constant() && offset_of(count) <= most * width_;
   };
   const Index& full = side.loop.axis.extent();
   if (is_short(side.count)) return lanes(0, side.count);

@@ -4,7 +4,9 @@
 
 #include "runtime/call/cancellation.h"
 #include "runtime/call/shared_state.h"
+#include "runtime/routines/fourier.h"
 #include "runtime/routines/linalg.h"
+#include "runtime/routines/margins.h"
 #include "runtime/routines/selection.h"
 #include "runtime/routines/sequences.h"
 #include "runtime/support.h"
@@ -36,6 +38,8 @@ const std::map<std::string, Routine>& routines() {
   static const std::map<std::string, Routine> kRoutines = {
       {"cinter_argsort", cinter_argsort},
       {"cinter_cholesky", cinter_cholesky},
+      {"cinter_fill_margins", cinter_fill_margins},
+      {"cinter_fourier", cinter_fourier},
       {"cinter_find_true", cinter_find_true},
       {"cinter_order_rows", cinter_order_rows},
       {"cinter_suppress_boxes", cinter_suppress_boxes},

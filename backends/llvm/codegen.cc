@@ -158,6 +158,8 @@ ObjectCode generate_objects(const lang::Module& module, const CodegenOptions& op
   return code;
 }
 
+std::string host_cpu_name() { return llvm::sys::getHostCPUName().str(); }
+
 std::string generate_ir(const lang::Module& module, const CodegenOptions& options) {
   return Compilation(*make_machine(options.target), module, options, checks_in(module)).ir();
 }

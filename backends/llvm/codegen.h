@@ -26,6 +26,9 @@ ObjectCode generate_objects(const lang::Module& module, const CodegenOptions& op
 std::string generate_ir(const lang::Module& module, const CodegenOptions& options);
 std::string generate_assembly(const lang::Module& module, const CodegenOptions& options);
 
+/// LLVM's name for this machine's kind of core, such as "znver3".
+std::string host_cpu_name();
+
 /// Links the objects from `generate_objects`, with the default prefix, into this process. Their
 /// memory is freed with the last copy of the result.
 runtime::Code load_objects(std::span<const std::string> objects);

@@ -5,9 +5,10 @@
 
 namespace cinter::backends {
 
-std::string digest(std::string_view bytes) {
-  return llvm::toHex(llvm::BLAKE3::hash<kDigestLength / 2>(llvm::arrayRefFromStringRef(bytes)),
-                     /*LowerCase=*/true);
+std::string digest(std::span<const std::string_view> pieces) {
+  llvm::BLAKE3 hash;
+  for (const std::string_view piece : pieces) hash.update(llvm::StringRef(piece));
+  return llvm::toHex(hash.final<kDigestLength / 2>(), /*LowerCase=*/true);
 }
 
 }  // namespace cinter::backends

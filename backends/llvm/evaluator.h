@@ -89,6 +89,7 @@ class Evaluator {
   ActiveLanes lanes_at(Point point) const;
 
   // In tiles.cc.
+  void sort_prefetches(std::span<const lang::Load> all, std::span<const lang::Expr> values);
   std::vector<Point> points() const;
   /// Computes and stores the values, once their reductions are known.
   void finish(const lang::Tile& tile);
@@ -125,6 +126,9 @@ class Evaluator {
   std::optional<Index> innermost_;
   std::vector<ActiveLanes> vectors_;
   int reduction_width_ = 1;
+  /// Of the tile: for its epilogue, and for each step of a reduction.
+  std::vector<lang::Load> prefetches_;
+  std::vector<std::pair<lang::Expr, lang::Load>> step_prefetches_;
 };
 
 /// Forgets, at its end, the values that were emitted during its life.

@@ -38,7 +38,7 @@ struct Share {
 /// `loop` and the parallel loops right inside it, as far as their bounds make a box.
 std::vector<const lang::For*> parallel_band(const lang::For& loop) {
   std::vector<const lang::For*> band = {&loop};
-  while (band.back()->body.size() == 1) {
+  while (band.back()->body.size() == 1 && band.back()->lets.empty()) {
     const auto* inner = std::get_if<lang::For>(&band.back()->body[0].what);
     const auto bounds_inner = [&](const lang::For* outer) {
       return lang::mentions(inner->begin, outer->variable) ||
@@ -96,8 +96,14 @@ class KernelEmitter {
     if (loop.kind == LoopKind::parallel) evaluator_.bind(loop.worker, team.first);
     b_.loop(begin, end, loop.step, [&](Value* counter) {
       evaluator_.bind(loop.variable, counter);
-      emit(loop.body, team);
+      emit_body(loop, team);
     });
+  }
+
+  void emit_body(const lang::For& loop, const Team& team) {
+    for (const lang::Let& let : loop.lets)
+      evaluator_.bind(let.symbol, evaluator_.evaluate(let.value));
+    emit(loop.body, team);
   }
 
   /// Parallel loops right inside one another are shared as one range of points.
@@ -129,7 +135,7 @@ class KernelEmitter {
     const auto stretch = [&](Value* begin, Value* end) {
       b_.loop(begin, end, 1, [&](Value* trip) {
         place(last, trip);
-        emit(last.loop->body, own.team);
+        emit_body(*last.loop, own.team);
       });
     };
     if (levels.size() == 1) return stretch(own.begin, own.end);
@@ -165,7 +171,7 @@ class KernelEmitter {
     for (int64_t offset = 0; offset < most; offset += loop.step) {
       b_.when(b_.CreateICmpSLT(b_.CreateAdd(begin, b_.integer(offset)), end), [&] {
         evaluator_.bind(loop.variable, begin, offset);
-        emit(loop.body, team);
+        emit_body(loop, team);
       });
     }
   }

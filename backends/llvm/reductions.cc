@@ -247,6 +247,14 @@ void Evaluator::accumulate(const Pass& pass, Sum position, Value* count, std::sp
     if (!contains(points, point)) points.push_back(point);
   }
   reduce_within(bodies, points);
+  for (const auto& [owner, element] : step_prefetches_) {
+    const auto is_owner = [&, node = owner.node()](const Accumulator& each) {
+      return each.reduction.node() == node;
+    };
+    // With one tier, the loads themselves keep memory busy.
+    if (tier_count_ > 1 && position.offset == 0 && std::ranges::any_of(pass.accumulators, is_owner))
+      prefetch(b_, address_of(element.buffer, element.address(), {}).pointer);
+  }
   for (size_t n = 0; n < values.size(); ++n) {
     const auto& [reduction, point] = pass.accumulators[n];
     if (pass.in_lanes) {

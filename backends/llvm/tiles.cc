@@ -42,6 +42,7 @@ void Evaluator::run(const lang::Tile& tile) {
   reduction_width_ = tile.vector_reductions && !lane_ ? tile.width : 1;
 
   const auto values = transformed(tile.stores, [](const lang::Store& s) { return s.value; });
+  sort_prefetches(tile.prefetches, values);
   const Epilogue epilogue(values);
   // Functions are long chains, of which several must overlap.
   const int64_t at_once =
@@ -58,9 +59,26 @@ void Evaluator::run(const lang::Tile& tile) {
     reduce_within(values, points());
     finish(tile);
   }
+  sort_prefetches({}, {});
   tier_ = lane_ = std::nullopt;
   vectors_.clear();
   reduction_width_ = 1;
+}
+
+void Evaluator::sort_prefetches(std::span<const lang::Load> all, std::span<const Expr> values) {
+  prefetches_.clear();
+  step_prefetches_.clear();
+  for (const lang::Load& element : all) {
+    const auto moves_it = [&](const Expr& reduction) {
+      return std::ranges::any_of(
+          lang::as<lang::Reduction>(reduction)->axes,
+          [&](const Index& axis) { return lang::mentions(element.indices, axis); });
+    };
+    const std::vector<Expr> reductions = outermost_reductions(values);
+    const auto owner = std::ranges::find_if(reductions, moves_it);
+    owner == reductions.end() ? prefetches_.push_back(element)
+                              : step_prefetches_.push_back({*owner, element});
+  }
 }
 
 std::vector<Evaluator::Point> Evaluator::points() const {
@@ -83,7 +101,7 @@ void Evaluator::finish(const lang::Tile& tile) {
       for (const lang::Store& each : tile.stores) value_of(each.value, group[n]);
     });
     for (const Point point : group) {
-      for (const lang::Load& element : tile.prefetches) {
+      for (const lang::Load& element : prefetches_) {
         const Address ahead = address_of(element.buffer, element.address(), point);
         if (ahead.stride != nullptr) prefetch(b_, ahead.pointer);
       }

@@ -138,6 +138,14 @@ cinter_status load_with(const char* const* options, cinter_model** model, Read r
   });
 }
 
+std::vector<Tensors> samples_of(const cinter_tensor* inputs, size_t each, size_t count) {
+  std::vector<Tensors> samples;
+  while (samples.size() < count)
+    samples.push_back(
+        views_of(present(inputs, "the list of tensors") + samples.size() * each, each));
+  return samples;
+}
+
 }  // namespace
 
 const char* cinter_version(void) { return CINTER_VERSION; }
@@ -205,14 +213,24 @@ cinter_status cinter_model_tune(const cinter_model* model, const cinter_tensor* 
                                 const char* path, double* error, double* speed_up) {
   return guarded([&] {
     present(path, "the path");
-    std::vector<Tensors> samples;
-    for (size_t n = 0; n < sample_count; ++n)
-      samples.push_back(
-          views_of(present(inputs, "the list of tensors") + n * input_count, input_count));
+    const std::vector<Tensors> samples = samples_of(inputs, input_count, sample_count);
     const TuneResult result =
         tune(present(model, "the model")->program, samples, max_error, model->options);
     write_tuning(result.tuning, path);
     if (error != nullptr) *error = result.error;
+    if (speed_up != nullptr) *speed_up = result.speed_up;
+  });
+}
+
+cinter_status cinter_model_tune_plans(const cinter_model* model, const cinter_tensor* inputs,
+                                      size_t input_count, size_t sample_count, double seconds,
+                                      const char* path, double* speed_up) {
+  return guarded([&] {
+    present(path, "the path");
+    const std::vector<Tensors> samples = samples_of(inputs, input_count, sample_count);
+    const TuneResult result =
+        tune_plans(present(model, "the model")->program, samples, seconds, model->options);
+    write_tuning(result.tuning, path);
     if (speed_up != nullptr) *speed_up = result.speed_up;
   });
 }

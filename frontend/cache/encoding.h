@@ -2,10 +2,12 @@
 // versions and the byte order is the machine's.
 #pragma once
 
+#include <cstring>
 #include <tuple>
+#include <utility>
 
+#include "backends/llvm/digest.h"
 #include "frontend/compile/pipeline.h"
-#include "frontend/formats/files.h"
 
 namespace cinter::cache {
 
@@ -37,7 +39,8 @@ auto members(Struct& value) {
 template <class T>
 concept Number = std::is_arithmetic_v<T> || std::is_enum_v<T>;
 
-/// Different sequences of values of the same types never give the same bytes.
+/// Different sequences of values of the same types never give the same bytes. The elements of a
+/// tensor are aligned, and are not copied.
 class Encoder {
  public:
   template <class... Ts>
@@ -45,7 +48,16 @@ class Encoder {
     (put(values), ...);
     return *this;
   }
-  std::string take() { return std::move(bytes_); }
+
+  /// The bytes, which live as long as this does.
+  std::vector<std::string_view> pieces() const {
+    std::vector<std::string_view> all;
+    for (const auto& [before, tensor] : done_)
+      append(all, std::array<std::string_view, 2>{before, runtime::bytes_of(tensor)});
+    all.emplace_back(bytes_);
+    return all;
+  }
+  std::string digest() const { return backends::digest(pieces()); }
 
  private:
   template <class T>
@@ -67,15 +79,24 @@ class Encoder {
     put(value.has_value());
     if (value) put(*value);
   }
-  void put(const Tensor& tensor) { add(tensor.dtype(), tensor.shape(), runtime::bytes_of(tensor)); }
+  void put(const Tensor& tensor) {
+    add(tensor.dtype(), tensor.shape());
+    bytes_.resize(round_up(passed_ + std::ssize(bytes_), runtime::kAlignment) - passed_);
+    passed_ += std::ssize(bytes_) + tensor.bytes();
+    done_.emplace_back(std::exchange(bytes_, {}), tensor);
+  }
 
+  /// Each tensor with the bytes before it, the length of all that, and the bytes since.
+  std::vector<std::pair<std::string, Tensor>> done_;
+  int64_t passed_ = 0;
   std::string bytes_;
 };
 
-/// Throws `FileError` if the bytes end early.
+/// Its tensors share the memory of the entry. Throws `FileError` if the bytes end early.
 class Decoder {
  public:
-  explicit Decoder(std::string_view bytes) : rest_(bytes) {}
+  explicit Decoder(Tensor entry)
+      : entry_(std::make_shared<Tensor>(std::move(entry))), rest_(runtime::bytes_of(*entry_)) {}
 
   template <class T>
   T next() {
@@ -112,9 +133,13 @@ class Decoder {
   void get(Tensor& tensor) {
     const auto dtype = next<DType>();
     const auto shape = next<std::vector<int64_t>>();
-    tensor = formats::tensor_from_bytes(dtype, shape, take(next<size_t>()));
+    const int64_t passed = entry_->bytes() - std::ssize(rest_);
+    const int64_t start = round_up(passed, runtime::kAlignment);
+    take(start - passed + runtime::checked_size(dtype, shape) * size_of(dtype));
+    tensor = Tensor::view(dtype, shape, static_cast<std::byte*>(entry_->data()) + start, entry_);
   }
 
+  std::shared_ptr<Tensor> entry_;
   std::string_view rest_;
 };
 

@@ -47,7 +47,7 @@ std::string build_id() {
 /// Writes down a graph, with its values and its fresh symbols numbered as they appear.
 class GraphWriter {
  public:
-  std::string take() { return out_.take(); }
+  std::string digest() const { return out_.digest(); }
 
   void write(const Graph& graph) {
     Values roots = graph.inputs;
@@ -132,7 +132,7 @@ std::string describe_graph(const frontend::Source& source) {
   writer.write(graph);
   writer.write(in_all_bodies(graph, [](Graph body) { return expand_named(std::move(body)); }));
   for (const lang::Guard& guard : trace.guards()) writer.write(guard);
-  return writer.take();
+  return writer.digest();
 }
 
 }  // namespace
@@ -145,13 +145,12 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
                flush_denormals, emulate_vnni, tuning, seed, winograd] = options;
   const auto [features, emulated, l1_bytes, l2_bytes, ports, latency] =
       runtime::Target::of(options);
-  return backends::digest(
-      Encoder()
-          .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
-          .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
-          .add(tuning ? format_tuning(*tuning) : "", winograd)
-          .add(features, emulated, l1_bytes, l2_bytes, ports, latency, runtime::host_features())
-          .take());
+  return Encoder()
+      .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
+      .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
+      .add(tuning ? format_tuning(*tuning) : "", winograd)
+      .add(features, emulated, l1_bytes, l2_bytes, ports, latency, runtime::host_features())
+      .digest();
 }
 
 std::optional<std::string> key_of(const std::string& program, const Trace& trace) {
@@ -162,7 +161,7 @@ std::optional<std::string> key_of(const std::string& program, const Trace& trace
     if (!premise.is_structural) return std::nullopt;
     outcome.add(premise.answer);
   }
-  return fmt::format("{}_{:.32}", program, backends::digest(outcome.take()));
+  return fmt::format("{}_{:.32}", program, outcome.digest());
 }
 
 }  // namespace cinter::cache

@@ -4,10 +4,12 @@
 
 #include <charconv>
 #include <cstdlib>
+#include <fstream>
 
 #include "backends/llvm/digest.h"
 #include "frontend/formats/files.h"
 #include "runtime/support.h"
+#include "runtime/tensor/memory.h"
 
 namespace cinter::cache {
 namespace {
@@ -49,8 +51,8 @@ std::string_view environment(const char* name) {
 }
 
 /// The name is part of it, so that an entry under another's name counts as damaged.
-std::string checksum(const std::string& name, std::string_view bytes) {
-  return backends::digest(name + backends::digest(bytes));
+std::string checksum(const std::string& name, std::span<const std::string_view> pieces) {
+  return backends::digest(name + backends::digest(pieces));
 }
 
 }  // namespace
@@ -79,29 +81,32 @@ fs::path Store::path_of(const std::string& name) const {
   return folder_ / (name + std::string(kExtension));
 }
 
-std::optional<std::string> Store::read(const std::string& name) const {
-  try {
-    std::string bytes = formats::read_file(path_of(name));
-    if (bytes.size() < backends::kDigestLength) return std::nullopt;
-    const size_t length = bytes.size() - backends::kDigestLength;
-    if (!bytes.ends_with(checksum(name, {bytes.data(), length}))) return std::nullopt;
-    bytes.resize(length);
-    return bytes;
-  } catch (const FileError&) {
+std::optional<Tensor> Store::read(const std::string& name) const {
+  std::error_code error;
+  const uintmax_t size = fs::file_size(path_of(name), error);
+  if (error || size < backends::kDigestLength || size > max_bytes_) return std::nullopt;
+  const auto length = static_cast<int64_t>(size - backends::kDigestLength);
+  const auto memory = runtime::allocate_in_huge_pages(static_cast<int64_t>(size));
+  auto* text = reinterpret_cast<char*>(memory.get());
+  const std::string_view all(text, size), bytes(text, length);
+  if (!std::ifstream(path_of(name), std::ios::binary).read(text, std::ssize(all)) ||
+      !all.ends_with(checksum(name, {&bytes, 1}))) {
     return std::nullopt;
   }
+  return Tensor::view(DType::u8, {length}, text, memory);
 }
 
-void Store::write(const std::string& name, std::string bytes) const {
-  if (bytes.size() + backends::kDigestLength > max_bytes_) return;
+void Store::write(const std::string& name, std::vector<std::string_view> pieces) const {
+  uintmax_t size = backends::kDigestLength;
+  for (const std::string_view piece : pieces) size += piece.size();
+  if (size > max_bytes_) return;
   std::error_code ignored;
   fs::create_directories(folder_.parent_path(), ignored);
   mkdir(folder_.c_str(), S_IRWXU);  // Entries hold code that will be run.
-  bytes += checksum(name, bytes);
-  std::vector<std::pair<fs::path, std::string>> files;
-  files.emplace_back(path_of(name), std::move(bytes));
+  const std::string sum = checksum(name, pieces);
+  pieces.emplace_back(sum);
   try {
-    formats::write_files(files);
+    formats::write_file(path_of(name), pieces);
   } catch (const FileError&) {
     return;
   }

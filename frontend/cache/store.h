@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "cinter/tensor.h"
+
 namespace cinter::cache {
 
 /// Its files never make it throw. An entry that cannot be read is absent, and one that cannot be
@@ -20,10 +22,10 @@ class Store {
   /// bound that is no number.
   static std::optional<Store> from_environment();
 
-  /// Nothing if the entry is missing or damaged.
-  std::optional<std::string> read(const std::string& name) const;
+  /// Its bytes, or nothing if the entry is missing or damaged.
+  std::optional<Tensor> read(const std::string& name) const;
   /// Replaces the entry in one step, and removes those that were used longest ago to make room.
-  void write(const std::string& name, std::string bytes) const;
+  void write(const std::string& name, std::vector<std::string_view> pieces) const;
   void mark_used(const std::string& name) const;
 
   /// The names that start with `prefix`, the one used last first.

@@ -27,7 +27,7 @@ struct Arguments {
   std::string stage;
   bool json = false;
   bool dot = false;
-  double max_error = 0;
+  double max_error = 0, tuning_seconds = 0;
   std::string samples, output;
 };
 

@@ -2,6 +2,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "cinter/tune.h"
 #include "frontend/cli/commands.h"
 #include "frontend/compile/settings.h"
 #include "runtime/support.h"
@@ -44,7 +45,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
                   "A .npy file or an ONNX .pb tensor");
   add_assignments(command, "--lod", arguments.offsets, "NAME=0,3,7",
                   "The sequence offsets of a ragged input");
-  if (name != "run" && name != "tune")
+  if (name != "run")
     add_assignments(command, "--shape", arguments.shapes, "NAME=2x3",
                     "The shape of an input that is made up");
   command.add_option("--params", arguments.params, "Paddle's combined parameter file");
@@ -55,7 +56,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
               "The instructions to generate");
   add_setting(command, options, "precision", "f32|bf16|f16|int8",
               "How layers with weights compute. Inputs and outputs keep their types");
-  add_setting(command, options, "tuning", "FILE", "A precision for each layer, as `tune` wrote it");
+  add_setting(command, options, "tuning", "FILE", "The precisions and plans that `tune` chose");
   add_setting(command, options, "gemm", "auto|jit|onednn", "Who computes large matrix products");
   add_setting(command, options, "passes", "A,B", "Run only these pattern passes, or none");
   add_setting(command, options, "seed", "N", "Draw the same random numbers in every process");
@@ -70,6 +71,7 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
     if (arguments.model == "-")
       arguments.piped_model.emplace(std::istreambuf_iterator<char>(std::cin),
                                     std::istreambuf_iterator<char>());
+    if (const auto note = note_on_plans(arguments.options)) fmt::print(stderr, "note: {}\n", *note);
     action(arguments);
   });
   return command;
@@ -101,7 +103,9 @@ void add_commands(CLI::App& app, Arguments& arguments) {
                   "Absolute plus relative. Default: 1e-3, or 5e-2 in fewer bits")
       ->check(CLI::NonNegativeNumber);
 
-  CLI::App& tuning = add_command(app, "tune", "Choose a precision for each layer", arguments, tune);
+  CLI::App& tuning =
+      add_command(app, "tune", "Choose a precision for each layer, and a plan for each kernel",
+                  arguments, tune);
   tuning.add_option("--output", arguments.output, "The tuning file to write")->required();
   tuning
       .add_option("--samples", arguments.samples,
@@ -111,6 +115,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       .add_option("--max-error", arguments.max_error,
                   "The relative L2 distance from float32 that outputs may have. Default: 0")
       ->check(CLI::NonNegativeNumber);
+  tuning
+      .add_option("--seconds", arguments.tuning_seconds,
+                  "How long to time other plans for the kernels. Default: 0")
+      ->check(CLI::Range(0.0, 86400.0));
 
   CLI::App& exporting =
       add_command(app, "export", "Write a C library that stands alone", arguments, export_library);

@@ -1,6 +1,5 @@
 #include "frontend/compile/compiler.h"
 
-#include "backends/llvm/digest.h"
 #include "frontend/cache/encoding.h"
 #include "frontend/cache/key.h"
 #include "frontend/compile/progress.h"
@@ -16,7 +15,7 @@ Variant variant_of(const Artifact& artifact, const hlir::Premises& premises, boo
 std::string prefix_for(const std::string& key, const Tensors& sample) {
   cache::Encoder sizes;
   for (const auto& [name, tensor] : sample) sizes.add(name, tensor.shape());
-  return fmt::format("{}-{:.16}-", key, backends::digest(sizes.take()));
+  return fmt::format("{}-{:.16}-", key, sizes.digest());
 }
 
 }  // namespace
@@ -41,7 +40,9 @@ auto Compiler::compiling(Step step) const {
 }
 
 Artifact Compiler::build(Traced traced) const {
-  return generate(lower(program_.source(), options_, std::move(traced)), codegen_options(options_));
+  Lowered lowered = lower(program_.source(), options_, std::move(traced));
+  lowered.primitives = {};  // LLVM can have the memory of the weights that are now packed.
+  return generate(lowered, codegen_options(options_));
 }
 
 std::optional<Variant> Compiler::for_declared_inputs() const {
@@ -61,7 +62,7 @@ std::optional<Variant> Compiler::for_declared_inputs() const {
     // A run may bring other sizes than the declared ones, or take another branch.
     if (!adapts || program_.inputs().empty()) throw;
   }
-  if (store_) store_->write(key_, cache::Encoder().add(artifact).take());
+  if (store_) store_->write(key_, cache::Encoder().add(artifact).pieces());
   return artifact ? std::optional(variant_of(*artifact, {}, false)) : std::nullopt;
 }
 
@@ -97,9 +98,9 @@ Variant Compiler::for_sample(const Tensors& sample, const Variants::Serves& serv
     }
     const Artifact artifact = build(std::move(traced));
     if (store_ && key) {
-      const std::string guards = cache::Encoder().add(artifact.signature.guards).take();
-      store_->write(fmt::format("{}{:.16}", prefix_for(*key, sample), backends::digest(guards)),
-                    cache::Encoder().add(artifact).take());
+      const std::string guards = cache::Encoder().add(artifact.signature.guards).digest();
+      store_->write(fmt::format("{}{:.16}", prefix_for(*key, sample), guards),
+                    cache::Encoder().add(artifact).pieces());
     }
     return variant_of(artifact, premises, false);
   });

@@ -57,6 +57,7 @@ Graph to_primitives(Graph graph, const Options& options,
                    ? hlir::use_winograd(std::move(direct), target)
                    : direct;
       },
+      hlir::store_only_padded,
   };
   for (const auto& pass : passes) {
     const Values before = graph.roots();
@@ -64,6 +65,12 @@ Graph to_primitives(Graph graph, const Options& options,
     if (graph.roots() != before) verify(graph);
   }
   return graph;
+}
+
+/// Those that were timed on another kind of machine say nothing about this one.
+hlir::TunedPlans plans_for(const Options& options) {
+  return options.tuning && options.tuning->machine == machine_of(options) ? options.tuning->plans
+                                                                          : hlir::TunedPlans{};
 }
 
 void describe_interface(const hlir::Trace& trace, Lowered& lowered) {
@@ -115,7 +122,8 @@ Lowered lower(const Source& source, const Options& options, Traced traced) {
   auto [module, decisions] =
       hlir::lower(lowered.primitives, target,
                   {options.gemm, backends::onednn_abilities,
-                   options.isa == Isa::native && target.has(runtime::kAvx512Vnni)});
+                   options.isa == Isa::native && target.has(runtime::kAvx512Vnni)},
+                  plans_for(options));
   lowered.module = std::move(module);
   lowered.decisions = std::move(decisions);
   lowered.module.guards = trace.guards();

@@ -18,6 +18,8 @@ using namespace std::chrono_literals;
 
 constexpr const char* kEraseLine = "\r\x1b[K";
 
+constexpr size_t kBarWidth = 12;
+
 thread_local Progress* current = nullptr;
 
 }  // namespace
@@ -55,7 +57,9 @@ void Progress::show(const std::stop_token& stop, const std::string& subject) con
   if (stops_within(1s)) return;
   do {
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start_;
-    const std::string share = all_ > 0 ? fmt::format(", {} of {}", done_.load(), all_.load()) : "";
+    const size_t all = all_, done = std::min<size_t>(done_, all);
+    const std::string share =
+        all > 0 ? fmt::format(" [{:{}}]", std::string(done * kBarWidth / all, '#'), kBarWidth) : "";
     std::fprintf(stderr, "%s%s: %s%s, %.1f s", kEraseLine, subject.c_str(), stage_.load(),
                  share.c_str(), elapsed.count());
   } while (!stops_within(200ms));

@@ -48,6 +48,40 @@ bool lies_within(const fs::path& path, const fs::path& folder) {
   return std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
+struct File {
+  fs::path path;
+  std::vector<std::string_view> pieces;
+};
+
+void write_all(const std::vector<File>& files) {
+  std::vector<std::pair<fs::path, fs::path>> renames;
+  const auto give_up = [&](const fs::path& path, const std::string& reason) {
+    std::error_code ignored;
+    for (const auto& [draft, target] : renames) fs::remove(draft, ignored);
+    fail<FileError>("{}: cannot write it: {}", path.string(), reason);
+  };
+  for (const auto& [path, pieces] : files) {
+    std::error_code error;
+    // A device or a pipe cannot be replaced by a rename, and a link should not be.
+    const bool exists = fs::exists(path, error);
+    fs::path draft = path;
+    if (!exists || fs::is_regular_file(path, error)) {
+      const fs::path target = exists ? fs::canonical(path, error) : path;
+      draft = fmt::format("{}.{}.{}.partial", target.string(), gettid(), renames.size());
+      renames.emplace_back(draft, target);
+    }
+    std::ofstream stream(draft, std::ios::binary);
+    for (const std::string_view piece : pieces) stream.write(piece.data(), std::ssize(piece));
+    stream.close();
+    if (!stream) give_up(path, std::generic_category().message(errno));
+  }
+  for (const auto& [draft, target] : renames) {
+    std::error_code error;
+    fs::rename(draft, target, error);
+    if (error) give_up(target, error.message());
+  }
+}
+
 }  // namespace
 
 ReadObserver::ReadObserver(Callback callback)
@@ -108,32 +142,11 @@ fs::path weights_file(const fs::path& model, const fs::path& folder, const fs::p
 }
 
 void write_files(const std::vector<std::pair<fs::path, std::string>>& files) {
-  std::vector<std::pair<fs::path, fs::path>> renames;
-  const auto give_up = [&](const fs::path& path, const std::string& reason) {
-    std::error_code ignored;
-    for (const auto& [draft, target] : renames) fs::remove(draft, ignored);
-    fail<FileError>("{}: cannot write it: {}", path.string(), reason);
-  };
-  for (const auto& [path, bytes] : files) {
-    std::error_code error;
-    // A device or a pipe cannot be replaced by a rename, and a link should not be.
-    const bool exists = fs::exists(path, error);
-    fs::path draft = path;
-    if (!exists || fs::is_regular_file(path, error)) {
-      const fs::path target = exists ? fs::canonical(path, error) : path;
-      draft = fmt::format("{}.{}.{}.partial", target.string(), gettid(), renames.size());
-      renames.emplace_back(draft, target);
-    }
-    std::ofstream stream(draft, std::ios::binary);
-    stream.write(bytes.data(), std::ssize(bytes));
-    stream.close();
-    if (!stream) give_up(path, std::generic_category().message(errno));
-  }
-  for (const auto& [draft, target] : renames) {
-    std::error_code error;
-    fs::rename(draft, target, error);
-    if (error) give_up(target, error.message());
-  }
+  write_all(transformed(files, [](const auto& file) { return File{file.first, {file.second}}; }));
+}
+
+void write_file(const fs::path& path, const std::vector<std::string_view>& pieces) {
+  write_all({{path, pieces}});
 }
 
 Tensor tensor_from_bytes(DType dtype, const std::vector<int64_t>& shape, std::string_view bytes) {

@@ -42,6 +42,8 @@ class ReadObserver {
 
 /// Writes all the files or, as far as the system allows, none.
 void write_files(const std::vector<std::pair<std::filesystem::path, std::string>>& files);
+/// The same for one file, whose bytes lie in pieces.
+void write_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces);
 
 /// A tensor with a copy of `bytes`, whose length is checked before anything is allocated.
 Tensor tensor_from_bytes(DType dtype, const std::vector<int64_t>& shape, std::string_view bytes);

@@ -221,14 +221,25 @@ class Converter {
   std::vector<std::string> unsupported_;
 };
 
-}  // namespace
-
-OnnxModel parse_onnx(std::string_view bytes, const std::optional<fs::path>& path) {
-  auto source = parse_message<wire::Model>(bytes, "an ONNX model");
+OnnxModel convert_model(wire::Model source, const std::optional<fs::path>& path) {
   if (!source.has_graph() || source.opsets().empty())
     throw FileError("this is not an ONNX model, or it is truncated: it has no graph or no opset");
   order_nodes(source);
   return Converter(path).model(source);
+}
+
+constexpr std::string_view kModel = "an ONNX model";
+
+}  // namespace
+
+OnnxModel parse_onnx(std::string_view bytes) {
+  return convert_model(parse_message<wire::Model>(bytes, kModel), std::nullopt);
+}
+
+OnnxModel read_onnx(const fs::path& path) {
+  // On a line of its own, so that the file's bytes are gone before the tensors are made.
+  auto source = parse_message<wire::Model>(read_program_file(path), kModel);
+  return convert_model(std::move(source), path);
 }
 
 Tensor parse_onnx_tensor(std::string_view bytes) {

@@ -57,7 +57,9 @@ struct OnnxModel {
 
 /// `bytes` are those of `path`, beside which its external weights lie. Without it there may be
 /// none.
-OnnxModel parse_onnx(std::string_view bytes, const std::optional<std::filesystem::path>& path);
+OnnxModel parse_onnx(std::string_view bytes);
+/// Only a path leads to weights in other files.
+OnnxModel read_onnx(const std::filesystem::path& path);
 
 /// A `.pb` file of one tensor.
 Tensor parse_onnx_tensor(std::string_view bytes);

@@ -12,11 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-frontend::Source import_onnx(std::string_view bytes, const std::optional<fs::path>& path,
-                             const ReadOptions& options, bool has_params) {
+void refuse_params(const ReadOptions& options, bool has_params) {
   if (has_params || !options.params.empty())
     throw InputError("only a Paddle model has a parameter file");
-  return onnx::import(formats::parse_onnx(bytes, path), options.outputs);
 }
 
 std::string_view as_text(std::span<const std::byte> bytes) {
@@ -84,7 +82,8 @@ Program read_program(const fs::path& path, const ReadOptions& options) {
   return make_program(path.string(), {}, [&] {
     if (paddle::is_model(path))
       return paddle::import(paddle::read_model(path, options.params), options.outputs);
-    return import_onnx(formats::read_program_file(path), path, options, false);
+    refuse_params(options, false);
+    return onnx::import(formats::read_onnx(path), options.outputs);
   });
 }
 
@@ -93,8 +92,10 @@ Program read_program_bytes(std::span<const std::byte> model, const ReadOptions& 
   const std::string_view bytes = as_text(model);
   return make_program("the model's bytes", {bytes, as_text(params)}, [&] {
     formats::require_program(bytes);
-    if (!paddle::is_program(bytes))
-      return import_onnx(bytes, std::nullopt, options, !params.empty());
+    if (!paddle::is_program(bytes)) {
+      refuse_params(options, !params.empty());
+      return onnx::import(formats::parse_onnx(bytes), options.outputs);
+    }
     return paddle::import(paddle::parse_model(bytes, as_text(params), options.params),
                           options.outputs);
   });

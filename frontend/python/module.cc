@@ -130,10 +130,17 @@ void bind_models(nb::module_& module) {
     return compile(program, parse(settings).options);
   };
   const auto tune_with = [](const Program& program, const std::vector<Tensors>& samples,
-                            double max_error, const SettingList& settings) {
-    const TuneResult result = tune(program, samples, max_error, parse(settings).options);
-    return std::pair(format_tuning(result.tuning), std::pair(result.error, result.speed_up));
+                            double max_error, double seconds, const SettingList& settings) {
+    Options options = parse(settings).options;
+    const TuneResult precisions = tune(program, samples, max_error, options);
+    options.tuning = precisions.tuning;
+    const TuneResult plans = tune_plans(program, samples, seconds, options);
+    return std::pair(format_tuning(plans.tuning),
+                     std::pair(precisions.error, precisions.speed_up * plans.speed_up));
   };
+  module.def("note_on_plans", [](const SettingList& settings) {
+    return note_on_plans(parse(settings).options).value_or("");
+  });
   module.def("read_tuning",
              [](const std::string& path) { return format_tuning(read_tuning(path)); });
   module.def("write_tuning", [](const std::string& text, const std::string& path) {

@@ -20,6 +20,10 @@ std::string format_tuning(const Tuning& tuning) {
   Json file = {{kVersionKey, kVersion}, {"model", tuning.model}, {"precisions", Json::object()}};
   for (const auto& [layer, precision] : tuning.precisions)
     file["precisions"][layer] = frontend::name_of(precision);
+  if (!tuning.plans.empty()) {
+    file["machine"] = tuning.machine;
+    file["plans"] = tuning.plans;
+  }
   return file.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
@@ -38,6 +42,10 @@ Tuning parse_tuning(std::string_view text) {
       } catch (const InputError& error) {
         fail<FileError>("layer \"{}\": {}", layer, error.what());
       }
+    }
+    if (file.contains("plans")) {
+      file.at("machine").get_to(tuning.machine);
+      file.at("plans").get_to(tuning.plans);
     }
     return tuning;
   } catch (const Json::exception& error) {

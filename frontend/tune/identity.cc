@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backends/llvm/digest.h"
+#include "cinter/tune.h"
 #include "frontend/compile/pipeline.h"
 #include "hlir/graph/rewrite.h"
 #include "runtime/tensor/memory.h"
@@ -30,4 +31,19 @@ void require_own_tuning(const Source& source, const Options& options) {
         "the tuning was made for another model, or other weights; tune this one again");
 }
 
+std::string machine_of(const Options& options) {
+  const runtime::Target target = runtime::Target::of(options);
+  return fmt::format("{} with {}, L1 of {} KiB and L2 of {} KiB", backends::host_cpu_name(),
+                     runtime::named_set(options.isa).name, target.l1_bytes >> 10,
+                     target.l2_bytes >> 10);
+}
+
 }  // namespace cinter::frontend
+
+std::optional<std::string> cinter::note_on_plans(const Options& options) {
+  if (!options.tuning || options.tuning->plans.empty()) return std::nullopt;
+  const std::string here = frontend::machine_of(options);
+  if (options.tuning->machine == here) return std::nullopt;
+  return fmt::format("the tuning's plans are ignored, since they were timed on {}, and this is {}",
+                     options.tuning->machine, here);
+}

@@ -1,4 +1,4 @@
-// What ties a tuning to its model.
+// What ties a tuning to its model and to its machine.
 #pragma once
 
 #include "frontend/compile/source.h"
@@ -11,5 +11,8 @@ std::string identity_of(const Source& source);
 
 /// Throws `InputError` if the options have a tuning that was made for another model.
 void require_own_tuning(const Source& source, const Options& options);
+
+/// The kind of core, its caches, and the ISA that the options ask for.
+std::string machine_of(const Options& options);
 
 }  // namespace cinter::frontend

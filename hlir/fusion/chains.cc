@@ -188,9 +188,23 @@ class ChainFinder {
         continue;
       }
       members.push_back({task, *link.stage, std::move(*dims)});
-      add_producers(task);
+      keeps_little(members) ? add_producers(task) : members.pop_back();
     }
     return members;
+  }
+
+  /// For each row, that is. Scores may be as long as they like, since all of them would be longer.
+  bool keeps_little(const std::vector<Member>& members) const {
+    return std::ranges::all_of(std::span(members).subspan(1), [&](const Member& member) {
+      const Link& link = links_.at(member.task);
+      Shape row = link.result().shape();
+      for (size_t n = 0; n < member.loops.size(); ++n) {
+        if (members.back().loops[n]) row[member.loops[n].value()] = 1;
+      }
+      const Index bytes = lang::product(row) * size_of(link.result().dtype());
+      return (link.products > 0 && link.kind != Kind::joint) ||
+             (bytes.constant() && typical(bytes) <= l2_bytes_);
+    });
   }
 
   static bool reduces_to_rows(const Link& link) {

@@ -23,6 +23,13 @@ std::optional<int> channel_dim(const Node& node, int lanes) {
   const auto& product = std::get<Contraction>(node.op);
   const Value& x = node.operands[0];
   if (product.accumulator) return x.rank() - 1;
+  // The heads of attention lie side by side for the layer after it, at no cost to their product.
+  if (const Value& source = behind_views(x);
+      as<Contraction>(source) != nullptr && is_constant(node.operands[1]) &&
+      !is_constant(operand(source, 1)) &&
+      contains(dims_along(x, x.rank() - 1), source.rank() - 1)) {
+    return x.rank() - 1;
+  }
   // Any other producer knows best itself, and a convolution puts its channels last.
   const bool is_copied = as<Scatter>(behind_views(x)) || as<Concat>(behind_views(x));
   if (!is_copied || !is_constant(node.operands[1]) || as<Reindex>(x) == nullptr ||

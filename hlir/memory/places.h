@@ -4,6 +4,7 @@
 #include <set>
 
 #include "lang/loops/module.h"
+#include "runtime/tensor/arena.h"
 
 namespace cinter::hlir {
 
@@ -31,6 +32,9 @@ class Places {
   /// A buffer that has none yet gets a slot of the workspace from its first use to its last, or a
   /// block if its size is computed. The module must have its output shapes.
   void assign(const std::vector<std::vector<Buffer>>& arguments, lang::Module& module);
+
+  /// For packed weights.
+  runtime::Arena arena;
 
  private:
   BufferKey owner_of(const Buffer& buffer) const;

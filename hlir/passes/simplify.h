@@ -20,6 +20,9 @@ Graph share_common_subexpressions(Graph graph);
 /// must be one node, so this follows `share_common_subexpressions`.
 Graph skip_round_trips(Graph graph);
 
+/// Lets all readers of a value that one of them pads read the padded form, which spares a copy.
+Graph store_only_padded(Graph graph);
+
 /// Computes for all rows at once, before a scan, the products that depend on no state. This turns a
 /// recurrent layer's input projection into one matrix product.
 Graph hoist_from_scans(Graph graph);

@@ -91,17 +91,20 @@ struct Kernels {
   void operator()(const Reindex& op) const { (*this)(Gather{op.map}); }
 
   void operator()(const Gather& op) const {
-    lang::move_elements(in[0], positions(op.map, in[0], std::span(in).subspan(1)), out, {});
+    const Shape& shape = op.map.domain;
+    grid_over(shape, std::span(in).subspan(1))
+        .move(in[0], flatten(shape_of(in[0]), op.map.indices), out,
+              flatten(shape, coordinates(shape)));
   }
 
   void operator()(const Concat& op) const {
     int64_t start = 0;
     for (const Tensor& part : in) {
-      const IndexMap shifted(shape_of(part), [&](Indices at) {
-        at[op.axis] = at[op.axis] + start;
-        return at;
-      });
-      lang::move_elements(part, {}, out, positions(shifted, out));
+      const Shape shape = shape_of(part);
+      Indices shifted = coordinates(shape);
+      shifted[op.axis] = shifted[op.axis] + start;
+      grid_over(shape).move(part, flatten(shape, coordinates(shape)), out,
+                            flatten(shape_of(out), shifted));
       start += part.shape()[op.axis];
     }
   }

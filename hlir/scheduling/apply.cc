@@ -1,6 +1,8 @@
 #include "hlir/scheduling/apply.h"
 
+#include "hlir/scheduling/long_sums.h"
 #include "hlir/scheduling/packing.h"
+#include "hlir/scheduling/prefetch.h"
 #include "lang/commands/definitions.h"
 
 namespace cinter::hlir {
@@ -23,6 +25,13 @@ void schedule_copy(Schedule& schedule, const Buffer& copy, bool parallel) {
 
 lang::Nest apply(const Plan& plan, const Site& site, Places& places) {
   std::vector<Stage> stages = pack_operands(plan, site, places);
+  const Tiling& tiling = plan.tiling;
+  if (tiling.terms_per_block != 0) return sum_in_blocks(stages.back(), plan, site);
+  for (const lang::Read& read :
+       plan.prefetches ? reads_of(stages.back()) : std::vector<lang::Read>{}) {
+    if (!read.around.empty() && read.load.buffer.node()->padded)
+      prefetch_next_panel(stages.back(), read, site, tiling);
+  }
   const auto buffers = transformed(stages, [](const Stage& each) { return each.stores[0].buffer; });
   Schedule schedule({buffers.back().name(), {std::move(stages)}});
   const std::vector<Axis> outer = build_tile(schedule, buffers.back(), site.fixed, plan);

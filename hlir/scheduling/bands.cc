@@ -51,7 +51,7 @@ class ChainScheduler {
     const int64_t most = has_bands ? band_height() : 1;
     const Index first = has_bands ? lang::variable("first") : Index(row_);
     const Index count = lang::variable("rows", most + 1);
-    const auto [band, start, end] = bands(most);
+    const lang::Loop band = loop_over_bands(most, first, count);
     Work work;
     work.nest.locals = transformed(intermediates_, [&](const Intermediate& each) {
       Shape shape = each.own_shape();
@@ -64,7 +64,7 @@ class ChainScheduler {
       Stage& stage = stages_[n];
       if (has_bands) {
         if (n == 0 || in_band_[n] || in_band_[n - 1]) row = Axis(row_.str(), count);
-        stage.loops[shared_ - 1] = {band};
+        stage.loops[shared_ - 1] = band;
         stage.loops.insert(stage.loops.begin() + static_cast<ptrdiff_t>(shared_), {row});
       }
       localise(stage, work.nest.locals, row, has_bands ? first + row : first);
@@ -81,13 +81,8 @@ class ChainScheduler {
     std::vector<Axis> outer;
     for (const lang::Loop& loop : std::span(inside[0].loops).first(shared_)) {
       outer.push_back(loop.axis);
-      work.cycles =
-          work.cycles * lang::upper_bound((loop.axis == band ? row_ : loop.axis).extent());
-    }
-    if (has_bands) {
-      lang::Substitution placed;
-      placed.bind(first, start).bind(count, end - start);
-      for (Stage& stage : inside) stage.substitute(placed);
+      const Axis& whole = loop.axis == band.axis ? row_ : loop.axis;
+      work.cycles = work.cycles * lang::upper_bound(whole.extent());
     }
     work.nest.stages = std::move(copies);
     append(work.nest.stages, inside);
@@ -128,14 +123,9 @@ class ChainScheduler {
                                kCosts.granules_per_band);
   }
 
-  struct Bands {
-    Axis band;
-    Index start, end;
-  };
-
   /// As even as whole granules allow, and equally many for each thread. A row is then in the same
   /// place of its tile on any number of threads, and so gets the same bits.
-  Bands bands(int64_t most) const {
+  lang::Loop loop_over_bands(int64_t most, const Index& first, const Index& count) const {
     const int64_t granule = kCosts.rows_per_granule;
     const Index granules = lang::ceil_div(row_.extent(), granule);
     const Index threads = lang::thread_limit();
@@ -143,7 +133,9 @@ class ChainScheduler {
         "band",
         min(granules, lang::ceil_div(lang::ceil_div(row_.extent(), most), threads) * threads));
     const auto start_of = [&](const Index& n) { return n * granules / band.extent() * granule; };
-    return {band, start_of(band), min(start_of(band + 1), row_.extent())};
+    return {
+        .axis = band,
+        .lets = {{first, start_of(band)}, {count, min(start_of(band + 1), row_.extent()) - first}}};
   }
 
   /// Makes it use the locals. `row` counts within the band, and `position` among all rows.

@@ -1,6 +1,7 @@
 #include "hlir/scheduling/candidates.h"
 
 #include "hlir/scheduling/cost.h"
+#include "hlir/scheduling/long_sums.h"
 #include "hlir/scheduling/packing.h"
 
 namespace cinter::hlir {
@@ -17,6 +18,21 @@ Plan completed(const Tiling& tiling, const Site& site, const runtime::Target& ta
   plan.parallel =
       site.cycles_per_thread && site.stage.order.empty() &&
       threads_for(shared_work(site.stage, site.fixed, tiling), *site.cycles_per_thread) != 1;
+  if (site.fixed > 0 || !tiling.tiers || tiling.panels_inside || !has_contraction(site.stage))
+    return plan;
+  double weight_bytes = 0;
+  const std::vector<lang::Read> reads = reads_of(site.stage);
+  for (const PackedOperand& operand : plan.packing) {
+    const Buffer& buffer = reads[operand.read].load.buffer;
+    if (!operand.in_each_run && !reads[operand.read].around.empty())
+      weight_bytes += typical(buffer.node()->elements * size_of(buffer.dtype()));
+  }
+  if (panel_share_of_l2(plan, site, target) >= kCosts.long_panel_in_l2) {
+    plan.tiling.terms_per_block = terms_per_block(plan, site, target);
+  } else {
+    plan.prefetches =
+        weight_bytes >= kCosts.cold_weights_in_l2 * static_cast<double>(target.l2_bytes);
+  }
   return plan;
 }
 
@@ -42,6 +58,7 @@ std::string describe_in_full(const Plan& plan, const Site& site, const runtime::
     text += fmt::format(", packs {}{}", reads[operand.read].load.buffer.name(),
                         operand.in_each_run ? " in each run" : "");
   }
+  if (plan.prefetches) text += ", prefetches";
   if (has_contraction(site.stage))
     text += fmt::format(", {}", plan.dot != nullptr ? plan.dot->name : "multiply-add");
   return fmt::format("{}{}, cost {:.4g}", text, plan.parallel ? ", parallel" : "",
@@ -70,6 +87,12 @@ std::vector<Plan> alternatives(const Site& site, const runtime::Target& target) 
   if (best.parallel) turned.emplace_back(best).parallel = false;
   if (best.tiling.tiers && has_contraction(site.stage) && best.tiling.terms_per_block == 0)
     turned.emplace_back(best).tiling.panels_inside = !best.tiling.panels_inside;
+  if (best.prefetches) turned.emplace_back(best).prefetches = false;
+  if (const int64_t terms = terms_per_block(best, site, target); terms != 0) {
+    Plan& other = turned.emplace_back(best);
+    other.tiling.terms_per_block = best.tiling.terms_per_block == 0 ? terms : 0;
+    other.prefetches = false;
+  }
   plans.insert(plans.begin() + 1, turned.begin(), turned.end());
   return plans;
 }
@@ -96,7 +119,8 @@ std::string subject_of(const Site& site) {
 }
 
 std::string describe(const Plan& plan, const Site& site) {
-  return describe(plan.tiling, site) + (plan.parallel ? ", parallel" : "");
+  return describe(plan.tiling, site) + (plan.prefetches ? ", prefetches" : "") +
+         (plan.parallel ? ", parallel" : "");
 }
 
 std::string explain(const Decision& decision, const runtime::Target& target) {
@@ -105,7 +129,9 @@ std::string explain(const Decision& decision, const runtime::Target& target) {
     return fmt::format("{} < {}", loop.axis, lang::upper_bound(loop.axis.extent()));
   });
   std::vector<Plan> others = candidates(site, target, 2);
-  std::erase_if(others, [&](const Plan& other) { return other.tiling == decision.plan.tiling; });
+  std::erase_if(others, [&](const Plan& other) {
+    return describe(other, decision.site) == describe(decision.plan, decision.site);
+  });
   return fmt::format("  {}[{}]\n    plan: {}\n    runner-up: {}\n", site.stage.name(), join(loops),
                      describe_in_full(plan, site, target),
                      others.empty() ? "none" : describe_in_full(others[0], site, target));

@@ -76,6 +76,9 @@ struct CostTable {
   double panels_in_l2 = 0.25;
   /// The share of L1 for a block of fibres, whose few buffers and the next one's must stay there.
   double fibres_in_l1 = 0.125;
+  /// Weights of this share of L2 are fetched ahead, each panel during so many tiles before it.
+  double cold_weights_in_l2 = 0.5;
+  int64_t tiles_per_prefetch = 4;
   /// The elements that a fibre of an open length is taken to have.
   double open_fibre = 512;
 
@@ -97,14 +100,16 @@ struct CostTable {
   /// It must be this much faster, and save this much to be worth the time to compile it.
   double winograd_gain = 1.25;
   double winograd_saving = 4e6;
-  /// What the open length of a signal, and an open side of an image, are taken to be.
-  int64_t open_positions = 4096;
-  int64_t open_side = 64;
+  /// What an open size is taken to be in a signal, in an image, and in a step of a stream.
+  double open_positions = 4096;
+  double open_side = 512;
+  double streamed_frames = 4;
 
   // Long sums. `crossover`.
-  /// From a panel of this share of L2 on, the terms go in blocks whose panel has this share of L1.
-  double long_panel_in_l2 = 0.75;
-  double block_panel_in_l1 = 1;
+  /// From a panel of this share of L2 on, the terms go in blocks.
+  double long_panel_in_l2 = 0.5;
+  int64_t fewest_terms_per_block = 256;
+  int64_t rows_per_block = 128;
 
   // oneDNN. `crossover`.
   /// With a variable right operand it draws level from this many rows and elements of that on.

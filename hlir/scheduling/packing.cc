@@ -111,7 +111,8 @@ class Panels {
   Expr pack_now(const Tensor& constant, Places& places) const {
     const Buffer layout = make_buffer(true);
     const int64_t slack = runtime::kAlignment;  // For `BufferNode::padded`.
-    Tensor tensor(constant.dtype(), {lang::offset_of(layout.node()->elements) + slack});
+    Tensor tensor =
+        places.arena.zeros(constant.dtype(), lang::offset_of(layout.node()->elements) + slack);
     // The lanes as two axes, so that both addresses are linear. The last panel may be short.
     const int64_t whole = lang::offset_of(lanes_.extent()) / columns_;
     const int64_t rest = lang::offset_of(lanes_.extent()) % columns_;
@@ -125,8 +126,7 @@ class Panels {
       grid.add_axis(column, width);
       const Index from =
           lang::Substitution().bind(lanes_, (first + panel) * columns_ + column)(source_.address());
-      lang::move_elements(constant, grid.tabulate(from), tensor,
-                          grid.tabulate(address_of(layout, subscripts(first + panel, column))));
+      grid.move(constant, from, tensor, address_of(layout, subscripts(first + panel, column)));
     }
     const Buffer packed = make_buffer(true, is_grouped_ && lang::has_small_pairs(tensor));
     places.place(packed, std::move(tensor));

@@ -72,6 +72,8 @@ struct Plan {
   /// Null for plain multiply-adds.
   const lang::DotInstruction* dot = nullptr;
   bool parallel = false;
+  /// Each panel of the weights is asked for while the one before it is in use.
+  bool prefetches = false;
 };
 
 /// The plans that a tuning asks for, as `describe` writes them, by `subject_of` their site.

@@ -109,6 +109,12 @@ cinter_status cinter_model_tune(const cinter_model* model, const cinter_tensor* 
                                 size_t input_count, size_t sample_count, double max_error,
                                 const char* path, double* error, double* speed_up);
 
+/* Spends up to about `seconds` timing other plans for the kernels, on such samples, and writes the
+ * same kind of file. It keeps the precisions of the model's own tuning. */
+cinter_status cinter_model_tune_plans(const cinter_model* model, const cinter_tensor* inputs,
+                                      size_t input_count, size_t sample_count, double seconds,
+                                      const char* path, double* speed_up);
+
 cinter_status cinter_context_new(const cinter_model* model, cinter_context** context);
 /* A context that carries state from run to run. A tied input starts as its tensor in `initial`,
  * which is copied, or else as its default, or else as zeros with 1 for each open size. Any other

@@ -24,6 +24,16 @@ struct TuneResult {
 TuneResult tune(const Program& program, std::span<const Tensors> samples, double max_error,
                 const Options& options = {});
 
+/// Spends up to about `seconds` timing other plans for the kernels, hottest first, on the first few
+/// samples. The result has the winners, and the precisions of `options.tuning`. Its speed-up is
+/// over the default plans, and its error is 0, since a plan changes only the order of sums.
+TuneResult tune_plans(const Program& program, std::span<const Tensors> samples, double seconds,
+                      const Options& options = {});
+
+/// If `options.tuning` has plans that were timed on another kind of machine, or for another ISA, a
+/// note that says that they are ignored.
+std::optional<std::string> note_on_plans(const Options& options);
+
 /// The text of a tuning file, and back. Parsing and reading throw `FileError`.
 std::string format_tuning(const Tuning& tuning);
 Tuning parse_tuning(std::string_view text);

@@ -19,13 +19,19 @@ std::vector<Expr> Stage::expressions() const {
     all.push_back(store.value);
     append(all, store.indices);
   }
-  for (const Loop& loop : loops) all.emplace_back(loop.axis.extent());
+  for (const Loop& loop : loops) {
+    all.emplace_back(loop.axis.extent());
+    for (const Let& let : loop.lets) all.emplace_back(let.value);
+  }
   append(all, guards);
   return all;
 }
 
 void Stage::substitute(Substitution& substitution) {
-  for (Loop& loop : loops) loop.axis = loop.axis.with_extent(substitution(loop.axis.extent()));
+  for (Loop& loop : loops) {
+    loop.axis = loop.axis.with_extent(substitution(loop.axis.extent()));
+    for (Let& let : loop.lets) let.value = substitution(let.value);
+  }
   for (Store& store : stores) {
     store.indices = substitution(store.indices);
     store.value = substitution(store.value);

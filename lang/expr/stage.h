@@ -14,6 +14,11 @@ enum class LoopKind {
   vector,
 };
 
+/// A symbol that stands for a value in the rest of an iteration.
+struct Let {
+  Index symbol, value;
+};
+
 struct Loop {
   Axis axis;
   /// What schedule commands call this loop. Stages that were defined over the same axis get loops
@@ -22,6 +27,8 @@ struct Loop {
   LoopKind kind = LoopKind::serial;
   /// A scan's time loop, or a part of it. Its iterations reuse storage.
   bool is_time = false;
+  /// isl knows nothing of these, so no dependence may rest on them.
+  std::vector<Let> lets = {};
 
   bool in_tile() const { return kind >= LoopKind::tiers; }
 };
@@ -51,7 +58,8 @@ struct Stage {
   std::optional<Combine> combine = std::nullopt;
   /// Put the last axis of each innermost reduction in the vector lanes.
   bool vector_reductions = false;
-  /// Elements to bring into the cache. They are not read, and may lie outside their buffers.
+  /// Elements to bring into the cache. They are not read, and may lie outside their buffers. One
+  /// that mentions the axis of a reduction is asked for in each step of that.
   std::vector<Load> prefetches = {};
 
   const std::string& name() const { return stores.front().buffer.name(); }

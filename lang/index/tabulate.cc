@@ -5,18 +5,39 @@
 namespace cinter::lang {
 namespace {
 
-template <size_t kBytes>
-void move_words(const Tensor& source, std::span<const int64_t> from, Tensor& target,
-                std::span<const int64_t> to) {
-  const auto* in = static_cast<const std::byte*>(source.data());
-  auto* out = static_cast<std::byte*>(target.data());
-  const auto count = static_cast<int64_t>(std::max(from.size(), to.size()));
-  for (int64_t n = 0; n < count; ++n) {
-    const int64_t read = from.empty() ? n : from[n];
-    const int64_t write = to.empty() ? n : to[n];
-    CINTER_ASSERT(read >= 0 && read < source.size() && write >= 0 && write < target.size());
-    std::memcpy(out + write * kBytes, in + read * kBytes, kBytes);
+/// Calls `function` with a number of that many bytes.
+template <class Function>
+void with_word(DType dtype, Function function) {
+  switch (size_of(dtype)) {
+    case 1: return function(uint8_t{});
+    case 2: return function(uint16_t{});
+    case 4: return function(uint32_t{});
+    default: return function(uint64_t{});
   }
+}
+
+struct Step {
+  int64_t extent, from, to;
+};
+
+template <class Word>
+void move_box(const Word* in, Word* out, std::span<const Step> steps) {
+  const auto [extent, from, to] = steps[0];
+  if (steps.size() > 1) {
+    for (int64_t n = 0; n < extent; ++n) move_box(in + n * from, out + n * to, steps.subspan(1));
+  } else if (from == 1 && to == 1) {
+    std::memcpy(out, in, extent * sizeof(Word));
+  } else {
+    for (int64_t n = 0; n < extent; ++n) std::memcpy(out + n * to, in + n * from, sizeof(Word));
+  }
+}
+
+void require_inside(const Tensor& tensor, int64_t start, std::span<const Step> steps,
+                    int64_t Step::* stride) {
+  int64_t low = start, high = start;
+  for (const Step& step : steps)
+    (step.*stride < 0 ? low : high) += (step.extent - 1) * step.*stride;
+  CINTER_ASSERT(low >= 0 && high < tensor.size());
 }
 
 }  // namespace
@@ -63,7 +84,7 @@ std::vector<int64_t> Grid::tabulate(const Atom& atom) const {
   return a;
 }
 
-std::vector<int64_t> Grid::tabulate(const Index& index) const {
+std::pair<std::vector<int64_t>, std::vector<Term>> Grid::split(const Index& index) const {
   std::vector<int64_t> strides(extents_.size());
   std::vector<Term> others;
   for (const Term& term : terms_of(index)) {
@@ -74,6 +95,30 @@ std::vector<int64_t> Grid::tabulate(const Index& index) const {
       strides[axis - symbols_.begin()] = term.coefficient;
     }
   }
+  return {std::move(strides), std::move(others)};
+}
+
+void Grid::move(const Tensor& source, const Index& from, Tensor& target, const Index& to) const {
+  if (contains(extents_, 0)) return;
+  const auto [reads, other_reads] = split(from);
+  const auto [writes, other_writes] = split(to);
+  if (!other_reads.empty() || !other_writes.empty())
+    return move_elements(source, tabulate(from), target, tabulate(to));
+  CINTER_ASSERT(source.dtype() == target.dtype());
+  std::vector<Step> steps = {{1, 0, 0}};
+  for (size_t d = 0; d < extents_.size(); ++d) {
+    if (extents_[d] > 1) steps.push_back({extents_[d], reads[d], writes[d]});
+  }
+  require_inside(source, offset_of(from), steps, &Step::from);
+  require_inside(target, offset_of(to), steps, &Step::to);
+  with_word(source.dtype(), [&]<class Word>(Word) {
+    move_box(static_cast<const Word*>(source.data()) + offset_of(from),
+             static_cast<Word*>(target.data()) + offset_of(to), steps);
+  });
+}
+
+std::vector<int64_t> Grid::tabulate(const Index& index) const {
+  const auto [strides, others] = split(index);
   std::vector<int64_t> sum = linear(offset_of(index), strides);
   for (const Term& term : others) {
     const auto factors =
@@ -90,12 +135,16 @@ std::vector<int64_t> Grid::tabulate(const Index& index) const {
 void move_elements(const Tensor& source, std::span<const int64_t> from, Tensor& target,
                    std::span<const int64_t> to) {
   CINTER_ASSERT(source.dtype() == target.dtype());
-  switch (size_of(source.dtype())) {
-    case 1: return move_words<1>(source, from, target, to);
-    case 2: return move_words<2>(source, from, target, to);
-    case 4: return move_words<4>(source, from, target, to);
-    default: return move_words<8>(source, from, target, to);
-  }
+  with_word(source.dtype(), [&]<class Word>(Word) {
+    const auto* in = static_cast<const Word*>(source.data());
+    auto* out = static_cast<Word*>(target.data());
+    for (int64_t n = 0; n < std::max(std::ssize(from), std::ssize(to)); ++n) {
+      const int64_t read = from.empty() ? n : from[n];
+      const int64_t write = to.empty() ? n : to[n];
+      CINTER_ASSERT(read >= 0 && read < source.size() && write >= 0 && write < target.size());
+      std::memcpy(out + write, in + read, sizeof(Word));
+    }
+  });
 }
 
 }  // namespace cinter::lang

@@ -16,7 +16,13 @@ class Grid {
   /// `index` may mention only the symbols that were added.
   std::vector<int64_t> tabulate(const Index& index) const;
 
+  /// At each point, copies element `from` of `source` to element `to` of `target`. Positions that
+  /// are linear in the axes take no table.
+  void move(const Tensor& source, const Index& from, Tensor& target, const Index& to) const;
+
  private:
+  /// The terms of `index` that are a multiple of one axis, by axis, and the other terms.
+  std::pair<std::vector<int64_t>, std::vector<Term>> split(const Index& index) const;
   std::vector<int64_t> linear(int64_t offset, std::span<const int64_t> strides) const;
   std::vector<int64_t> tabulate(const Atom& atom) const;
 

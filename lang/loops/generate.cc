@@ -41,6 +41,7 @@ Block nest_boxes(std::span<const TiledStage> stages, size_t depth) {
                 .end = loop.axis.extent(),
                 .kind = loop.in_tile() ? LoopKind::serial : loop.kind,
                 .worker = worker_of(loop),
+                .lets = loop.lets,
                 .body = nest_boxes(stages.first(count), depth + 1)};
       if (!outer.body.empty() && outer.end != 0) block.push_back({std::move(outer)});
     }
@@ -55,16 +56,18 @@ LoopKernel generate_loops(std::string name, const PreparedNest& nest, int vector
   LoopKernel kernel{std::move(name), nest.parameters};
   const std::vector<Stage>& stages = nest.stages;
   std::vector<TiledStage> tiled;
+  bool has_lets = false;
   for (size_t s = 0; s < stages.size(); ++s) {
     const size_t with_previous = s > 0 ? shared_loops(stages, s - 1, s) : 0;
     const size_t with_next = s + 1 < stages.size() ? shared_loops(stages, s, s + 1) : 0;
     tiled.emplace_back(stages[s], std::max(with_previous, with_next), vector_bytes);
+    for (const Loop& loop : stages[s].loops) has_lets = has_lets || !loop.lets.empty();
     for (const Store& store : stages[s].stores) kernel.written.push_back(store.buffer);
     for_each_node(stages[s].expressions(), [&](const Expr& expr, std::span<const Axis>) {
       if (const auto* bounds = as<Check>(expr)) kernel.checks.push_back(bounds->message);
     });
   }
-  kernel.body = std::ranges::all_of(tiled, needs_no_scanning)
+  kernel.body = has_lets || std::ranges::all_of(tiled, needs_no_scanning)
                     ? nest_boxes(tiled, 0)
                     : scan_domains(std::move(tiled), kernel.name);
   return kernel;

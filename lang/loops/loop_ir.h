@@ -16,6 +16,7 @@ struct For {
   LoopKind kind = LoopKind::serial;
   /// In a parallel loop, the symbol for the first thread of those that run this iteration.
   Index worker;
+  std::vector<Let> lets = {};
   Block body;
 };
 

@@ -7,7 +7,7 @@ namespace {
 void drop_single_iterations(Stage& stage) {
   Substitution zeros;
   std::erase_if(stage.loops, [&](const Loop& loop) {
-    if (loop.axis.extent() != 1) return false;
+    if (loop.axis.extent() != 1 || !loop.lets.empty()) return false;
     zeros.bind(loop.axis, 0);
     return true;
   });
@@ -58,6 +58,7 @@ Parameters parameters_of(const std::vector<Stage>& stages) {
     std::vector<SymbolId> bound;
     for (const Loop& loop : stage.loops) {
       append(bound, std::array{id_of(loop.axis), id_of(worker_of(loop))});
+      for (const Let& let : loop.lets) bound.push_back(id_of(let.symbol));
     }
     const auto add_sizes = [&](const Index& index) {
       for_each_atom(index, [&](const Atom& atom) {

@@ -127,6 +127,7 @@ class Printer {
     const std::string step = loop.step == 1 ? "" : fmt::format(" step {}", loop.step);
     line(fmt::format("{} {} in [{}, {}){}:", name_of(loop.kind), loop.variable, loop.begin,
                      loop.end, step));
+    for (const Let& let : loop.lets) line(fmt::format("  {} = {}", let.symbol, let.value));
     block(loop.body);
   }
 

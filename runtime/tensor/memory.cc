@@ -3,6 +3,15 @@
 #include "runtime/support.h"
 
 namespace cinter::runtime {
+namespace {
+
+std::shared_ptr<std::byte> allocate(int64_t bytes, int64_t huge_from) {
+  std::byte* memory = try_allocate(bytes, huge_from);
+  if (memory == nullptr) fail<Error>("out of memory: cannot allocate {} bytes", bytes);
+  return {memory, std::free};
+}
+
+}  // namespace
 
 int64_t checked_size(DType dtype, std::span<const int64_t> shape) {
   if (shape.size() > kMaxRank) {
@@ -19,10 +28,10 @@ int64_t checked_size(DType dtype, std::span<const int64_t> shape) {
   return contains(shape, 0) ? 0 : bytes / size_of(dtype);
 }
 
-std::shared_ptr<std::byte> allocate(int64_t bytes) {
-  std::byte* memory = try_allocate(bytes);
-  if (memory == nullptr) fail<Error>("out of memory: cannot allocate {} bytes", bytes);
-  return {memory, std::free};
+std::shared_ptr<std::byte> allocate(int64_t bytes) { return allocate(bytes, 4 * kHugePage); }
+
+std::shared_ptr<std::byte> allocate_in_huge_pages(int64_t bytes) {
+  return allocate(bytes, kWorthHugePages);
 }
 
 }  // namespace cinter::runtime

@@ -26,18 +26,22 @@ inline bool same_bits(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape() && bytes_of(a) == bytes_of(b);
 }
 
-/// Aligned, uninitialised memory for `std::free`, or null. It needs only the C library.
-inline std::byte* try_allocate(int64_t bytes) {
-  // Within a huge page, weights map evenly onto the sets of a physically indexed L2.
-  constexpr int64_t kHugePage = 2 << 20;
-  const int64_t alignment = bytes >= kHugePage / 4 ? kHugePage : kAlignment;
+constexpr int64_t kHugePage = 2 << 20;
+constexpr int64_t kWorthHugePages = kHugePage / 4;
+
+/// Aligned, uninitialised memory for `std::free`, or null. It needs only the C library. From
+/// `huge_from` bytes on, it is in huge pages.
+inline std::byte* try_allocate(int64_t bytes, int64_t huge_from = kWorthHugePages) {
+  const int64_t alignment = bytes >= huge_from ? kHugePage : kAlignment;
   const int64_t rounded = (std::clamp<int64_t>(bytes, 1, kMaxBytes) + alignment - 1) & -alignment;
   void* memory = bytes <= kMaxBytes ? std::aligned_alloc(alignment, rounded) : nullptr;
   if (memory != nullptr && alignment == kHugePage) madvise(memory, rounded, MADV_HUGEPAGE);
   return static_cast<std::byte*>(memory);
 }
 
-/// The same, but it throws `Error` when there is not enough.
+/// These throw `Error` when there is not enough. A model has many tensors, so the first takes huge
+/// pages only where the rest of the last one is little.
 std::shared_ptr<std::byte> allocate(int64_t bytes);
+std::shared_ptr<std::byte> allocate_in_huge_pages(int64_t bytes);
 
 }  // namespace cinter::runtime

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -33,11 +34,13 @@ class TensorInfo(NamedTuple):
 
 
 def _settings(
-    threads: int, isa: Isa, gemm: Gemm, passes: Sequence[str] | None, progress: bool
+    threads: int, isa: Isa, gemm: Gemm, passes: Sequence[str] | None, progress: bool, winograd: bool
 ) -> dict[str, str]:
     settings = {"threads": str(threads), "isa": isa, "gemm": gemm, "progress": str(int(progress))}
     if passes is not None:
         settings["passes"] = passes if isinstance(passes, str) else ",".join(passes)
+    if not winograd:
+        settings["winograd"] = "0"
     return settings
 
 
@@ -70,11 +73,12 @@ class Program:
         flush_denormals: bool = False,
         tuning: Tuning | StrPath | None = None,
         seed: int | None = None,
+        winograd: bool = True,
     ) -> Model:
         """0 threads stand for the CPUs that the process may use, and no `passes` for all. With a
         `seed`, random operators draw the same in the n-th run of every such model.
         """
-        settings = _settings(threads, isa, gemm, passes, progress)
+        settings = _settings(threads, isa, gemm, passes, progress, winograd)
         settings |= {"precision": precision, "cache": str(int(cache))}
         if flush_denormals:
             settings["flush-denormals"] = "1"
@@ -82,6 +86,8 @@ class Program:
             settings["seed"] = str(seed)
         if tuning is not None:
             settings["tuning-text"] = text_of(tuning)
+            if note := _core.note_on_plans(list(settings.items())):
+                warnings.warn(note, stacklevel=2)
         return Model(self, list(settings.items()))
 
     def tune(
@@ -89,19 +95,22 @@ class Program:
         samples: Iterable[Mapping[str, Any]] | Mapping[str, Any],
         *,
         max_error: float = 0,
+        seconds: float = 0,
         threads: int = 0,
         isa: Isa = "native",
         gemm: Gemm = "auto",
         passes: Sequence[str] | None = None,
         progress: bool = True,
+        winograd: bool = True,
     ) -> Tuning:
         """Gives each layer the fastest precision that keeps every output within the relative L2
-        distance `max_error` of float32. Each sample holds the inputs of one run.
+        distance `max_error` of float32, and then spends up to about `seconds` timing other plans
+        for the kernels. Each sample holds the inputs of one run.
         """
         runs = [samples] if isinstance(samples, Mapping) else samples
         tensors = [self._tensors(sample) for sample in runs]
-        settings = _settings(threads, isa, gemm, passes, progress)
-        text, (error, speed_up) = self._core.tune(tensors, max_error, list(settings.items()))
+        settings = list(_settings(threads, isa, gemm, passes, progress, winograd).items())
+        text, (error, speed_up) = self._core.tune(tensors, max_error, seconds, settings)
         return Tuning(text, error, speed_up)
 
     def __reduce__(self) -> Recipe:

@@ -9,18 +9,23 @@ from . import _core
 
 @dataclass(frozen=True)
 class Tuning:
-    """A precision for each layer of one model. `compile` and `load` take it as `tuning`."""
+    """The precisions and plans for one model. `compile` and `load` take it as `tuning`."""
 
     text: str
     """Of its tuning file."""
     error: float
     """The largest relative L2 distance of an output from float32, on the samples."""
     speed_up: float
-    """The time in float32 over the tuned time."""
+    """The time in float32 with the default plans, over the tuned time."""
 
     @property
     def precisions(self) -> dict[str, str]:
         return dict(json.loads(self.text)["precisions"])
+
+    @property
+    def plans(self) -> dict[str, str]:
+        """By stage, where another plan than the default won."""
+        return dict(json.loads(self.text).get("plans", {}))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         _core.write_tuning(self.text, os.fspath(path))

@@ -91,43 +91,76 @@ std::optional<Convolution> match_convolution(const Value& y) {
   return is_whole ? std::optional(found) : std::nullopt;
 }
 
+/// Whether it is a few new frames after those of earlier runs, as in a streaming model.
+bool continues_a_stream(const Value& windows) {
+  const Value* x = &behind_views(windows);
+  if (as<Scatter>(*x) != nullptr) x = &behind_views(operand(*x, 1));
+  const auto* parts = as<Concat>(*x);
+  return parts != nullptr && !x->dim(parts->axis).constant() &&
+         as<Input>(behind_views(operand(*x, 0))) != nullptr;
+}
+
+/// Estimates, in multiply-adds.
+class Costs {
+ public:
+  Costs(const Convolution& conv, const runtime::Target& target, bool is_image)
+      : open_size_(continues_a_stream(conv.windows) ? kCosts.streamed_frames
+                   : is_image                       ? kCosts.open_side
+                                                    : kCosts.open_positions) {
+    const auto filled = [lanes = target.vector_bytes() / 4](int64_t count) {
+      return static_cast<double>(round_up(count, lanes));
+    };
+    const double out = filled(conv.size(conv.out));
+    product_ = static_cast<double>(conv.size(conv.in)) * out;
+    transforms_ = kCosts.winograd_transform * (filled(conv.size(conv.in)) + out);
+  }
+
+  double direct(std::span<const Sweep> spatial) const {
+    double cost = product_;
+    for (const Sweep& sweep : spatial) cost *= count(sweep) * static_cast<double>(sweep.taps);
+    return cost;
+  }
+
+  double in_tiles(std::span<const Sweep> spatial) const {
+    double each = product_ + transforms_, tiles = 1;
+    for (const Sweep& sweep : spatial) {
+      const auto dilation = static_cast<double>(sweep.dilation);
+      each *= static_cast<double>(sweep.points);
+      tiles *= std::ceil(count(sweep) / static_cast<double>(sweep.outputs()) / dilation) * dilation;
+    }
+    return each * (tiles + kCosts.winograd_weight_tiles);
+  }
+
+ private:
+  double count(const Sweep& sweep) const {
+    return std::max(lang::estimate(sweep.count, open_size_), 1.0);
+  }
+
+  double open_size_, product_, transforms_;
+};
+
 /// Gives the sweeps the points that cost least, and says whether that is enough of a gain.
 bool choose_points(Convolution& conv, const runtime::Target& target) {
-  const auto dims = std::ranges::count_if(conv.sweeps, [](const Sweep& x) { return x.tap != 0; });
+  const std::span spatial = std::span(conv.sweeps).subspan(1);
+  const auto dims = std::ranges::count_if(spatial, [](const Sweep& x) { return x.tap != 0; });
   if (dims < 1 || dims > 2) return false;
-  // In multiply-adds, with the lanes that a last vector wastes.
-  const auto filled = [lanes = target.vector_bytes() / 4](int64_t count) {
-    return static_cast<double>(round_up(count, lanes));
-  };
-  const double in = filled(conv.size(conv.in)), out = filled(conv.size(conv.out));
-  const double product = static_cast<double>(conv.size(conv.in)) * out;
-  double best = INFINITY;
-  std::vector<Sweep> trial = conv.sweeps;
-  for (int64_t points = 4;
-       points <= (dims == 1 ? WinogradTransforms::kMaxPoints : kMaxPointsInTwoDims); points += 2) {
-    double direct = product, each_tile = product + kCosts.winograd_transform * (in + out),
-           tiles = 1;
-    bool fits = true;
-    for (Sweep& sweep : trial) {
-      sweep.points = sweep.tap != 0 ? points : 1;
-      fits = fits && (sweep.tap == 0 || sweep.taps < points);
-      if (!fits) break;
-      const int64_t count = sweep.count.constant().value_or(&sweep == trial.data() ? 1
-                                                            : dims == 1 ? kCosts.open_positions
-                                                                        : kCosts.open_side);
-      direct *= static_cast<double>(count) * static_cast<double>(sweep.taps);
-      each_tile *= static_cast<double>(sweep.points);
-      tiles *=
-          static_cast<double>(round_up(count, sweep.outputs() * sweep.dilation) / sweep.outputs());
-    }
-    const double cost = each_tile * (tiles + kCosts.winograd_weight_tiles);
-    if (fits && cost < best && direct > kCosts.winograd_gain * cost &&
-        direct - cost > kCosts.winograd_saving) {
-      best = cost;
-      conv.sweeps = trial;
-    }
+  const Costs costs(conv, target, spatial.size() > 1);
+  const double direct = costs.direct(spatial);
+  const double limit = std::min(direct / kCosts.winograd_gain, direct - kCosts.winograd_saving);
+  double best = limit;
+  std::vector<Sweep> trial(spatial.begin(), spatial.end());
+  const int64_t most = dims == 1 ? WinogradTransforms::kMaxPoints : kMaxPointsInTwoDims;
+  for (int64_t points = 4; points <= most; points += 2) {
+    for (Sweep& sweep : trial) sweep.points = sweep.tap != 0 ? points : 1;
+    // Each tap at most doubles, and with it the time for a signal that turns out to be short.
+    const auto fits = [&](const Sweep& sweep) {
+      return sweep.tap == 0 || (sweep.taps < points && points <= 2 * sweep.taps);
+    };
+    if (!std::ranges::all_of(trial, fits) || costs.in_tiles(trial) >= best) continue;
+    best = costs.in_tiles(trial);
+    std::ranges::copy(trial, spatial.begin());
   }
-  return best < INFINITY;
+  return best < limit;
 }
 
 class Rewriter {

@@ -56,8 +56,9 @@ void Builder::align_lanes(std::span<Value*> values) {
   for (Value*& value : values) value = spread(value, lanes);
 }
 
-Value* Builder::smin(Value* a, Value* b) { return CreateBinaryIntrinsic(Intrinsic::smin, a, b); }
-Value* Builder::smax(Value* a, Value* b) { return CreateBinaryIntrinsic(Intrinsic::smax, a, b); }
+// Not the intrinsics, which the quick selector lacks.
+Value* Builder::smin(Value* a, Value* b) { return CreateSelect(CreateICmpSLT(a, b), a, b); }
+Value* Builder::smax(Value* a, Value* b) { return CreateSelect(CreateICmpSGT(a, b), a, b); }
 
 Value* Builder::multiply_add(Value* a, Value* b, Value* c) {
   std::array operands = {a, b, c};

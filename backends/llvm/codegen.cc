@@ -1,10 +1,8 @@
 #include "backends/llvm/codegen.h"
 
-#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
-#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -14,6 +12,7 @@
 #include <set>
 
 #include "backends/llvm/kernel.h"
+#include "backends/llvm/lean_passes.h"
 #include "runtime/machine/quota.h"
 
 namespace cinter::backends {
@@ -24,7 +23,7 @@ constexpr const char* kPasses =
     "function(early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,instsimplify,adce)";
 
 /// An object costs about a millisecond of its own, and a kernel takes several.
-constexpr size_t kKernelsPerObject = 5;
+constexpr size_t kKernelsPerObject = 6;
 
 std::string features_of(const runtime::Target& target) {
   std::vector<std::string_view> names;
@@ -34,25 +33,12 @@ std::string features_of(const runtime::Target& target) {
   return join(names, ",");
 }
 
-/// These took half of code generation, and our kernels, whose addresses and order are already as
-/// they should be, ran no faster for them. The options are global, but this copy of LLVM is ours.
-void skip_slow_passes() {
-  for (const auto& [name, value] : {std::pair("disable-lsr", "true"),
-                                    {"disable-x86-domain-reassignment", "true"},
-                                    {"x86-machine-combiner", "false"},
-                                    {"enable-misched", "false"}}) {
-    if (llvm::cl::Option* option = llvm::cl::getRegisteredOptions().lookup(name))
-      option->addOccurrence(0, name, value);
-  }
-}
-
 std::unique_ptr<llvm::TargetMachine> make_machine(const runtime::Target& wanted) {
   std::string features = features_of(wanted);
   static std::once_flag initialised;
   std::call_once(initialised, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    skip_slow_passes();
   });
   const llvm::Triple triple(llvm::sys::getProcessTriple());
   if (!features.empty() && !triple.isX86())
@@ -77,8 +63,8 @@ std::vector<std::string> checks_in(const lang::Module& module) {
   return {all.begin(), all.end()};
 }
 
-/// Of every kernel whose number leaves `part` over when divided by `parts`. The first part also has
-/// the entry points.
+/// Of a module in `parts`. The first has the entry points, and the others take the kernels in turn.
+/// If there are no others, it has those too.
 class Compilation {
  public:
   Compilation(llvm::TargetMachine& machine, const lang::Module& source,
@@ -89,8 +75,11 @@ class Compilation {
     module_.setTargetTriple(machine.getTargetTriple().str());
     module_.setDataLayout(machine.createDataLayout());
     Builder builder(module_, options.target, checks);
-    for (size_t n = part; n < source.kernels.size(); n += parts)
-      emit_kernel(builder, source.kernels[n]);
+    for (size_t n = 0; n < source.kernels.size(); ++n) {
+      if (parts == 1 || 1 + n % (parts - 1) == part) emit_kernel(builder, source.kernels[n]);
+    }
+    // Calls and sizes lose little by the quick selector, and vectors lose much.
+    machine.setFastISel(parts > 1 && part == 0);
     if (part == 0) emit_entries(builder, source, options.prefix, options.profile);
     std::string problems;
     llvm::raw_string_ostream stream(problems);
@@ -107,7 +96,7 @@ class Compilation {
   std::string machine_code(llvm::CodeGenFileType type) {
     llvm::SmallString<0> bytes;
     llvm::raw_svector_ostream stream(bytes);
-    llvm::legacy::PassManager passes;
+    LeanPasses passes;
     const bool refused = machine_.addPassesToEmitFile(passes, stream, nullptr, type);
     CINTER_ASSERT(!refused);
     passes.run(module_);
@@ -139,7 +128,7 @@ class Compilation {
 }  // namespace
 
 ObjectCode generate_objects(const lang::Module& module, const CodegenOptions& options) {
-  const size_t parts = std::max<size_t>(module.kernels.size() / kKernelsPerObject, 1);
+  const size_t parts = module.kernels.size() / kKernelsPerObject + 1;
   ObjectCode code{std::vector<std::string>(parts), checks_in(module)};
   std::atomic<size_t> next = 0;
   const auto work = [&] {

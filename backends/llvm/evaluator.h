@@ -87,6 +87,8 @@ class Evaluator {
   Value* index_of(const Index& index, Point point, bool lane_zero = false);
   Address address_of(const lang::Buffer& buffer, const Index& position, Point point);
   ActiveLanes lanes_at(Point point) const;
+  /// Whether the tile takes what is left of an open number of lanes.
+  bool is_edge() const { return lane_ && !vectors_[0].count; }
 
   // In tiles.cc.
   void sort_prefetches(std::span<const lang::Load> all, std::span<const lang::Expr> values);

@@ -103,7 +103,9 @@ void Evaluator::reduce_together(std::span<const Expr> reductions, std::span<cons
   const auto wanted =
       std::min<int64_t>({ceil_div(in_flight, static_cast<int64_t>(count)), kMaxChains,
                          pass.is_unrolled ? length : length / step / 2});
-  pass.chains = innermost && wanted > 1 ? static_cast<int>(std::bit_floor<uint64_t>(wanted)) : 1;
+  pass.chains = innermost && wanted > 1 && !(is_edge() && tier_)
+                    ? static_cast<int>(std::bit_floor<uint64_t>(wanted))
+                    : 1;
 
   IrValues values;
   for (int chain = 0; chain < pass.chains; ++chain) {

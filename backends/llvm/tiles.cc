@@ -9,7 +9,7 @@ namespace {
 using lang::Expr;
 
 /// From this many instructions for a vector on, an epilogue is worth a loop over the tiers.
-constexpr int kLongEpilogue = 8;
+constexpr int kLongEpilogue = 4;
 
 struct Epilogue {
   int operations = 0;
@@ -172,10 +172,10 @@ void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> r
   };
   b_.when(
       b_.CreateICmpEQ(count, b_.integer(tiers.most)), [&] { sum_all(tiers.most); },
-      // A single tier would wait for its loads, and two do not.
+      // A single tier would wait for its loads, and two do not. A corner is too rare for that.
       [&] {
         tiers.tail.value_or(0) > 0 ? sum_all(*tiers.tail)
-                                   : cover(tiers.most > 2 ? 2 : 1, sum_and_park);
+                                   : cover(tiers.most > 2 && !is_edge() ? 2 : 1, sum_and_park);
       });
   cover(static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(at_once, tiers.most))),
         fetch_and_finish);

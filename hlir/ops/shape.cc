@@ -176,7 +176,7 @@ Shape resolve_reshape(const Value& x, const Indices& target, bool zero_copies) {
   for (const Index& entry : target) {
     const size_t d = shape.size();
     require_at_most(-1, entry, "a size is below -1");
-    is_rest.push_back(is_below(entry, 0));
+    is_rest.push_back(contains(x.shape(), entry) ? 0 : is_below(entry, 0));
     Dim dim = entry + 2 * is_rest.back();  // The rest counts as 1 for now.
     if (zero_copies && (d >= x.shape().size() || entry != x.shape()[d])) {
       const bool is_computed = lang::is_computed(entry);

@@ -39,6 +39,21 @@ bool reduces(const Tile& tile) {
   return count_nodes(tile, [](const Expr& x) { return as<Reduction>(x) != nullptr; }) > 0;
 }
 
+bool has_strided_access(const Tile& tile, const Index& lanes) {
+  bool found = false;
+  const auto note = [&](const Index& address) {
+    const auto stride = stride_along(address, lanes);
+    found = found || (stride != 0 && stride != 1);
+  };
+  for (const Store& store : tile.stores) {
+    note(store.address());
+    for_each_node({&store.value, 1}, [&](const Expr& expr, std::span<const Axis>) {
+      if (const auto* load = as<Load>(expr)) note(load->address());
+    });
+  }
+  return found;
+}
+
 /// Vectors side by side share loads in a reduction, and hide the latency of a function. Otherwise
 /// they only spare a loop's counting, which a long body does not notice.
 int64_t most_vectors(const Tile& tile) {
@@ -166,11 +181,18 @@ Block TiledStage::cover_lanes(const Side& side, const Tile& tile) const {
     return Block{{part}};
   };
   const Index v = variable(side.loop.axis.str() + ".vector");
+  // A gather under an open mask is a branch for each lane, and more code than all the rest.
+  const auto one_by_one = [&](const Index& first) {
+    return Block{{For{.variable = v, .begin = first, .end = side.count, .body = lanes(v, 1)}}};
+  };
+  const bool is_strided = !reduces(tile) && has_strided_access(tile, side.loop.axis);
   const auto long_loop = [&] {
     const Index vectors = side.count / width_;
     const Index rest = side.count % width_;
     Block block = {{For{.variable = v, .end = vectors, .body = lanes(v * width_, width_)}}};
-    append(block, branch(Expr(rest) > 0, lanes(vectors * width_, rest)));
+    append(block, is_strided && !rest.constant()
+                      ? one_by_one(vectors * width_)
+                      : branch(Expr(rest) > 0, lanes(vectors * width_, rest)));
     return block;
   };
   const auto all_masked = [&] {
@@ -185,7 +207,9 @@ Block TiledStage::cover_lanes(const Side& side, const Tile& tile) const {
   if (is_short(side.count)) return lanes(0, side.count);
   if (!is_short(full)) return long_loop();
   return branch(Expr(side.count) >= Expr(full), lanes(0, full),
-                side.tail ? lanes(0, *side.tail) : all_masked());
+                side.tail    ? lanes(0, *side.tail)
+                : is_strided ? one_by_one(0)
+                             : all_masked());
 }
 
 }  // namespace cinter::lang

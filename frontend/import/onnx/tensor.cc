@@ -62,9 +62,10 @@ Value import_flatten(const OpNode& n) {
   return flatten_at(x, axis == x.rank() ? x.rank() : normalise_axis(axis, x.rank()));
 }
 
-/// The rank hangs on the answer, so a computed size takes a variant for each.
-bool is_unit(const Dim& dim) {
-  if (!lang::is_computed(dim)) return decide_equal(dim, 1, false);
+/// The rank hangs on the answer, so a computed size takes a variant for each. A model is
+/// most often served with a batch of one, but a library that took only that would be of less use.
+bool is_unit(const Dim& dim, bool is_batch) {
+  if (!lang::is_computed(dim)) return decide_equal(dim, 1, is_batch && !Trace::current().fixed());
   return sampled_condition(equal(size_value(dim), 1));
 }
 
@@ -73,7 +74,7 @@ Value import_squeeze(const OpNode& n) {
   Ints axes = n.axes("axes", 1, 13).value_or(Ints{});
   if (axes.empty()) {
     axes = all_axes(x);
-    std::erase_if(axes, [&](int64_t axis) { return !is_unit(x.dim(axis)); });
+    std::erase_if(axes, [&](int64_t axis) { return !is_unit(x.dim(axis), axis == 0); });
   }
   return squeeze(x, axes);
 }

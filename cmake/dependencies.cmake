@@ -39,4 +39,4 @@ set_target_properties(cinter_onednn PROPERTIES IMPORTED_LOCATION ${ONEDNN_LIBRAR
 find_package(LLVM 19.1 QUIET CONFIG HINTS /usr/lib/llvm-19)
 cinter_require(LLVM_FOUND llvm-19-dev)
 # Static components, because the shared libLLVM exports a second isl that would win over ours.
-llvm_map_components_to_libnames(CINTER_LLVM_LIBRARIES orcjit passes nativecodegen)
+llvm_map_components_to_libnames(CINTER_LLVM_LIBRARIES orcjit scalaropts nativecodegen)

@@ -1,11 +1,12 @@
 #include "backends/llvm/codegen.h"
 
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
-#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Scalar.h>
 
 #include <future>
 #include <mutex>
@@ -17,10 +18,6 @@
 
 namespace cinter::backends {
 namespace {
-
-/// The code arrives vectorised and unrolled. What is left is to share and hoist its addresses.
-constexpr const char* kPasses =
-    "function(early-cse,simplifycfg,loop-mssa(licm),early-cse<memssa>,instsimplify,adce)";
 
 /// An object costs about a millisecond of its own, and a kernel takes several.
 constexpr size_t kKernelsPerObject = 6;
@@ -104,20 +101,18 @@ class Compilation {
   }
 
  private:
+  /// The code arrives vectorised and unrolled. What is left is to share and hoist its addresses.
+  /// LLVM's newer pass builder would link every pass that it has.
   void optimise() {
-    llvm::LoopAnalysisManager loops;
-    llvm::FunctionAnalysisManager functions;
-    llvm::CGSCCAnalysisManager components;
-    llvm::ModuleAnalysisManager modules;
-    llvm::PassBuilder builder(&machine_);
-    builder.registerModuleAnalyses(modules);
-    builder.registerCGSCCAnalyses(components);
-    builder.registerFunctionAnalyses(functions);
-    builder.registerLoopAnalyses(loops);
-    builder.crossRegisterProxies(loops, functions, components, modules);
-    llvm::ModulePassManager passes;
-    llvm::cantFail(builder.parsePassPipeline(passes, kPasses));
-    passes.run(module_, modules);
+    llvm::legacy::PassManager passes;
+    passes.add(llvm::createTargetTransformInfoWrapperPass(machine_.getTargetIRAnalysis()));
+    for (llvm::Pass* pass : std::initializer_list<llvm::Pass*>{
+             llvm::createEarlyCSEPass(), llvm::createCFGSimplificationPass(),
+             llvm::createLICMPass(), llvm::createEarlyCSEPass(/*UseMemorySSA=*/true),
+             llvm::createInstSimplifyLegacyPass(), llvm::createDeadCodeEliminationPass()}) {
+      passes.add(pass);
+    }
+    passes.run(module_);
   }
 
   llvm::TargetMachine& machine_;

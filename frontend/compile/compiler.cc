@@ -1,5 +1,7 @@
 #include "frontend/compile/compiler.h"
 
+#include <malloc.h>
+
 #include "frontend/cache/encoding.h"
 #include "frontend/cache/key.h"
 #include "frontend/compile/progress.h"
@@ -42,7 +44,10 @@ auto Compiler::compiling(Step step) const {
 Artifact Compiler::build(Traced traced) const {
   Lowered lowered = lower(program_.source(), options_, std::move(traced));
   lowered.primitives = {};  // LLVM can have the memory of the weights that are now packed.
-  return generate(lowered, codegen_options(options_));
+  Artifact artifact = generate(lowered, codegen_options(options_));
+  lowered = {};
+  malloc_trim(0);  // The C library would keep tens of megabytes that no run needs.
+  return artifact;
 }
 
 std::optional<Variant> Compiler::for_declared_inputs() const {

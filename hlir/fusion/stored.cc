@@ -7,6 +7,8 @@ namespace {
 constexpr int kMaxDepth = 48;
 constexpr size_t kMaxCopies = 8;
 constexpr int kMaxContractions = 6;
+/// Contractions of different values share no load, so more than a cell's two only shrink the tile.
+constexpr size_t kMaxFactors = 2;
 constexpr int kMaxFreeOps = 8;
 constexpr int64_t kLongSide = 256;
 
@@ -146,7 +148,11 @@ class Fuser {
     if (as<Check>(x) != nullptr || demands.size() > kMaxCopies) return false;
     if (any([](const Demand& d) { return d.stage < 0 || d.depth > kMaxDepth; })) return false;
     const auto is_crowded = [&](const Demand& d) {
-      return d.buried || contractions_[d.stage] >= kMaxContractions || divides_unevenly(d.at);
+      const Values& others = factors_[d.stage];
+      std::unordered_set<Value> distinct(others.begin(), others.end());
+      distinct.insert(behind_views(operand(x, 0)));
+      return d.buried || std::ssize(others) >= kMaxContractions || distinct.size() > kMaxFactors ||
+             divides_unevenly(d.at);
     };
     if (as<Contraction>(x) != nullptr && any(is_crowded)) return false;
     // Integer sums are rescaled by column, which such a reader would have to gather.
@@ -161,7 +167,7 @@ class Fuser {
   void pass_on(const Value& x, const Demand& demand) {
     const Values& operands = x.node()->operands;
     if (demand.stage < 0) return add(operands[0], demand);
-    if (as<Contraction>(x) != nullptr) ++contractions_[demand.stage];
+    if (as<Contraction>(x) != nullptr) factors_[demand.stage].push_back(behind_views(operands[0]));
     Indices unknown;
     for (size_t n = 1; as<Gather>(x) != nullptr && n < operands.size(); ++n)
       unknown.push_back(lang::variable("data"));
@@ -187,7 +193,8 @@ class Fuser {
   std::unordered_map<Value, std::vector<Demand>> demands_;
   /// With the ops that each takes.
   std::unordered_map<Value, int> free_ops_, masks_;
-  std::map<int, int> contractions_;
+  /// For each stage, the left factor of each of its contractions.
+  std::map<int, Values> factors_;
   int stages_ = 0;
 };
 

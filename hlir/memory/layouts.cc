@@ -2,9 +2,13 @@
 
 #include <numeric>
 
+#include "hlir/memory/margins.h"
+
 namespace cinter::hlir {
 
 namespace {
+
+constexpr int64_t kSmall = 1 << 14;
 
 /// The dims of what lies behind the views, along which this axis of `x` runs.
 std::vector<int> dims_along(Value x, int axis) {
@@ -32,7 +36,9 @@ std::optional<int> channel_dim(const Node& node, int lanes) {
   }
   // Any other producer knows best itself, and a convolution puts its channels last.
   const bool is_copied = as<Scatter>(behind_views(x)) || as<Concat>(behind_views(x));
-  if (!is_copied || !is_constant(node.operands[1]) || as<Reindex>(x) == nullptr ||
+  // A small one stays in cache, where any order will do.
+  const bool is_small = element_count(behind_views(x)).constant().value_or(kSmall) < kSmall;
+  if (!is_copied || is_small || !is_constant(node.operands[1]) || as<Reindex>(x) == nullptr ||
       x.rank() <= behind_views(x).rank()) {
     return std::nullopt;
   }
@@ -54,8 +60,15 @@ Layouts::Layouts(const Graph& graph, const std::vector<NodePtr>& nodes, int lane
       row_major.insert(behind_reshapes(x));
   }
   const auto put_last = [&](const Value& x, int dim) {
-    if (!row_major.contains(behind_views(x)))
-      innermost.emplace(behind_views(x), dims_along(x, dim));
+    const Value& source = behind_views(x);
+    if (row_major.contains(source)) return;
+    const std::vector<int> dims = dims_along(x, dim);
+    innermost.emplace(source, dims);
+    // Or padding it would be a transposition.
+    if (padding_of(source) && as<Concat>(operand(source, 1)) != nullptr &&
+        !row_major.contains(operand(source, 1))) {
+      innermost.emplace(operand(source, 1), dims);
+    }
   };
   for (const NodePtr& node : nodes) {
     if (std::holds_alternative<Contraction>(node->op)) {

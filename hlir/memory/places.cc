@@ -7,20 +7,22 @@ namespace {
 
 using lang::Place;
 
-/// The free slot that is nearest in size, and of those the one freed last, which is still in cache.
-size_t take_slot(lang::Module& module, std::vector<size_t>& free, const Index& bytes) {
+/// Takes the free one that is nearest in size, and of those the one freed last, which is still in
+/// cache. `sizes` has those of its tenants.
+size_t take_nearest(std::vector<std::vector<Index>>& sizes, std::vector<size_t>& free,
+                    const Index& bytes) {
   const auto distance = [&](size_t slot) {
-    const double ratio = (lang::estimate(module.slots[slot].front(), lang::kTypicalSize) + 1) /
+    const double ratio = (lang::estimate(sizes[slot].front(), lang::kTypicalSize) + 1) /
                          (lang::estimate(bytes, lang::kTypicalSize) + 1);
     return std::round(std::abs(std::log2(ratio)));
   };
   if (free.empty()) {
-    module.slots.push_back({bytes});
-    return module.slots.size() - 1;
+    sizes.push_back({bytes});
+    return sizes.size() - 1;
   }
   const size_t slot = *std::ranges::min_element(free.rbegin(), free.rend(), {}, distance);
   std::erase(free, slot);
-  std::vector<Index>& tenants = module.slots[slot];
+  std::vector<Index>& tenants = sizes[slot];
   const auto holds = [&](const Index& other) { return lang::provably_nonnegative(other - bytes); };
   if (std::ranges::none_of(tenants, holds)) {
     std::erase_if(tenants,
@@ -28,13 +30,6 @@ size_t take_slot(lang::Module& module, std::vector<size_t>& free, const Index& b
     tenants.push_back(bytes);
   }
   return slot;
-}
-
-size_t take_block(lang::Module& module, std::vector<size_t>& free) {
-  if (free.empty()) return module.blocks++;
-  const size_t block = free.back();
-  free.pop_back();
-  return block;
 }
 
 Index bytes_for(const BufferKey& buffer) {
@@ -92,14 +87,19 @@ void Places::assign(const std::vector<std::vector<Buffer>>& arguments, lang::Mod
     for (const Buffer& buffer : arguments[c]) last_use[owner_of(buffer)] = c;
   }
   std::map<Place::Kind, std::vector<size_t>> free;
+  std::vector<std::vector<Index>> blocks;
   const auto new_place = [&](const BufferKey& key) -> Place {
     if (const auto constant = constants_.find(key); constant != constants_.end()) {
       module.constants.push_back(constant->second);
       return {Place::Kind::constant, module.constants.size() - 1};
     }
-    if (const Index bytes = bytes_for(key); !in_blocks_.contains(key) && !lang::is_computed(bytes))
-      return {Place::Kind::workspace, take_slot(module, free[Place::Kind::workspace], bytes)};
-    return {Place::Kind::block, take_block(module, free[Place::Kind::block])};
+    const Index bytes = bytes_for(key);
+    if (!in_blocks_.contains(key) && !lang::is_computed(bytes))
+      return {Place::Kind::workspace,
+              take_nearest(module.slots, free[Place::Kind::workspace], bytes)};
+    const size_t block = take_nearest(blocks, free[Place::Kind::block], bytes);
+    module.blocks = blocks.size();
+    return {Place::Kind::block, block};
   };
   std::set<BufferKey> reserved;
   for (size_t c = 0; c < arguments.size(); ++c) {

@@ -11,13 +11,20 @@ namespace {
 using lang::Schedule;
 
 /// A copy into panels is most often a transposition, which takes a few tiers at a time.
-void schedule_copy(Schedule& schedule, const Buffer& copy, bool parallel) {
+void schedule_copy(Schedule& schedule, const Stage& stage, bool parallel) {
+  const Buffer& copy = stage.stores[0].buffer;
   std::vector<Axis> loops = schedule.loops(copy);
   const Axis column = loops.back();
   loops.pop_back();
-  const auto [strips, tiers] = schedule.split(copy, loops.back(), lang::kTransposedTiers);
-  schedule.tensorize(copy, tiers, column);
-  loops.back() = strips;
+  const Index source = reads_of(stage)[0].load.address();
+  if (lang::stride_along(source, stage.loops.back().axis) == 1 &&
+      copy.node()->strides.back() == 1) {
+    schedule.vectorize(copy, column);
+  } else {
+    const auto [strips, tiers] = schedule.split(copy, loops.back(), lang::kTransposedTiers);
+    schedule.tensorize(copy, tiers, column);
+    loops.back() = strips;
+  }
   if (parallel) run_in_parallel(schedule, copy, loops);
 }
 
@@ -25,19 +32,14 @@ void schedule_copy(Schedule& schedule, const Buffer& copy, bool parallel) {
 
 lang::Nest apply(const Plan& plan, const Site& site, Places& places) {
   std::vector<Stage> stages = pack_operands(plan, site, places);
-  const Tiling& tiling = plan.tiling;
-  if (tiling.terms_per_block != 0) return sum_in_blocks(stages.back(), plan, site);
-  for (const lang::Read& read :
-       plan.prefetches ? reads_of(stages.back()) : std::vector<lang::Read>{}) {
-    if (!read.around.empty() && read.load.buffer.node()->padded)
-      prefetch_next_panel(stages.back(), read, site, tiling);
-  }
-  const auto buffers = transformed(stages, [](const Stage& each) { return each.stores[0].buffer; });
-  Schedule schedule({buffers.back().name(), {std::move(stages)}});
-  const std::vector<Axis> outer = build_tile(schedule, buffers.back(), site.fixed, plan);
-  if (plan.parallel) run_in_parallel(schedule, buffers.back(), outer);
-  for (size_t n = 0; n + 1 < buffers.size(); ++n)
-    schedule_copy(schedule, buffers[n], plan.parallel || site.band);
+  if (plan.tiling.terms_per_block != 0) return sum_in_blocks(stages.back(), plan, site);
+  if (plan.prefetches) prefetch_next_panel(stages.back(), site, plan.tiling);
+  const Buffer result = stages.back().stores[0].buffer;
+  Schedule schedule({result.name(), {stages}});
+  const std::vector<Axis> outer = build_tile(schedule, result, site.fixed, plan);
+  if (plan.parallel) run_in_parallel(schedule, result, outer);
+  for (const Stage& copy : std::span(stages).first(stages.size() - 1))
+    schedule_copy(schedule, copy, plan.parallel || site.band);
   return schedule.definitions().nest;
 }
 

@@ -31,6 +31,7 @@ Plan completed(const Tiling& tiling, const Site& site, const runtime::Target& ta
     plan.tiling.terms_per_block = terms_per_block(plan, site, target);
   } else {
     plan.prefetches =
+        count_reductions(site.stage) == 1 &&
         weight_bytes >= kCosts.cold_weights_in_l2 * static_cast<double>(target.l2_bytes);
   }
   return plan;

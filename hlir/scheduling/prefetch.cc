@@ -44,22 +44,23 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host) {
   nest.stages[host].prefetches = std::move(wanted);
 }
 
-void prefetch_next_panel(Stage& stage, const lang::Read& weights, const Site& site,
-                         const Tiling& tiling) {
-  const Buffer& buffer = weights.load.buffer;
-  std::vector<Index> at = weights.load.indices;
-  at.back() = 0;
-  lang::Substitution first_step;
-  for (const Axis& axis : weights.around) first_step.bind(axis, 0);
-  const Index start = first_step(address_of(buffer, at));
-  const Index panel = lang::product(extents_of(weights.around)) * buffer.shape().back();
+void prefetch_next_panel(Stage& stage, const Site& site, const Tiling& tiling) {
   const int64_t parts = kCosts.tiles_per_prefetch;
   const Index part = min(site.axis(tiling.tiers) / tiling.height, parts - 1);
-  const std::vector<Index>& strides = buffer.node()->strides;
-  std::vector<Index> ahead(at.size());
-  ahead.at(std::ranges::find(strides, 1) - strides.begin()) =
-      start + panel + part * (panel / parts) + (address_of(buffer, at) - start) / parts;
-  stage.prefetches.push_back({buffer, std::move(ahead)});
+  for (auto [weights, terms] : reads_of(stage)) {
+    const Buffer& buffer = weights.buffer;
+    if (terms.empty() || !buffer.node()->padded) continue;
+    weights.indices.back() = 0;
+    lang::Substitution first_step;
+    for (const Axis& axis : terms) first_step.bind(axis, 0);
+    const Index start = first_step(weights.address());
+    const Index panel = lang::product(extents_of(terms)) * buffer.shape().back();
+    const std::vector<Index>& strides = buffer.node()->strides;
+    std::vector<Index> ahead(strides.size());
+    ahead.at(std::ranges::find(strides, 1) - strides.begin()) =
+        start + panel + part * (panel / parts) + (weights.address() - start) / parts;
+    stage.prefetches.push_back({buffer, std::move(ahead)});
+  }
 }
 
 void prefetch_ahead(Stage& stage, const Index& lead, const Index& distance) {

@@ -4,11 +4,13 @@
 #include <cstdint>
 #include <span>
 
+#include "runtime/threads/team_trial.h"
+
 namespace cinter::runtime {
 
 /// Keeps short runs that come far apart, as a live stream's frames do, on their caller's thread.
 /// The others have gone to sleep by then. Waking them takes longer than such a run, and afterwards
-/// they spin for milliseconds.
+/// they spin for milliseconds. Runs that come close together go the way that a trial finds faster.
 class Pacing {
  public:
   using Clock = std::chrono::steady_clock;
@@ -23,6 +25,8 @@ class Pacing {
   /// The shortest run of that work, since the others may have waited for a thread to wake.
   Clock::duration shortest_ = Clock::duration::max();
   Clock::time_point start_, end_;
+  TeamTrial trial_;
+  bool follows_pause_ = false;
 };
 
 }  // namespace cinter::runtime

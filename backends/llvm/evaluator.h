@@ -93,10 +93,11 @@ class Evaluator {
   // In tiles.cc.
   void sort_prefetches(std::span<const lang::Load> all, std::span<const lang::Expr> values);
   std::vector<Point> points() const;
+  int overlapping(const lang::Tile& tile) const;
   /// Computes and stores the values, once their reductions are known.
   void finish(const lang::Tile& tile);
   void run_in_two_steps(const lang::Tile& tile, std::span<const lang::Expr> reductions,
-                        int64_t at_once);
+                        int64_t at_once, bool may_be_full);
 
   // In reductions.cc.
   /// Computes the outermost reductions in `roots` at `points`, for `value_of` to find.

@@ -11,6 +11,10 @@ using lang::Expr;
 /// From this many instructions for a vector on, an epilogue is worth a loop over the tiers.
 constexpr int kLongEpilogue = 4;
 
+int64_t power_within(int64_t count) {
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(count, 1)));
+}
+
 struct Epilogue {
   int operations = 0;
   bool has_functions = false;
@@ -21,6 +25,8 @@ struct Epilogue {
       has_functions = has_functions || (around.empty() && is_function(expr));
     });
   }
+
+  bool is_long() const { return has_functions || operations >= kLongEpilogue; }
 };
 
 }  // namespace
@@ -44,20 +50,23 @@ void Evaluator::run(const lang::Tile& tile) {
   const auto values = transformed(tile.stores, [](const lang::Store& s) { return s.value; });
   sort_prefetches(tile.prefetches, values);
   const Epilogue epilogue(values);
-  // Functions are long chains, of which several must overlap.
   const int64_t at_once =
-      epilogue.has_functions
-          ? std::max<int64_t>(lang::interleaved_vectors(b_.target().vector_registers()) /
-                                  std::max<int64_t>(std::ssize(vectors_), 1),
-                              1)
-          : 1;
-  const bool is_long = (epilogue.has_functions || epilogue.operations >= kLongEpilogue) &&
-                       tier_count_ > 2 * at_once && !outermost_reductions(values).empty();
-  if (tile.tiers && (is_long || !tile.tiers->count.constant())) {
-    run_in_two_steps(tile, outermost_reductions(values), at_once);
-  } else {
+      epilogue.has_functions ? overlapping(tile) / std::max<int64_t>(std::ssize(vectors_), 1) : 1;
+  const auto in_one_step = [&] {
+    const Scope own(*this);
     reduce_within(values, points());
     finish(tile);
+  };
+  const auto in_two_steps = [&](bool may_be_full) {
+    run_in_two_steps(tile, outermost_reductions(values), power_within(at_once), may_be_full);
+  };
+  if (!tile.tiers || outermost_reductions(values).empty()) {
+    in_one_step();
+  } else if (epilogue.is_long() && tier_count_ > std::max<int64_t>(at_once, 2)) {
+    in_two_steps(true);
+  } else {
+    b_.when(b_.CreateICmpEQ(index_of(tile.tiers->count, {}), b_.integer(tier_count_)), in_one_step,
+            [&] { in_two_steps(false); });
   }
   sort_prefetches({}, {});
   tier_ = lane_ = std::nullopt;
@@ -90,10 +99,18 @@ std::vector<Evaluator::Point> Evaluator::points() const {
   return all;
 }
 
+/// Functions are long chains, of which several must overlap. A cell, with its several stores, has
+/// some of its own, and needs the registers.
+int Evaluator::overlapping(const lang::Tile& tile) const {
+  constexpr int kChains = 4;
+  const int fitting = lang::interleaved_vectors(b_.target().vector_registers());
+  return tile.tiers && tile.stores.size() == 1 ? kChains : fitting;
+}
+
 void Evaluator::finish(const lang::Tile& tile) {
   const auto positions = transformed(tile.stores, [](const lang::Store& s) { return s.address(); });
   const std::vector<Point> all = points();
-  const size_t together = lang::interleaved_vectors(b_.target().vector_registers());
+  const size_t together = overlapping(tile);
   for (std::span rest(all); !rest.empty();) {
     const auto group = rest.first(rest.size() <= together + 1 ? rest.size() : together);
     rest = rest.subspan(group.size());
@@ -117,7 +134,7 @@ void Evaluator::finish(const lang::Tile& tile) {
 /// Epilogues would be most of a model's code and compile time, if every tier of every size of tile
 /// had its own. So the sums wait on the stack, and one loop finishes as many as there are.
 void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> reductions,
-                                 int64_t at_once) {
+                                 int64_t at_once, bool may_be_full) {
   const lang::Tile::Tiers& tiers = tile.tiers.value();
   Value* first = index_of(tiers.variable, {});
   Value* count = index_of(tiers.count, {});
@@ -126,14 +143,16 @@ void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> r
   const auto outer = std::exchange(scopes_, {});  // They know tiers by their old numbers.
 
   using Visit = std::function<void(const Expr&, Point, Value* slot, llvm::Type* type)>;
-  const auto in_steps = [&](Value* begin, Value* end, int64_t step,
+  const auto in_steps = [&](Value* begin, Value* end, int64_t step, bool repeats,
                             const std::function<void(Value*)>& body) {
-    b_.loop(begin, end, step, [&](Value* from) {
+    const auto one_step = [&](Value* from) {
       const Scope scope(*this);
       tier_count_ = step;
       bind(tiers.variable, b_.CreateAdd(from, first));
       body(from);
-    });
+    };
+    if (repeats) return b_.loop(begin, end, step, one_step);
+    b_.when(b_.CreateICmpSLT(begin, end), [&] { one_step(begin); });
   };
   const auto each_sum = [&](Value* from, const Visit& visit) {
     for (size_t n = 0; n < reductions.size(); ++n) {
@@ -160,25 +179,29 @@ void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> r
     });
     finish(tile);
   };
-  const auto cover = [&](int64_t step, const std::function<void(Value*)>& body) {
-    const bool divides = tiers.most % step == 0 && tiers.tail && *tiers.tail % step == 0;
-    Value* whole = divides ? count : b_.CreateAnd(count, b_.integer(-step));
-    if (step > 1) in_steps(zero, whole, step, body);
-    if (step == 1 || !divides) in_steps(step > 1 ? whole : zero, count, 1, body);
+  // Up to `most` tiers, in as many steps of each power of two as fit.
+  const auto cover = [&](int64_t largest, int64_t most, const std::function<void(Value*)>& body) {
+    Value* begin = zero;
+    for (int64_t step = largest; step >= 1; step /= 2) {
+      const bool is_last =
+          step == 1 || (tiers.most % step == 0 && tiers.tail && *tiers.tail % step == 0);
+      Value* end = is_last ? count : b_.CreateAnd(count, b_.integer(-step));
+      in_steps(std::exchange(begin, end), end, step, step == largest && most >= 2 * step, body);
+      if (is_last) break;
+    }
   };
-
   const auto sum_all = [&](int64_t height) {
-    in_steps(zero, b_.integer(height), height, sum_and_park);
+    in_steps(zero, b_.integer(height), height, false, sum_and_park);
+  };
+  const auto sum_some = [&] {
+    if (tiers.tail.value_or(0) > 0) return sum_all(tiers.tail.value());
+    // Few tiers wait for their loads, but a corner is too rare to deserve more code.
+    cover(is_edge() ? 1 : power_within(tiers.most - 1), tiers.most - 1, sum_and_park);
   };
   b_.when(
-      b_.CreateICmpEQ(count, b_.integer(tiers.most)), [&] { sum_all(tiers.most); },
-      // A single tier would wait for its loads, and two do not. A corner is too rare for that.
-      [&] {
-        tiers.tail.value_or(0) > 0 ? sum_all(*tiers.tail)
-                                   : cover(tiers.most > 2 && !is_edge() ? 2 : 1, sum_and_park);
-      });
-  cover(static_cast<int64_t>(std::bit_floor<uint64_t>(std::min(at_once, tiers.most))),
-        fetch_and_finish);
+      may_be_full ? b_.CreateICmpEQ(count, b_.integer(tiers.most)) : b_.getFalse(),
+      [&] { sum_all(tiers.most); }, sum_some);
+  cover(power_within(std::min(at_once, tiers.most)), tiers.most, fetch_and_finish);
   scopes_ = outer;
 }
 

@@ -33,7 +33,7 @@ void schedule_copy(Schedule& schedule, const Stage& stage, bool parallel) {
 lang::Nest apply(const Plan& plan, const Site& site, Places& places) {
   std::vector<Stage> stages = pack_operands(plan, site, places);
   if (plan.tiling.terms_per_block != 0) return sum_in_blocks(stages.back(), plan, site);
-  if (plan.prefetches) prefetch_next_panel(stages.back(), site, plan.tiling);
+  if (plan.prefetches) prefetch_next_panel(stages.back(), plan.tiling);
   const Buffer result = stages.back().stores[0].buffer;
   Schedule schedule({result.name(), {stages}});
   const std::vector<Axis> outer = build_tile(schedule, result, site.fixed, plan);

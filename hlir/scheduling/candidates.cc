@@ -20,20 +20,20 @@ Plan completed(const Tiling& tiling, const Site& site, const runtime::Target& ta
       threads_for(shared_work(site.stage, site.fixed, tiling), *site.cycles_per_thread) != 1;
   if (site.fixed > 0 || !tiling.tiers || tiling.panels_inside || !has_contraction(site.stage))
     return plan;
-  double weight_bytes = 0;
+  double weight_bytes = 0, panel_bytes = 0;
   const std::vector<lang::Read> reads = reads_of(site.stage);
   for (const PackedOperand& operand : plan.packing) {
-    const Buffer& buffer = reads[operand.read].load.buffer;
-    if (!operand.in_each_run && !reads[operand.read].around.empty())
-      weight_bytes += typical(buffer.node()->elements * size_of(buffer.dtype()));
+    const auto& [weights, terms] = reads[operand.read];
+    if (operand.in_each_run || terms.empty()) continue;
+    const int64_t bytes = size_of(weights.buffer.dtype());
+    weight_bytes += typical(weights.buffer.node()->elements * bytes);
+    panel_bytes += typical(lang::product(extents_of(terms)) * tiling.columns() * bytes);
   }
-  if (panel_share_of_l2(plan, site, target) >= kCosts.long_panel_in_l2) {
+  const double panel_share = panel_bytes / static_cast<double>(target.l2_bytes);
+  if (panel_share >= kCosts.long_panel_in_l2)
     plan.tiling.terms_per_block = terms_per_block(plan, site, target);
-  } else {
-    plan.prefetches =
-        count_reductions(site.stage) == 1 &&
-        weight_bytes >= kCosts.cold_weights_in_l2 * static_cast<double>(target.l2_bytes);
-  }
+  plan.prefetches = count_reductions(site.stage) == 1 && weight_bytes >= kCosts.cold_weight_bytes &&
+                    panel_share <= kCosts.prefetched_panel_in_l2;
   return plan;
 }
 

@@ -76,9 +76,11 @@ struct CostTable {
   double panels_in_l2 = 0.25;
   /// The share of L1 for a block of fibres, whose few buffers and the next one's must stay there.
   double fibres_in_l1 = 0.125;
-  /// Weights of this share of L2 are fetched ahead, each panel during so many tiles before it.
-  double cold_weights_in_l2 = 0.5;
+  /// Weights of this many bytes are fetched ahead, each panel during so many tiles before it.
+  double cold_weight_bytes = 1 << 19;
   int64_t tiles_per_prefetch = 4;
+  /// A panel of a larger share of L2 would be pushed out by the next.
+  double prefetched_panel_in_l2 = 0.3;
   /// The elements that a fibre of an open length is taken to have.
   double open_fibre = 512;
 
@@ -107,7 +109,7 @@ struct CostTable {
 
   // Long sums. `crossover`.
   /// From a panel of this share of L2 on, the terms go in blocks.
-  double long_panel_in_l2 = 0.5;
+  double long_panel_in_l2 = 1;
   int64_t fewest_terms_per_block = 256;
   int64_t rows_per_block = 128;
 

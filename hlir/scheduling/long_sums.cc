@@ -2,6 +2,7 @@
 
 #include "hlir/scheduling/apply.h"
 #include "hlir/scheduling/iteration.h"
+#include "hlir/scheduling/prefetch.h"
 #include "lang/commands/definitions.h"
 
 namespace cinter::hlir {
@@ -34,22 +35,11 @@ int64_t count_terms(const Plan& plan, const Site& site) {
   return fits ? terms[0].constant().value_or(0) : 0;
 }
 
-double bytes_per_term(const Plan& plan) {
-  return static_cast<double>(plan.tiling.columns()) * sizeof(float);
-}
-
 }  // namespace
-
-double panel_share_of_l2(const Plan& plan, const Site& site, const runtime::Target& target) {
-  if (terms_per_block(plan, site, target) == 0) return 0;
-  return static_cast<double>(count_terms(plan, site)) * bytes_per_term(plan) /
-         static_cast<double>(target.l2_bytes);
-}
 
 int64_t terms_per_block(const Plan& plan, const Site& site, const runtime::Target& target) {
   const int64_t terms = count_terms(plan, site);
-  const auto fitting =
-      static_cast<int64_t>(static_cast<double>(target.l1_bytes) / bytes_per_term(plan));
+  const int64_t fitting = target.l1_bytes / (plan.tiling.columns() * size_of(DType::f32));
   const int64_t blocks = terms / std::max(fitting, kCosts.fewest_terms_per_block);
   return blocks < 2 ? 0 : ceil_div(terms, blocks);
 }
@@ -62,8 +52,10 @@ lang::Nest sum_in_blocks(const Stage& stage, const Plan& plan, const Site& site)
   std::vector<Expr> factors = operands_of(operands_of(whole_sum)[0]);
   if (mentions(factors[1], row)) std::swap(factors[0], factors[1]);
 
-  const int64_t height = round_up(kCosts.rows_per_block, tiling.height),
-                length = tiling.terms_per_block;
+  const int64_t height = round_up(kCosts.rows_per_block, tiling.height);
+  // A single tile of rows reuses nothing, and reads its panels faster in one piece.
+  const Index is_few = min(max(tiling.height + 1 - row.extent(), 0), 1);
+  const Index length = tiling.terms_per_block + is_few * (term.extent() - tiling.terms_per_block);
   const Axis band("band", lang::ceil_div(row.extent(), height));
   const Axis block("block", lang::ceil_div(term.extent(), length));
   const Axis r(row.str(), min(height, row.extent() - band * height));
@@ -72,7 +64,8 @@ lang::Nest sum_in_blocks(const Stage& stage, const Plan& plan, const Site& site)
   within.bind(row, band * height + r).bind(term, block * length + k);
 
   const Buffer sums = lang::make_buffer("sums", DType::f32, {height, column.extent()});
-  const Buffer rows = lang::make_buffer("rows", DType::f32, {height, length});
+  const Buffer rows =
+      lang::make_buffer("rows", DType::f32, {min(height, lang::upper_bound(row.extent())), length});
   const Expr partial = sums.at({r, column});
   Stage finish = stage;
   rebuild_values(finish, [&](const Expr& expr, std::span<const Expr>) {
@@ -94,8 +87,10 @@ lang::Nest sum_in_blocks(const Stage& stage, const Plan& plan, const Site& site)
     const size_t fixed = step.loops.size() - 2;
     lang::unshare_loops(step, fixed);
     Plan own{{.lanes = fixed + 1, .width = tiling.width}};
-    if (has_contraction(step))
+    if (step.combine) {
       own.tiling = {fixed + 1, false, tiling.width, tiling.vectors, fixed, tiling.height};
+      prefetch_next_panel(step, own.tiling);
+    }
     const Buffer result = step.stores[0].buffer;
     lang::Schedule schedule({result.name(), {{std::move(step)}}});
     const std::vector<Axis> outer = build_tile(schedule, result, fixed, own);

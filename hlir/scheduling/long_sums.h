@@ -6,8 +6,7 @@
 
 namespace cinter::hlir {
 
-/// Both are 0 unless the stage is one product of matrices that is long enough for several blocks.
-double panel_share_of_l2(const Plan& plan, const Site& site, const runtime::Target& target);
+/// 0 unless the stage is one product of matrices that is long enough for several blocks.
 int64_t terms_per_block(const Plan& plan, const Site& site, const runtime::Target& target);
 
 /// For the site's stage, which reads from panels.

@@ -44,9 +44,10 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host) {
   nest.stages[host].prefetches = std::move(wanted);
 }
 
-void prefetch_next_panel(Stage& stage, const Site& site, const Tiling& tiling) {
+void prefetch_next_panel(Stage& stage, const Tiling& tiling) {
   const int64_t parts = kCosts.tiles_per_prefetch;
-  const Index part = min(site.axis(tiling.tiers) / tiling.height, parts - 1);
+  const Axis lanes = stage.loops[tiling.lanes.value()].axis;
+  const Index part = min(stage.loops[tiling.tiers.value()].axis / tiling.height, parts - 1);
   for (auto [weights, terms] : reads_of(stage)) {
     const Buffer& buffer = weights.buffer;
     if (terms.empty() || !buffer.node()->padded) continue;
@@ -58,7 +59,8 @@ void prefetch_next_panel(Stage& stage, const Site& site, const Tiling& tiling) {
     const std::vector<Index>& strides = buffer.node()->strides;
     std::vector<Index> ahead(strides.size());
     ahead.at(std::ranges::find(strides, 1) - strides.begin()) =
-        start + panel + part * (panel / parts) + (weights.address() - start) / parts;
+        lang::Substitution().bind(lanes, lanes + tiling.columns())(start) + part * (panel / parts) +
+        (weights.address() - start) / parts;
     stage.prefetches.push_back({buffer, std::move(ahead)});
   }
 }

@@ -11,7 +11,7 @@ void prefetch_next_iteration(lang::Nest& nest, size_t shared, size_t host);
 /// For a product that reads its weights panel by panel, from beyond L2. The first tile of each
 /// panel would wait for memory, and the others leave it idle. So those ask for the next panel, each
 /// for a part.
-void prefetch_next_panel(Stage& stage, const Site& site, const Tiling& tiling);
+void prefetch_next_panel(Stage& stage, const Tiling& tiling);
 
 /// For a stage whose reads and writes are too scattered for the hardware to foresee. `lead` is a
 /// symbol in their subscripts: the stage gets 0 for it, and asks for what lies at `distance`.

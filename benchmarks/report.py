@@ -20,12 +20,15 @@ from statistics import median
 
 import report_int8
 import report_loops
+import report_scaling
+import report_zoo
+import zoo
+from report_zoo import THREADS, pair
 from runtimes import Case
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE = ROOT / "docs/performance.md"
-THREADS = (1, 2)
 PEERS = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO", "paddle": "Paddle"}
 WAYS = {"bf16": "The best ISA", "widened": "Widened in registers"}
 
@@ -40,11 +43,6 @@ def publish(section: str, text: str) -> None:
     start, end = f"<!-- {section} -->", f"<!-- end of {section} -->"
     page = re.sub(f"{start}.*{end}", f"{start}\n{text}\n{end}", PAGE.read_text(), flags=re.S)
     PAGE.write_text(page)
-
-
-def pair(values: Iterable[float], form: str) -> str:
-    """The figures at one and at two threads."""
-    return " / ".join(format(value, form) for value in values)
 
 
 def times(values: Iterable[float]) -> str:
@@ -215,15 +213,51 @@ def draw(races: list[Race]) -> None:
     figure.savefig(PAGE.with_name("speedups.svg"), metadata={"Date": None})
 
 
+def workload(name: str) -> Case:
+    return Case(WORKLOADS[name]().save(ROOT / "build/workloads" / name) / "case.json")
+
+
+def published() -> dict[Case, float]:
+    """With the tolerance of each."""
+    return {zoo.case_of(name, ROOT / "build/zoo"): x.tolerance for name, x in zoo.MODELS.items()}
+
+
+def report_published(rounds: int, seconds: float) -> None:
+    publish("zoo", table(report_zoo.SPEED, report_zoo.speed_rows(published(), rounds, seconds)))
+
+
+def report_blocks(rounds: int, seconds: float) -> None:
+    cases = {workload(name): 1e-4 for name in WORKLOADS if name.startswith("block")}
+    publish("blocks", table(report_zoo.SPEED, report_zoo.speed_rows(cases, rounds, seconds)))
+
+
+def report_starts(rounds: int, _seconds: float) -> None:
+    cases = list(published())
+    if models := os.environ.get("CINTER_MODELS"):
+        cases += map(Case, Path(models).glob("gtcrn/case.json"))
+    publish("starts", table(report_zoo.START, (report_zoo.start_row(x, rounds) for x in cases)))
+
+
+def report_tuning(rounds: int, seconds: float) -> None:
+    rows = report_zoo.tuning_rows(list(published()), rounds, seconds)
+    publish("tuning", table(report_zoo.TUNING, rows))
+
+
+def report_lengths(_rounds: int, seconds: float) -> None:
+    folder = ROOT / "build/workloads/lengths"
+    publish("stft", table(report_scaling.STFT, report_scaling.stft_rows(folder, seconds)))
+    rows = report_scaling.attention_rows(folder, seconds)
+    publish("attention", table(report_scaling.ATTENTION, rows))
+
+
 def report_models(rounds: int, seconds: float) -> None:
-    folder = ROOT / "build/workloads"
-    files = [make().save(folder / name) / "case.json" for name, make in WORKLOADS.items()]
+    files = [workload(name).file for name in WORKLOADS if not name.startswith("block")]
     if models := os.environ.get("CINTER_MODELS"):
         files += sorted(Path(models).glob("*/case*.json"))
     races = [race(Case(file), rounds, seconds) for file in files]
     rows = [
         [each.case.name, times(each.us)]
-        + [pair(each.speedups[peer], ".2f") or "-" for peer in PEERS]
+        + [pair(each.speedups[peer], ".2f") for peer in PEERS]
         + [f"{each.workspace_kib:,.0f}", f"{each.peak_mib:.0f}"]
         for each in races
     ]
@@ -234,9 +268,7 @@ def report_models(rounds: int, seconds: float) -> None:
 
 def report_8_bits(rounds: int, seconds: float) -> None:
     names = [name for name in WORKLOADS if name.startswith(("gru", "lstm", "fc_mlp", "gemm"))]
-    files = [
-        WORKLOADS[name]().save(ROOT / "build/workloads" / name) / "case.json" for name in names
-    ]
+    files = [workload(name).file for name in names]
     if models := os.environ.get("CINTER_MODELS"):
         files += [file for file in Path(models).glob("*/case.json") if "lod" in Case(file).spec]
     rows = [report_int8.row(Case(file), rounds, seconds) for file in files]
@@ -257,6 +289,11 @@ def main() -> None:
         "int8": report_8_bits,
         "loops": report_onnx_loops,
         "models": report_models,
+        "zoo": report_published,
+        "blocks": report_blocks,
+        "starts": report_starts,
+        "tuning": report_tuning,
+        "lengths": report_lengths,
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="default: all parts")

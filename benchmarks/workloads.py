@@ -170,6 +170,59 @@ def masked_softmax(heads: int, length: int) -> Net:
     )
 
 
+def encoder(length: int, width: int, heads: int) -> Net:
+    """Self-attention as exporters write it, with a padding mask, and a residual norm."""
+    n = Net()
+    x = n.input("x", n.normal(1, length, width), ["batch", "time", width])
+    mask = n.input("mask", np.where(np.arange(length) < length - 5, 0, -1e4).astype(np.float32), ["time"])
+    split = n.constant([0, 0, heads, width // heads], np.int64)
+    q, k, v = (
+        n.op("Transpose", n.op("Reshape", n.fc(x, width, width), split), perm=perm)
+        for perm in ([0, 2, 1, 3], [0, 2, 3, 1], [0, 2, 1, 3])
+    )
+    scores = n.op("Mul", n.op("MatMul", q, k), n.constant((width // heads) ** -0.5, np.float32))
+    mixed = n.op("MatMul", n.op("Softmax", n.op("Add", scores, mask), axis=-1), v)
+    merged = n.op("Reshape", n.op("Transpose", mixed, perm=[0, 2, 1, 3]), n.constant([0, 0, width], np.int64))
+    return n.output(n.layer_norm(n.op("Add", x, n.fc(merged, width, width)), width))
+
+
+def residual_convs(size: int, channels: int) -> Net:
+    n = Net()
+    y = x = n.input("x", n.normal(1, channels, size, size), ["batch", channels, "height", "width"])
+    for _ in range(4):
+        w = n.weight(channels, channels, 3, 3, fan_in=9 * channels)
+        y = n.op("Relu", n.op("Conv", y, w, n.weight(channels, fan_in=channels), pads=[1] * 4))
+    return n.output(n.op("Add", x, y))
+
+
+def inverted_residuals(size: int, channels: int) -> Net:
+    """MobileNet's block, three times: widen, depthwise 5x5, narrow."""
+    n, wide = Net(), 4 * channels
+    x = n.input("x", n.normal(1, channels, size, size), ["batch", channels, "height", "width"])
+    for _ in range(3):
+        y = n.op("HardSwish", n.op("Conv", x, n.weight(wide, channels, 1, 1, fan_in=channels)))
+        y = n.op("HardSwish", n.op("Conv", y, n.weight(wide, 1, 5, 5, fan_in=25), group=wide, pads=[2] * 4))
+        x = n.op("Add", x, n.op("Conv", y, n.weight(channels, wide, 1, 1, fan_in=wide)))
+    return n.output(x)
+
+
+def dilated_convs(length: int, channels: int) -> Net:
+    """A vocoder's block: long 1-D convolutions."""
+    n = Net()
+    x = n.input("x", n.normal(1, channels, length), ["batch", channels, "time"])
+    for dilation in (1, 3, 5):
+        w = n.weight(channels, channels, 7, fan_in=7 * channels)
+        x = n.op("Add", x, n.op("Conv", n.op("LeakyRelu", x), w, dilations=[dilation], pads=[3 * dilation] * 2))
+    return n.output(x)
+
+
+def spectrogram(samples: int, frame: int) -> Net:
+    n = Net()
+    x = n.input("x", n.normal(1, samples, 1) / frame**0.5, ["batch", "samples", 1])
+    window = n.constant(np.hanning(frame), np.float32)
+    return n.output(n.op("STFT", x, n.constant(frame // 4, np.int64), window, n.constant(frame, np.int64)))
+
+
 WORKLOADS: dict[str, Callable[[], Net]] = {
     "gru_embed_h512": lambda: embedding_gru(16, 128, 64, 512),
     "gru_bi_h32": lambda: gru("GRU", 96, 1, 32, 32, "bidirectional"),
@@ -186,6 +239,14 @@ WORKLOADS: dict[str, Callable[[], Net]] = {
     "map_gated_chain": lambda: gated_chain(512, 1024),
     "map_residual_norm": lambda: residual_norm(128, 768),
     "map_masked_softmax": lambda: masked_softmax(12, 128),
+    "block_attention_128": lambda: encoder(128, 384, 12),
+    "block_attention_1024": lambda: encoder(1024, 384, 6),
+    "block_conv3x3_56": lambda: residual_convs(56, 64),
+    "block_conv3x3_14": lambda: residual_convs(14, 256),
+    "block_mobile_80": lambda: inverted_residuals(80, 24),
+    "block_vocoder": lambda: dilated_convs(8000, 64),
+    "block_stft_2048": lambda: spectrogram(48000, 2048),
+    "block_gemm_1024": lambda: mlp(1024, [4096, 1024], "Relu"),
 }
 
 

@@ -11,15 +11,6 @@ Options in_int8() {
   return with;
 }
 
-double distance(const Tensor& got, const Tensor& expected) {
-  double gaps = 0, norm = 0;
-  for (int64_t n = 0; n < expected.size(); ++n) {
-    gaps += std::pow(got.at(n).real() - expected.at(n).real(), 2);
-    norm += std::pow(expected.at(n).real(), 2);
-  }
-  return std::sqrt(gaps / norm);
-}
-
 /// Far from float32's error, and within what the docs promise.
 auto is_rounded_to_8_bits() { return testing::AllOf(testing::Gt(1e-3), testing::Lt(0.025)); }
 
@@ -100,7 +91,8 @@ TEST(Int8, SpecialRowsHaveTheirStatedResultsAndTouchNoOther) {
       EXPECT_TRUE(close(row(y, each), Reals(kColumns, NAN))) << name;
     EXPECT_TRUE(close(row(y, kZero), Reals(kColumns, 0), 0, 0)) << name;
     for (const Row each : {kOutlier, kTiny, kHuge})
-      EXPECT_THAT(distance(row(y, each), row(exact, each)), is_rounded_to_8_bits()) << name;
+      EXPECT_THAT(relative_distance(row(y, each), row(exact, each)), is_rounded_to_8_bits())
+          << name;
   }
 }
 
@@ -145,7 +137,7 @@ TEST(Int8, ARaggedGruStaysNearFloat64AndDoesNotDrift) {
   const Tensor exact = ReferenceGru{gru.wh}.run(reference_product(x, gru.wx), x.offsets());
   for (auto [name, with] : integer_paths(Precision::int8)) {
     with.threads = 3;
-    EXPECT_THAT(distance(compile(gru.program(), with).run({{"x", x}}).at("y"), exact),
+    EXPECT_THAT(relative_distance(compile(gru.program(), with).run({{"x", x}}).at("y"), exact),
                 is_rounded_to_8_bits())
         << name;
   }
@@ -166,7 +158,8 @@ TEST(Int8, ANaNLastsToTheEndOfItsOwnSequence) {
 void expect_in_int8(const Program& program, const Tensors& inputs, bool multiplies = true) {
   const Tensor exact = compile(program, options()).run(inputs).at("y");
   for (const auto& [name, with] : integer_paths(Precision::int8)) {
-    EXPECT_THAT(distance(compile(program, with).run(inputs).at("y"), exact), is_rounded_to_8_bits())
+    EXPECT_THAT(relative_distance(compile(program, with).run(inputs).at("y"), exact),
+                is_rounded_to_8_bits())
         << name;
     EXPECT_EQ(!instructions_in(program, with).empty(), multiplies) << name;
   }

@@ -81,14 +81,16 @@ TEST_F(IslBudget, LoopsAreGeneratedWholeOrNotAtAll) {
 
 TEST_F(IslBudget, AModelFailsToCompileWithTheCause) {
   NetBuilder net;
-  const Program program = net.build({{"y", net.abs(net.create_input(DType::f32, {"n"}, "x"))}});
+  const Program program =
+      net.build({{"y", net.softmax(net.create_input(DType::f32, {"n", 32}, "x"))}});
   with_own_budget([&] {
     const auto usual = std::exchange(isl_budget, 100);
     EXPECT_THAT([&] { cinter::compile(program); },
                 test::throws<ScheduleError>("it takes over 100 operations"));
     isl_budget = usual;
-    const Tensors inputs = {{"x", test::floats({2}, {-3, 4})}};
-    EXPECT_TRUE(test::close(cinter::compile(program).run(inputs).at("y"), test::Reals{3, 4}));
+    const Tensors inputs = {{"x", Tensor(DType::f32, {1, 32})}};
+    EXPECT_TRUE(
+        test::close(cinter::compile(program).run(inputs).at("y"), test::Reals(32, 1.0 / 32)));
   });
 }
 

@@ -1,6 +1,8 @@
 // The scheduler's decisions, on targets that do not depend on the host.
 #include "cinter/lang.h"
+#include "cinter/tune.h"
 #include "frontend/compile/pipeline.h"
+#include "frontend/tune/identity.h"
 #include "hlir/lowering/lower.h"
 #include "hlir/scheduling/apply.h"
 #include "hlir/scheduling/candidates.h"
@@ -79,6 +81,17 @@ const std::vector<Case> kCases = {
      [](Net& n) { return n.b.conv2d(n.in({1, 48, 20, 20}), n.weight({96, 48, 1, 1})); }},
     {"depthwise convolution",
      [](Net& n) { return n.b.depthwise_conv2d(n.in({1, 32, 42, 42}), n.weight({32, 1, 3, 3})); }},
+    {"depthwise and 1x1 convolutions",
+     [](Net& n) {
+       const Value each = n.b.depthwise_conv2d(n.in({1, 48, "h", "w"}), n.weight({48, 1, 3, 3}));
+       return n.b.conv2d(n.b.relu(each), n.weight({24, 48, 1, 1}));
+     }},
+    {"attention",
+     [](Net& n) {
+       return n.b.attention(n.in({1, 8, "n", 64}), n.in({1, 8, "n", 64}), n.in({1, 8, "n", 64}));
+     }},
+    {"fft of 400 points", [](Net& n) { return n.b.dft(n.in({"n", 400, 1}), 400, false, true); }},
+    {"fc whose panels outgrow L2", [](Net& n) { return n.fc("n", 16384, 64); }},
     {"max pool", [](Net& n) { return n.b.pool2d(n.in({1, 16, 64, 64}), "max", {2, 2}, {2, 2}); }},
     {"scale and shift", [](Net& n) { return n.b.scale(n.in({"n", 512}), 0.5, 1); }},
     {"tanh", [](Net& n) { return n.b.tanh(n.in({128, 512})); }},
@@ -118,6 +131,26 @@ TEST(Expected, Plans) {
                             in_int8 ? "_int8" : ""),
                 text);
   }
+}
+
+TEST(Plans, ATuningReplacesTheDefaultOnlyOnItsOwnMachine) {
+  Net net;
+  const Program program = net.b.build({{"y", net.fc(64, 64, 64)}});
+  const auto decision = [&](const Options& with) {
+    return frontend::lower(program.source(), with).decisions[0][0];
+  };
+  const auto [site, usual] = decision({});
+  const std::string other = describe(alternatives(site, Target::of({})).back(), site);
+  ASSERT_NE(other, describe(usual, site));
+  const auto planned = [&, subject = subject_of(site)](const std::string& plan,
+                                                       const std::string& machine) {
+    const Tuning tuning{frontend::identity_of(program.source()), {}, {{subject, plan}}, machine};
+    const hlir::Decision made = decision({.tuning = parse_tuning(format_tuning(tuning))});
+    return describe(made.plan, made.site);
+  };
+  EXPECT_EQ(planned(other, frontend::machine_of({})), other);
+  EXPECT_EQ(planned(other, "an abacus"), describe(usual, site));
+  EXPECT_EQ(planned("one that is gone", frontend::machine_of({})), describe(usual, site));
 }
 
 TEST(Plans, NameADotInstructionExactlyWhereTheCodeHasIt) {

@@ -61,7 +61,7 @@ Verdict judge(const Recipe& recipe) {
     where = "compiling";
     frontend::Lowered lowered;
     try {
-      lowered = frontend::lower(drawn.source, configuration.options);
+      lowered = configuration.lower(drawn.source);
     } catch (const InputError&) {
       if (reference(drawn, drawn.samples[0])) throw;
       return {};  // A check of constants fails this early.
@@ -106,7 +106,7 @@ std::string describe(const Recipe& recipe, bool with_loops) {
     }
     text += fmt::format("{}\n{}", join(drawn.kinds), drawn.graph);
     if (!with_loops) return text;
-    return text + join(frontend::lower(drawn.source, configuration.options).module.kernels, "\n");
+    return text + join(configuration.lower(drawn.source).module.kernels, "\n");
   } catch (const std::exception&) {
     return text;
   }

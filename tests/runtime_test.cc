@@ -94,6 +94,24 @@ TEST(Pacing, OnlyAShortRunThatRepeatsAfterAPauseStartsAlone) {
   EXPECT_FALSE(is_alone(8, 30ms, 5ms)) << "long";
 }
 
+TEST(TeamTrial, FollowsTheFasterWayAndSeldomTriesTheOther) {
+  using namespace std::chrono_literals;
+  runtime::TeamTrial trial;
+  const auto share_alone = [&](auto alone, auto together) {
+    constexpr int kRuns = 100'000;
+    double count = 0;
+    for (int n = 0; n < kRuns; ++n) {
+      count += trial.goes_alone() ? 1 : 0;
+      trial.finish(trial.goes_alone() ? alone : together);
+    }
+    return count / kRuns;
+  };
+  EXPECT_LT(share_alone(100us, 60us), 0.002);
+  EXPECT_GT(share_alone(100us, 140us), 0.97) << "the cores have moved apart";
+  EXPECT_LT(share_alone(100us, 60us), 0.03) << "and back";
+  EXPECT_EQ(share_alone(20ms, 30ms), 0) << "a long run is never put at risk";
+}
+
 TEST(Runs, TheWorkspaceGrowsLinearly) {
   const Model model = tagger();
   const auto workspace = [&](int64_t sequences, int64_t length) {

@@ -137,7 +137,12 @@ void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> r
                                  int64_t at_once, bool may_be_full) {
   const lang::Tile::Tiers& tiers = tile.tiers.value();
   Value* first = index_of(tiers.variable, {});
-  Value* count = index_of(tiers.count, {});
+  Value* all = index_of(tiers.count, {});
+  // An odd tier needs an epilogue of its own anyway. It is often a batch of one, in a recurrence
+  // that would wait for the stack.
+  const bool spares_odd = at_once > 1 && tiers.most % 2 == 0 && tiers.most > 2 &&
+                          !tiers.count.constant() && !tiers.tail;
+  Value* count = spares_odd ? b_.CreateAnd(all, b_.integer(-2)) : all;
   Value* zero = b_.integer(0);
   std::map<std::pair<size_t, int>, std::pair<llvm::Type*, Value*>> parked;
   const auto outer = std::exchange(scopes_, {});  // They know tiers by their old numbers.
@@ -183,8 +188,8 @@ void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> r
   const auto cover = [&](int64_t largest, int64_t most, const std::function<void(Value*)>& body) {
     Value* begin = zero;
     for (int64_t step = largest; step >= 1; step /= 2) {
-      const bool is_last =
-          step == 1 || (tiers.most % step == 0 && tiers.tail && *tiers.tail % step == 0);
+      const bool is_last = step == (spares_odd ? 2 : 1) ||
+                           (tiers.most % step == 0 && tiers.tail && *tiers.tail % step == 0);
       Value* end = is_last ? count : b_.CreateAnd(count, b_.integer(-step));
       in_steps(std::exchange(begin, end), end, step, step == largest && most >= 2 * step, body);
       if (is_last) break;
@@ -196,12 +201,19 @@ void Evaluator::run_in_two_steps(const lang::Tile& tile, std::span<const Expr> r
   const auto sum_some = [&] {
     if (tiers.tail.value_or(0) > 0) return sum_all(tiers.tail.value());
     // Few tiers wait for their loads, but a corner is too rare to deserve more code.
-    cover(is_edge() ? 1 : power_within(tiers.most - 1), tiers.most - 1, sum_and_park);
+    cover(is_edge() && !spares_odd ? 1 : power_within(tiers.most - 1), tiers.most - 1,
+          sum_and_park);
   };
   b_.when(
       may_be_full ? b_.CreateICmpEQ(count, b_.integer(tiers.most)) : b_.getFalse(),
       [&] { sum_all(tiers.most); }, sum_some);
   cover(power_within(std::min(at_once, tiers.most)), tiers.most, fetch_and_finish);
+  if (spares_odd) {
+    in_steps(count, all, 1, false, [&](Value*) {
+      reduce_within(reductions, points());
+      finish(tile);
+    });
+  }
   scopes_ = outer;
 }
 

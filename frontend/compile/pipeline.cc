@@ -108,7 +108,8 @@ Traced trace(const Source& source, const Tensors& sample, const hlir::Trace::Fix
   return traced;
 }
 
-Lowered lower(const Source& source, const Options& options, Traced traced) {
+Lowered lower(const Source& source, const Options& options, Traced traced,
+              const std::optional<runtime::Target>& other) {
   require_own_tuning(source, options);
   hlir::Trace& trace = traced.trace;
   const hlir::Trace::Scope scope(trace);
@@ -118,7 +119,7 @@ Lowered lower(const Source& source, const Options& options, Traced traced) {
   verify(lowered.fused);
   lowered.primitives = to_primitives(lowered.fused, options);
   Progress::enter("scheduling loops");
-  const runtime::Target target = runtime::Target::of(options);
+  const runtime::Target target = other.value_or(runtime::Target::of(options));
   auto [module, decisions] =
       hlir::lower(lowered.primitives, target,
                   {options.gemm, backends::onednn_abilities,

@@ -35,7 +35,9 @@ struct Lowered {
   runtime::Signature signature;
 };
 
-Lowered lower(const Source& source, const Options& options, Traced traced);
+/// By default, for the target that the options name.
+Lowered lower(const Source& source, const Options& options, Traced traced,
+              const std::optional<runtime::Target>& other = std::nullopt);
 inline Lowered lower(const Source& source, const Options& options, const Tensors& sample = {}) {
   return lower(source, options, trace(source, sample));
 }

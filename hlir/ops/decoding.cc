@@ -95,6 +95,7 @@ BestPath viterbi_decode(const Value& emissions, const Value& transitions, const 
   const BestPath best = viterbi(batch.sequences(), batch.pack(emissions), moves, row(1), row(2));
   const Value longest = maximum(reduce(Combine::max, batch.sequences().lengths(), {0}), 0);
   const Value steps = make(Range{lang::variable("longest", emissions.dim(1) + 1)}, {longest});
+  Trace::current().levels().back().effects.push_back(steps);  // A computed size may follow from it.
   return {take(batch.unpack(best.tags), steps, 1), best.scores};
 }
 

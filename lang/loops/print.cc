@@ -142,13 +142,15 @@ class Printer {
   void statement(const Tile& tile) {
     std::vector<std::string> parts;
     if (tile.tiers) {
-      parts.push_back(fmt::format("{} tiers of {} from {}", tile.tiers->count, tile.tiers->variable,
+      parts.push_back(fmt::format("{} tiers of {} from {}", tile.tiers->most, tile.tiers->variable,
                                   tile.tiers->first));
     }
     if (tile.lanes) {
       parts.push_back(fmt::format("{} lanes of {} from {}", tile.lanes->count, tile.lanes->variable,
                                   tile.lanes->first));
     }
+    if (tile.tiers && !tile.tiers->count.constant())
+      parts.push_back(fmt::format("cut to {} tiers", tile.tiers->count));
     if (tile.vector_reductions) parts.emplace_back("reductions in lanes");
     if (parts.empty()) return stores(tile.stores);
     line(fmt::format("tile {}:", join(parts)));

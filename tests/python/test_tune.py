@@ -140,3 +140,26 @@ def test_a_streaming_model_keeps_to_the_error_over_a_long_stream(models):
     tuned = cinter.load(path, tuning=cinter.tune(path, samples, max_error=0.01, threads=1))
     got, expected = (np.stack([y for _, y in run(m, frames[100:])]) for m in (tuned, exact))
     assert distance(got, expected) < 0.01
+
+
+def test_timed_plans_are_stored_and_keep_the_results(tmp_path, model):
+    path = tmp_path / "plans.json"
+    report = command("tune", model, "--shape", "x=9x512", "--seconds", 2, "--output", path).stdout
+    assert "over the default" in report
+    plans = json.loads(path.read_text()).get("plans", {})
+    assert all(f"{stage}: {plan}" in report for stage, plan in plans.items())
+    tuning = cinter.tune(model, sample(1), seconds=1, max_error=0.03, threads=1)
+    assert tuning.speed_up >= 1 and tuning.precisions.keys() == {"MatMul_0", "MatMul_1"}
+    got, usual = (cinter.load(model, tuning=x).run(sample(2))["y"] for x in (path, None))
+    assert distance(got, usual) < 1e-6
+    with pytest.raises(cinter.InputError, match="at least one sample"):
+        cinter.tune(model, [], seconds=1)
+
+
+def test_plans_from_another_machine_are_ignored_with_a_note(by_hand, model):
+    foreign = {"machine": "an abacus", "plans": {"n x 512 #0": "no vectors"}}
+    by_hand.write_text(json.dumps(json.loads(by_hand.read_text()) | foreign))
+    done = command("explain", model, "--tuning", by_hand, "--stage", "primitives")
+    assert "timed on an abacus" in done.stderr and "int8[" in done.stdout
+    with pytest.warns(UserWarning, match="plans are ignored"):
+        cinter.load(model, tuning=by_hand)

@@ -22,6 +22,16 @@ Tensor reference_product(const Tensor& x, const Tensor& weight, const Tensor& bi
   return Tensor::from({rows, columns}, result);
 }
 
+double relative_distance(const Tensor& got, const Tensor& expected) {
+  if (got.shape() != expected.shape()) return INFINITY;
+  double error = 0, norm = 0;
+  for (int64_t n = 0; n < got.size(); ++n) {
+    error += std::pow(got.at(n).real() - expected.at(n).real(), 2);
+    norm += std::pow(expected.at(n).real(), 2);
+  }
+  return std::sqrt(error / norm);
+}
+
 double logistic(double x) { return 1 / (1 + std::exp(-x)); }
 
 Tensor ReferenceGru::run(const Tensor& projected, const Ints& offsets) const {

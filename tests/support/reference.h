@@ -11,6 +11,9 @@ namespace cinter::test {
 /// A float64 [rows, columns] product, plus `bias` in every row if it is not empty.
 Tensor reference_product(const Tensor& x, const Tensor& weight, const Tensor& bias = {});
 
+/// The L2 norm of the difference, over that of `expected`. Their shapes must be equal.
+double relative_distance(const Tensor& got, const Tensor& expected);
+
 double logistic(double x);
 
 struct ReferenceGru {

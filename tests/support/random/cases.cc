@@ -6,6 +6,9 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "frontend/tune/identity.h"
+#include "hlir/scheduling/candidates.h"
+
 namespace cinter::test {
 namespace {
 
@@ -74,7 +77,29 @@ Configuration Configuration::draw(uint64_t seed) {
     const bool keeps_some = one_in(2);
     std::erase_if(*drawn.passes, [&](const std::string&) { return !keeps_some || one_in(2); });
   }
-  return {drawn, one_in(2), !one_in(3)};
+  return {drawn, one_in(2), !one_in(3), one_in(2), one_in(4) ? std::optional(seed) : std::nullopt};
+}
+
+frontend::Lowered Configuration::lower(const frontend::Source& source) const {
+  runtime::Target target = runtime::Target::of(options);
+  if (has_tiny_caches) {
+    target.l1_bytes = 1 << 10;
+    target.l2_bytes = 16 << 10;
+  }
+  frontend::Lowered lowered = frontend::lower(source, options, frontend::trace(source, {}), target);
+  if (!plan_seed) return lowered;
+  Random random(*plan_seed);
+  Tuning tuning{.model = frontend::identity_of(source), .machine = frontend::machine_of(options)};
+  for (const auto& call : lowered.decisions) {
+    for (const auto& [site, usual] : call) {
+      const std::vector<hlir::Plan> plans = alternatives(site, target);
+      tuning.plans[subject_of(site)] =
+          describe(plans[random.integer(0, std::ssize(plans) - 1)], site);
+    }
+  }
+  Options tuned = options;
+  tuned.tuning = tuning;
+  return frontend::lower(source, tuned, frontend::trace(source, {}), target);
 }
 
 GuardedModel Configuration::compile(frontend::Lowered lowered) const {
@@ -87,10 +112,12 @@ GuardedModel Configuration::compile(frontend::Lowered lowered) const {
 }
 
 std::string Configuration::str() const {
-  return fmt::format("{}, {} threads{}, gemm {}, passes: {}", runtime::named_set(options.isa).name,
-                     options.threads, forces_threads ? " always" : "",
+  return fmt::format("{}, {} threads{}, gemm {}, passes: {}{}{}",
+                     runtime::named_set(options.isa).name, options.threads,
+                     forces_threads ? " always" : "",
                      std::array{"automatic", "jit", "onednn"}[static_cast<int>(options.gemm)],
-                     options.passes ? join(*options.passes) : "all");
+                     options.passes ? join(*options.passes) : "all",
+                     has_tiny_caches ? ", tiny caches" : "", plan_seed ? ", drawn plans" : "");
 }
 
 }  // namespace cinter::test

@@ -18,8 +18,13 @@ struct Configuration {
   /// Small kernels get every thread too.
   bool forces_threads;
   bool separates_slots;
+  /// Small tensors then get what large ones do: chains, bands and blocks.
+  bool has_tiny_caches;
+  /// If set, each stage gets any of the plans that the tuner would time.
+  std::optional<uint64_t> plan_seed;
 
   static Configuration draw(uint64_t seed);
+  frontend::Lowered lower(const frontend::Source& source) const;
   GuardedModel compile(frontend::Lowered lowered) const;
   std::string str() const;
 };

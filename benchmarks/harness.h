@@ -89,8 +89,21 @@ struct GruSize {
   }
 };
 
+/// Over one square image, or one signal if `side` is its length. It is padded to keep its size.
+struct ConvSize {
+  const char* name;
+  int64_t side, in, out, taps, stride = 1, groups = 1, dilation = 1;
+  bool is_signal = false;
+
+  std::vector<int64_t> pair(int64_t along, int64_t across_a_signal) const {
+    return {is_signal ? across_a_signal : along, along};
+  }
+  std::vector<int64_t> pads() const { return pair(taps / 2 * dilation, 0); }
+};
+
 /// oneDNN's own primitives, with weights in their preferred layout and everything set up ahead.
 Call onednn_fc_mish(const FcSize& size, int threads);
+Call onednn_conv(const ConvSize& size, int threads);
 Call onednn_gru(const GruSize& size, int threads);
 
 }  // namespace cinter::bench

@@ -87,6 +87,36 @@ Call onednn_fc_mish(const FcSize& size, int threads) {
                   threads);
 }
 
+Call onednn_conv(const ConvSize& size, int threads) {
+  omp_set_num_threads(threads);
+  const auto any = [](memory::dims dims, const memory::dims& spatial) {
+    dims.insert(dims.end(), spatial.begin(), spatial.end());
+    return floats(dims, Tag::any);
+  };
+  const memory::desc x = any({1, size.in}, size.pair(size.side, 1)),
+                     y = any({1, size.out}, size.pair(size.side / size.stride, 1));
+  const memory::desc weights =
+      any(size.groups == 1 ? memory::dims{size.out, size.in} : memory::dims{size.groups, 1, 1},
+          size.pair(size.taps, 1));
+  const memory::dims strides = size.pair(size.stride, 1), gaps = size.pair(size.dilation - 1, 0);
+  constexpr auto kInference = dnnl::prop_kind::forward_inference;
+  constexpr auto kBest = dnnl::algorithm::convolution_auto;
+#if DNNL_VERSION_MAJOR >= 3
+  const dnnl::convolution_forward::primitive_desc description(kCpu, kInference, kBest, x, weights,
+                                                              y, strides, gaps, size.pads(),
+                                                              size.pads(), with_own_scratchpad());
+#else
+  const dnnl::convolution_forward::primitive_desc description(
+      {kInference, kBest, x, weights, y, strides, gaps, size.pads(), size.pads()},
+      with_own_scratchpad(), kCpu);
+#endif
+  return calls_of(description,
+                  {{DNNL_ARG_SRC, filled(description.src_desc())},
+                   {DNNL_ARG_WEIGHTS, filled(description.weights_desc(), size.in)},
+                   {DNNL_ARG_DST, filled(description.dst_desc())}},
+                  threads);
+}
+
 Call onednn_gru(const GruSize& size, int threads) {
   omp_set_num_threads(threads);
   const auto make_layer =

@@ -82,7 +82,7 @@ def ratios(above: list[float], below: list[float]) -> list[float]:
 
 
 def report_kernels(rounds: int, seconds: float) -> None:
-    run = Microbenchmarks("-^(chain|crossover|threads|paced|ragged|denormals)/", rounds, seconds)
+    run = Microbenchmarks("-^(chain|conv|crossover|threads|paced|ragged|denormals)/", rounds, seconds)
     peak = run.rates["peak/fma"]["cinter"]
     # The layers' times stand in the table of whole models.
     layers = []
@@ -122,6 +122,14 @@ def report_crossover(rounds: int, seconds: float) -> None:
         )
     header = ["Rows x inner x columns", "jit, us", "onednn, us", "auto over the better"]
     publish("crossover", table(header, rows))
+
+
+def report_convolutions(rounds: int, seconds: float) -> None:
+    rows = [
+        [case.split("/")[1], times(us["cinter"]), pair(ratios(us["onednn"], us["cinter"]), ".2f")]
+        for case, us in Microbenchmarks("^conv/", rounds, seconds).us.items()
+    ]
+    publish("convolutions", table(["Convolution", "Time, us", "Speed-up over oneDNN"], rows))
 
 
 def report_chains(rounds: int, seconds: float) -> None:
@@ -283,6 +291,7 @@ def main() -> None:
     parts = {
         "kernels": report_kernels,
         "crossover": report_crossover,
+        "convolutions": report_convolutions,
         "chains": report_chains,
         "ragged": report_ragged,
         "denormals": report_denormals,

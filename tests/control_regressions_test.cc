@@ -1,6 +1,8 @@
 // Small cases of the faults that random graphs have found in loops, branches and computed sizes.
 #include "frontend/compile/source.h"
 #include "hlir/control/control.h"
+#include "hlir/ops/decoding.h"
+#include "hlir/tracing/computed_sizes.h"
 #include "hlir/tracing/known_values.h"
 #include "tests/support/generated.h"
 
@@ -35,6 +37,17 @@ Program repeated_lookup(const std::function<Value(NetBuilder&)>& make_position) 
                      },
                      {net.fill_constant({1}, int64_t{0}), net.fill_constant({1}, 0.0F)});
   return net.build({{"y", last[1]}});
+}
+
+TEST(ControlRegressions, AComputedSizeMayFollowFromTheLengthOfTheBestPaths) {
+  const Model model = model_of([](const Value& n) {
+    const Value paths =
+        hlir::viterbi_decode(hlir::zeros({1, 5, 2}, DType::f32), hlir::zeros({2, 2}, DType::f32),
+                             hlir::reshape(n, {1}), false)
+            .tags;
+    return hlir::iota({hlir::named_size(paths.dim(1) + hlir::element_of(n, 0))});
+  });
+  EXPECT_EQ(result_for(model, 3).shape(), Ints{6});
 }
 
 TEST(ControlRegressions, ALoopThatDoesNotRunChecksNothing) {

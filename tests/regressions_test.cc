@@ -46,7 +46,7 @@ TEST(Regressions, AConstantOfASizeThatDataDecides) {
   const Tensors inputs = {{"x", floats({1, 3, 2}, {0, 1, 1, 0, 0, 1})},
                           {"length", Tensor::from<int64_t>({1}, {2})}};
   EXPECT_TRUE(close(result_of(net, y, inputs), Reals{1, 1, 1, 1, 1, 0}));
-  EXPECT_THAT([&] { net.build({{"y", ones}}); }, throws<UnsupportedError>("no output needs"));
+  EXPECT_TRUE(close(result_of(net, ones, inputs), Reals{1, 1}));
 }
 
 TEST(Regressions, KernelsThatDifferOnlyInASizeTheyDoNotUse) {

@@ -197,7 +197,10 @@ class EntryEmitter {
     llvm::FunctionCallee function =
         b_.module().getOrInsertFunction(kernel.name, kernel_type(b_, kernel));
     IrValues arguments = {frame_};
-    append(arguments, pointers_of(call));
+    for (size_t n = 0; n < call.buffers.size(); ++n) {
+      Value* start = pointer_to(call.buffers[n]);
+      arguments.push_back(what.offsets[n] == 0 ? start : b_.at_byte(start, what.offsets[n]));
+    }
     append(arguments, integers_of(call));
     if (has_parallel_loop(kernel.body)) {
       Value* threads = evaluate(min(what.threads, lang::thread_limit()));

@@ -16,8 +16,8 @@ void Evaluator::bind(const Index& symbol, Value* value, int64_t offset) {
   symbols_[lang::id_of(symbol)] = {sum, sum.value != nullptr ? ++bindings_ : 0};
 }
 
-void Evaluator::bind(const lang::Buffer& buffer, Value* pointer) {
-  buffers_[buffer.node().get()] = pointer;
+void Evaluator::bind(const lang::Buffer& buffer, Value* pointer, int64_t origin) {
+  buffers_[buffer.node().get()] = {pointer, -origin};
 }
 
 Value* Evaluator::evaluate(const Expr& expr) {
@@ -221,14 +221,13 @@ Value* Evaluator::index_of(const Index& index, Point point, bool lane_zero) {
 Address Evaluator::address_of(const lang::Buffer& buffer, const Index& position, Point point) {
   const std::optional<Index> stride = lane_ ? lang::stride_along(position, *lane_) : Index(0);
   llvm::Type* element = b_.memory_type(buffer.dtype());
-  Value* pointer = buffers_.at(buffer.node().get());
+  auto [pointer, displacement] = buffers_.at(buffer.node().get());
   // What the innermost loop leaves alone comes first, so that LLVM can hoist it as one pointer.
   Index moving;
   for (const lang::Term& term : lang::terms_of(position)) {
     if (innermost_ && lang::mentions(lang::index_of(term), *innermost_))
       moving = moving + lang::index_of(term);
   }
-  int64_t displacement = 0;
   for (const Index& part : {position - moving, moving}) {
     const Sum sum = sum_of(part, point, stride.has_value());
     if (sum.value != nullptr) pointer = b_.CreateGEP(element, pointer, sum.value);

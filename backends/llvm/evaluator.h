@@ -23,7 +23,8 @@ class Evaluator {
   Evaluator(Builder& b, Value* frame) : b_(b), frame_(frame) {}
 
   void bind(const Index& symbol, Value* value, int64_t offset = 0);
-  void bind(const lang::Buffer& buffer, Value* pointer);
+  /// `pointer` points at element `origin`.
+  void bind(const lang::Buffer& buffer, Value* pointer, int64_t origin);
 
   /// Says that other threads write the buffer while this function runs.
   void note_shared(const lang::Buffer& buffer) { shared_.push_back(buffer); }
@@ -115,7 +116,7 @@ class Evaluator {
   Value* frame_;
   std::unordered_map<lang::SymbolId, Binding> symbols_;
   int64_t bindings_ = 0;
-  std::map<const lang::BufferNode*, Value*> buffers_;
+  std::map<const lang::BufferNode*, Sum> buffers_;
   std::vector<lang::Buffer> shared_;
 
   /// The values that are valid at the insertion point.

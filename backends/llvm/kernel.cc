@@ -235,21 +235,22 @@ llvm::FunctionType* kernel_type(Builder& b, const lang::LoopKernel& kernel) {
 }
 
 void emit_kernel(Builder& b, const lang::LoopKernel& kernel) {
-  const auto& [buffers, sizes] = kernel.parameters;
+  const auto& [buffers, sizes, origins] = kernel.parameters;
   const bool threaded = has_parallel_loop(kernel.body);
   llvm::Function* function =
       b.begin_function(kernel.name, b.getVoidTy(), kernel_type(b, kernel)->params(), true);
 
   llvm::Argument* argument = function->arg_begin();
   Evaluator evaluator(b, argument++);
-  for (const lang::Buffer& buffer : buffers) {
+  for (size_t n = 0; n < buffers.size(); ++n) {
+    const lang::Buffer& buffer = buffers[n];
     // With threads, the barriers are where others write, which noalias would let LLVM ignore.
     if (threaded && contains(kernel.written, buffer)) {
       evaluator.note_shared(buffer);
     } else {
       argument->addAttr(llvm::Attribute::NoAlias);
     }
-    evaluator.bind(buffer, argument++);
+    evaluator.bind(buffer, argument++, origins[n]);
   }
   for (const Index& size : sizes) evaluator.bind(size, argument++);
   const Team all = threaded ? Team{b.integer(0), argument, argument + 1} : Team{b.integer(0)};

@@ -43,10 +43,12 @@ auto Compiler::compiling(Step step) const {
 
 Artifact Compiler::build(Traced traced) const {
   Lowered lowered = lower(program_.source(), options_, std::move(traced));
-  lowered.primitives = {};  // LLVM can have the memory of the weights that are now packed.
+  // The C library would keep what is freed, and LLVM's threads could not use it.
+  lowered.primitives = {};
+  malloc_trim(0);
   Artifact artifact = generate(lowered, codegen_options(options_));
   lowered = {};
-  malloc_trim(0);  // The C library would keep tens of megabytes that no run needs.
+  malloc_trim(0);
   return artifact;
 }
 

@@ -65,7 +65,9 @@ lang::Call& ModuleBuilder::add_kernel(std::string label, Work work,
     const auto name = fmt::format("k{}_{}", kernels.size(), std::string(label.begin(), word_end));
     kernels.push_back(generate_loops(name, nest, vector_bytes_));
   }
-  const lang::CallKernel what{entry->second, threads ? *threads : threads_for(work.cycles)};
+  lang::CallKernel what{entry->second, threads ? *threads : threads_for(work.cycles)};
+  for (const Buffer& buffer : nest.parameters.buffers)
+    what.offsets.push_back(nest.parameters.origins[what.offsets.size()] * size_of(buffer.dtype()));
   return add_call({what, {}, nest.parameters.sizes, 0, std::move(label)}, nest.parameters.buffers,
                   std::move(work.decisions));
 }

@@ -72,6 +72,9 @@ Index thread_limit();
 struct Parameters {
   std::vector<Buffer> buffers;
   std::vector<Index> sizes;
+  /// The element of each buffer that its pointer points at. Kernels that differ only in where
+  /// their slices start are then equal.
+  std::vector<int64_t> origins;
 };
 
 /// One generated function.

@@ -36,6 +36,8 @@ struct CallKernel {
   size_t kernel;
   /// The most threads that the work is worth.
   Index threads;
+  /// The bytes to add to the pointer of each buffer. See `Parameters::origins`.
+  std::vector<int64_t> offsets;
 };
 
 /// Calls a `runtime::Routine`.

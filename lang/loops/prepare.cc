@@ -67,19 +67,20 @@ Parameters parameters_of(const std::vector<Stage>& stages) {
           found.sizes.push_back(index_of(atom));
       });
     };
-    const auto add_buffer = [&](const Buffer& buffer) {
+    const auto add_buffer = [&](const Buffer& buffer, std::span<const Index> indices) {
       if (contains(found.buffers, buffer)) return;
       found.buffers.push_back(buffer);
+      found.origins.push_back(offset_of(address_of(buffer, indices)));
       for (const Index& stride : buffer.node()->strides) add_sizes(stride);
     };
     for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis>) {
       if (const auto* reduction = as<Reduction>(expr)) {
         for (const Axis& axis : reduction->axes) bound.push_back(id_of(axis));
       }
-      if (const auto* load = as<Load>(expr)) add_buffer(load->buffer);
+      if (const auto* load = as<Load>(expr)) add_buffer(load->buffer, load->indices);
       for (const Index& index : indices_in(expr)) add_sizes(index);
     });
-    for (const Store& store : stage.stores) add_buffer(store.buffer);
+    for (const Store& store : stage.stores) add_buffer(store.buffer, store.indices);
   }
   return found;
 }

@@ -5,13 +5,14 @@
 namespace cinter::lang {
 
 int64_t Structures::number(const PreparedNest& nest) {
-  buffers_ = nest.parameters.buffers;
+  parameters_ = nest.parameters;
   symbols_.clear();
   nodes_.clear();
   // The loops are simplified with a size's limit, so they serve no size with another.
   const auto limit = [&](const Index& size) { return atom_of(size)->limit.value_or(-1); };
   const std::vector<Index>& sizes = nest.parameters.sizes;
-  return list({std::ssize(buffers_), of(sizes), of(transformed(sizes, limit)), of(nest.stages)});
+  return list(
+      {std::ssize(parameters_.buffers), of(sizes), of(transformed(sizes, limit)), of(nest.stages)});
 }
 
 int64_t Structures::list(std::vector<int64_t> parts) {
@@ -55,9 +56,11 @@ int64_t Structures::of(const Atom& atom) {
 }
 
 int64_t Structures::of(const Load& element) {
-  return list({std::ranges::find(buffers_, element.buffer) - buffers_.begin(),
-               static_cast<int>(element.buffer.dtype()), element.buffer.node()->padded,
-               element.buffer.node()->small_pairs, of(element.address())});
+  const int64_t number =
+      std::ranges::find(parameters_.buffers, element.buffer) - parameters_.buffers.begin();
+  return list({number, static_cast<int>(element.buffer.dtype()), element.buffer.node()->padded,
+               element.buffer.node()->small_pairs,
+               of(element.address() - parameters_.origins.at(number))});
 }
 
 int64_t Structures::of(const Expr& expr) {

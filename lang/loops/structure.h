@@ -30,7 +30,7 @@ class Structures {
 
   std::map<std::vector<int64_t>, int64_t> lists_;
   // Of the current nest.
-  std::vector<Buffer> buffers_;
+  Parameters parameters_;
   std::unordered_map<SymbolId, int64_t> symbols_;
   std::unordered_map<std::shared_ptr<const ExprNode>, int64_t> nodes_;
 };

@@ -76,9 +76,9 @@ class ChainFinder {
         link.weight_bytes += static_cast<double>(weights->bytes());
       if (const auto producer = producer_of(read)) {
         const Link& before = links_.at(*producer);
+        const bool hands_on = before.kind == Kind::plain || stage.stores.size() > 1;
         link.follows_motive = link.follows_motive || before.kind == Kind::joint ||
-                              before.kind == Kind::depthwise ||
-                              (before.kind == Kind::plain && before.follows_motive);
+                              before.kind == Kind::depthwise || (hands_on && before.follows_motive);
         link.products = std::max(link.products, before.products);
       }
     }

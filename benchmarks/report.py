@@ -24,7 +24,7 @@ import report_scaling
 import report_zoo
 import zoo
 from report_zoo import THREADS, pair
-from runtimes import Case
+from runtimes import Case, turn
 from workloads import WORKLOADS
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -82,7 +82,9 @@ def ratios(above: list[float], below: list[float]) -> list[float]:
 
 
 def report_kernels(rounds: int, seconds: float) -> None:
-    run = Microbenchmarks("-^(chain|conv|crossover|threads|paced|ragged|denormals)/", rounds, seconds)
+    run = Microbenchmarks(
+        "-^(chain|conv|crossover|threads|paced|ragged|denormals)/", rounds, seconds
+    )
     peak = run.rates["peak/fma"]["cinter"]
     # The layers' times stand in the table of whole models.
     layers = []
@@ -164,16 +166,6 @@ class Race:
     speedups: dict[str, list[float]]
     workspace_kib: float
     peak_mib: float
-
-
-def turn(runtime: str, case: Case, threads: int, seconds: float) -> dict[str, float] | None:
-    """None if the runtime cannot run the case."""
-    script = Path(__file__).with_name("runtimes.py")
-    words = [sys.executable, script, runtime, case.file, threads, seconds]
-    done = subprocess.run([str(word) for word in words], capture_output=True, text=True)
-    if done.returncode != 0 and runtime == "cinter":
-        sys.exit(done.stderr)
-    return dict(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else None
 
 
 def race(case: Case, rounds: int, seconds: float) -> Race:

@@ -117,7 +117,9 @@ def start_row(case: Case, rounds: int) -> list[str]:
         runs = [start(runtime, case, threads) for _ in range(rounds)]
         return [median(column) for column in zip(*runs, strict=True)]
 
-    own, peer = ([middle(each, threads) for threads in THREADS] for each in ("cinter", "onnxruntime"))
+    own, peer = (
+        [middle(each, threads) for threads in THREADS] for each in ("cinter", "onnxruntime")
+    )
     with tempfile.TemporaryDirectory() as cache:
         _, cached = [start("cinter", case, 1, cache)[1] for _ in range(2)]
     return [

@@ -129,6 +129,15 @@ def time_cinter(case: Case, threads: int, seconds: float) -> dict[str, float]:
     return {**report, "peak_mib": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024}
 
 
+def turn(runtime: str, case: Case, threads: int, seconds: float) -> dict[str, float]:
+    """In a process of its own, for its peak memory. Empty if a peer cannot run the case."""
+    words = [sys.executable, __file__, runtime, case.file, threads, seconds]
+    done = subprocess.run([str(word) for word in words], capture_output=True, text=True)
+    if done.returncode != 0 and runtime == "cinter":
+        sys.exit(done.stderr)
+    return dict(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else {}
+
+
 def main(runtime: str, file: str, threads: str, seconds: str) -> None:
     turn = (Case(Path(file)), int(threads), float(seconds))
     print(json.dumps(time_cinter(*turn) if runtime == "cinter" else time_peer(runtime, *turn)))

@@ -174,7 +174,9 @@ def encoder(length: int, width: int, heads: int) -> Net:
     """Self-attention as exporters write it, with a padding mask, and a residual norm."""
     n = Net()
     x = n.input("x", n.normal(1, length, width), ["batch", "time", width])
-    mask = n.input("mask", np.where(np.arange(length) < length - 5, 0, -1e4).astype(np.float32), ["time"])
+    mask = n.input(
+        "mask", np.where(np.arange(length) < length - 5, 0, -1e4).astype(np.float32), ["time"]
+    )
     split = n.constant([0, 0, heads, width // heads], np.int64)
     q, k, v = (
         n.op("Transpose", n.op("Reshape", n.fc(x, width, width), split), perm=perm)
@@ -182,7 +184,9 @@ def encoder(length: int, width: int, heads: int) -> Net:
     )
     scores = n.op("Mul", n.op("MatMul", q, k), n.constant((width // heads) ** -0.5, np.float32))
     mixed = n.op("MatMul", n.op("Softmax", n.op("Add", scores, mask), axis=-1), v)
-    merged = n.op("Reshape", n.op("Transpose", mixed, perm=[0, 2, 1, 3]), n.constant([0, 0, width], np.int64))
+    merged = n.op(
+        "Reshape", n.op("Transpose", mixed, perm=[0, 2, 1, 3]), n.constant([0, 0, width], np.int64)
+    )
     return n.output(n.layer_norm(n.op("Add", x, n.fc(merged, width, width)), width))
 
 
@@ -201,7 +205,10 @@ def inverted_residuals(size: int, channels: int) -> Net:
     x = n.input("x", n.normal(1, channels, size, size), ["batch", channels, "height", "width"])
     for _ in range(3):
         y = n.op("HardSwish", n.op("Conv", x, n.weight(wide, channels, 1, 1, fan_in=channels)))
-        y = n.op("HardSwish", n.op("Conv", y, n.weight(wide, 1, 5, 5, fan_in=25), group=wide, pads=[2] * 4))
+        y = n.op(
+            "HardSwish",
+            n.op("Conv", y, n.weight(wide, 1, 5, 5, fan_in=25), group=wide, pads=[2] * 4),
+        )
         x = n.op("Add", x, n.op("Conv", y, n.weight(channels, wide, 1, 1, fan_in=wide)))
     return n.output(x)
 
@@ -212,7 +219,11 @@ def dilated_convs(length: int, channels: int) -> Net:
     x = n.input("x", n.normal(1, channels, length), ["batch", channels, "time"])
     for dilation in (1, 3, 5):
         w = n.weight(channels, channels, 7, fan_in=7 * channels)
-        x = n.op("Add", x, n.op("Conv", n.op("LeakyRelu", x), w, dilations=[dilation], pads=[3 * dilation] * 2))
+        x = n.op(
+            "Add",
+            x,
+            n.op("Conv", n.op("LeakyRelu", x), w, dilations=[dilation], pads=[3 * dilation] * 2),
+        )
     return n.output(x)
 
 
@@ -220,7 +231,9 @@ def spectrogram(samples: int, frame: int) -> Net:
     n = Net()
     x = n.input("x", n.normal(1, samples, 1) / frame**0.5, ["batch", "samples", 1])
     window = n.constant(np.hanning(frame), np.float32)
-    return n.output(n.op("STFT", x, n.constant(frame // 4, np.int64), window, n.constant(frame, np.int64)))
+    return n.output(
+        n.op("STFT", x, n.constant(frame // 4, np.int64), window, n.constant(frame, np.int64))
+    )
 
 
 WORKLOADS: dict[str, Callable[[], Net]] = {

@@ -96,8 +96,14 @@ class KernelEmitter {
     if (loop.kind == LoopKind::parallel) evaluator_.bind(loop.worker, team.first);
     b_.loop(begin, end, loop.step, [&](Value* counter) {
       evaluator_.bind(loop.variable, counter);
+      note_entry(loop, counter, begin);
       emit_body(loop, team);
     });
+  }
+
+  void note_entry(const lang::For& loop, Value* now, Value* first) {
+    if (loop.enters)
+      evaluator_.bind(*loop.enters, b_.CreateZExt(b_.CreateICmpEQ(now, first), b_.getInt64Ty()));
   }
 
   void emit_body(const lang::For& loop, const Team& team) {
@@ -135,6 +141,7 @@ class KernelEmitter {
     const auto stretch = [&](Value* begin, Value* end) {
       b_.loop(begin, end, 1, [&](Value* trip) {
         place(last, trip);
+        note_entry(*last.loop, trip, begin);
         emit_body(*last.loop, own.team);
       });
     };

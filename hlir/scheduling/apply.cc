@@ -31,15 +31,18 @@ void schedule_copy(Schedule& schedule, const Stage& stage, bool parallel) {
 }  // namespace
 
 lang::Nest apply(const Plan& plan, const Site& site, Places& places) {
-  std::vector<Stage> stages = pack_operands(plan, site, places);
+  lang::Nest nest = pack_operands(plan, site, places);
+  std::vector<Stage>& stages = nest.stages;
   if (plan.tiling.terms_per_block != 0) return sum_in_blocks(stages.back(), plan, site);
   if (plan.prefetches) prefetch_next_panel(stages.back(), plan.tiling);
   const Buffer result = stages.back().stores[0].buffer;
-  Schedule schedule({result.name(), {stages}});
+  Schedule schedule({result.name(), nest});
   const std::vector<Axis> outer = build_tile(schedule, result, site.fixed, plan);
   if (plan.parallel) run_in_parallel(schedule, result, outer);
-  for (const Stage& copy : std::span(stages).first(stages.size() - 1))
-    schedule_copy(schedule, copy, plan.parallel || site.band);
+  for (const Stage& copy : std::span(stages).first(stages.size() - 1)) {
+    const bool is_local = contains(nest.locals, copy.stores[0].buffer);
+    schedule_copy(schedule, copy, !is_local && (plan.parallel || site.band));
+  }
   return schedule.definitions().nest;
 }
 

@@ -75,8 +75,9 @@ class ChainScheduler {
                                       .locals = work.nest.locals});
       work.cycles = work.cycles + (in_band_[n] ? own.cycles / most : own.cycles);
       append(work.decisions, own.decisions);
-      append(copies, std::span(own.nest.stages).first(own.nest.stages.size() - 1));
-      inside.push_back(std::move(own.nest.stages.back()));
+      append(work.nest.locals, own.nest.locals);
+      for (Stage& each : own.nest.stages)
+        (each.depth_of(band.axis) || !has_bands ? inside : copies).push_back(std::move(each));
     }
     std::vector<Axis> outer;
     for (const lang::Loop& loop : std::span(inside[0].loops).first(shared_)) {
@@ -135,7 +136,8 @@ class ChainScheduler {
     const auto start_of = [&](const Index& n) { return n * granules / band.extent() * granule; };
     return {
         .axis = band,
-        .lets = {{first, start_of(band)}, {count, min(start_of(band + 1), row_.extent()) - first}}};
+        .lets = {{first, start_of(band)}, {count, min(start_of(band + 1), row_.extent()) - first}},
+        .enters = lang::variable("enters", 2)};
   }
 
   /// Makes it use the locals. `row` counts within the band, and `position` among all rows.

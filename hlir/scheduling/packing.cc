@@ -133,23 +133,41 @@ class Panels {
     return read_from(packed);
   }
 
-  Expr pack_in_each_run(std::vector<Stage>& copies) const {
+  Expr pack_in_each_run(const Site& site, lang::Nest& copies) && {
+    const std::vector<lang::Loop> around = loops_around_copy(site);
+    for (const lang::Loop& loop : around)
+      outer_ -= static_cast<ptrdiff_t>(std::erase(axes_, loop.axis));
     const Buffer packed = make_buffer(false);
     const Axis panel("panel", lang::ceil_div(lanes_.extent(), columns_));
     const Axis column("column", columns_);
     std::vector<Axis> order = axes_;
     order.insert(order.begin() + outer_, panel);
     order.push_back(column);
-    Stage copy{loops_over(order),
-               {{packed, subscripts(panel, column), source_.buffer.at(source_.indices)}}};
+    if (!around.empty()) {
+      order.insert(order.begin(), Axis("once", around.back().enters.value()));
+      copies.locals.push_back(packed);
+    }
+    Stage copy{around, {{packed, subscripts(panel, column), source_.buffer.at(source_.indices)}}};
+    append(copy.loops, loops_over(order));
     copy.guards = {lanes_.extent() - 1 - lanes_};
     copy.substitute(lang::Substitution().bind(lanes_, panel * columns_ + column));
-    unshare_loops(copy, 0);
-    copies.push_back(std::move(copy));
+    unshare_loops(copy, around.size());
+    copies.stages.push_back(std::move(copy));
     return read_from(packed);
   }
 
  private:
+  /// In a chain, a thread copies the keys of one head as it comes to that head's bands. They are
+  /// then in its cache, and need no room for all heads. What several heads share is copied ahead.
+  std::vector<lang::Loop> loops_around_copy(const Site& site) const {
+    if (!site.band) return {};
+    const auto fixed = std::span(site.stage.loops).first(site.fixed);
+    const bool is_shared = std::ranges::any_of(fixed.first(site.fixed - 1), [&](const auto& loop) {
+      return loop.axis.extent() != 1 && !contains(axes_, loop.axis);
+    });
+    return is_shared ? std::vector<lang::Loop>() : std::vector(fixed.begin(), fixed.end());
+  }
+
   std::vector<Axis> all_axes() const {
     std::vector<Axis> all = axes_;
     all.push_back(lanes_);
@@ -238,15 +256,15 @@ void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) 
   });
 }
 
-std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& places) {
+lang::Nest pack_operands(const Plan& plan, const Site& site, Places& places) {
   Stage stage = site.stage;
   std::vector<Read> reads = reads_of(stage);
   if (plan.dot != nullptr) group_terms(stage, reads, *plan.dot, site.axis(plan.tiling.lanes));
-  std::vector<Stage> stages;
+  lang::Nest nest;
   const auto packed = transformed(plan.packing, [&](const PackedOperand& operand) {
     const Read& read = reads[operand.read];
-    const Panels panels(site, plan.tiling, read, operand.in_groups);
-    return operand.in_each_run ? panels.pack_in_each_run(stages)
+    Panels panels(site, plan.tiling, read, operand.in_groups);
+    return operand.in_each_run ? std::move(panels).pack_in_each_run(site, nest)
                                : panels.pack_now(*places.constant_in(read.load.buffer), places);
   });
   lang::Substitution redirect([&](const lang::Load& load) -> std::optional<Expr> {
@@ -256,8 +274,8 @@ std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& pla
     return std::nullopt;
   });
   if (!packed.empty()) stage.substitute(redirect);
-  stages.push_back(std::move(stage));
-  return stages;
+  nest.stages.push_back(std::move(stage));
+  return nest;
 }
 
 }  // namespace cinter::hlir

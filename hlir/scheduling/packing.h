@@ -15,7 +15,7 @@ const lang::DotInstruction* integer_dot(const Site& site, const Tiling& tiling,
 void plan_operands(Plan& plan, const Site& site, const runtime::Target& target);
 
 /// The stages that pack operands in each run, and then the site's, which reads from the panels.
-/// Constants are packed now.
-std::vector<Stage> pack_operands(const Plan& plan, const Site& site, Places& places);
+/// Constants are packed now. Panels that are filled inside the fixed loops are locals.
+lang::Nest pack_operands(const Plan& plan, const Site& site, Places& places);
 
 }  // namespace cinter::hlir

@@ -25,7 +25,7 @@ struct Site {
   std::optional<Index> band = std::nullopt;
   std::vector<Buffer> locals = {};
 
-  /// Whether a stage before this one, outside the fixed loops, could copy that operand.
+  /// Whether a stage before this one could copy that operand.
   bool can_copy(const Buffer& operand) const {
     return fixed == 0 || (band && !contains(locals, operand));
   }

@@ -29,6 +29,9 @@ struct Loop {
   bool is_time = false;
   /// isl knows nothing of these, so no dependence may rest on them.
   std::vector<Let> lets = {};
+  /// A symbol that is 1 in the iteration at which a thread enters the loop, and 0 in its others.
+  /// Only for a loop with `lets`.
+  std::optional<Index> enters = std::nullopt;
 
   bool in_tile() const { return kind >= LoopKind::tiers; }
 };

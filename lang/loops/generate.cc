@@ -42,6 +42,7 @@ Block nest_boxes(std::span<const TiledStage> stages, size_t depth) {
                 .kind = loop.in_tile() ? LoopKind::serial : loop.kind,
                 .worker = worker_of(loop),
                 .lets = loop.lets,
+                .enters = loop.enters,
                 .body = nest_boxes(stages.first(count), depth + 1)};
       if (!outer.body.empty() && outer.end != 0) block.push_back({std::move(outer)});
     }

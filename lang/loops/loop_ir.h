@@ -17,6 +17,8 @@ struct For {
   /// In a parallel loop, the symbol for the first thread of those that run this iteration.
   Index worker;
   std::vector<Let> lets = {};
+  /// See `Loop::enters`.
+  std::optional<Index> enters = std::nullopt;
   Block body;
 };
 

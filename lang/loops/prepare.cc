@@ -59,6 +59,7 @@ Parameters parameters_of(const std::vector<Stage>& stages) {
     for (const Loop& loop : stage.loops) {
       append(bound, std::array{id_of(loop.axis), id_of(worker_of(loop))});
       for (const Let& let : loop.lets) bound.push_back(id_of(let.symbol));
+      if (loop.enters) bound.push_back(id_of(*loop.enters));
     }
     const auto add_sizes = [&](const Index& index) {
       for_each_atom(index, [&](const Atom& atom) {

@@ -28,7 +28,8 @@ int64_t Structures::unordered(std::vector<int64_t> parts) {
 int64_t Structures::of(const Stage& stage) {
   const auto let = [&](const Let& x) { return list({of(x.symbol), of(x.value)}); };
   const auto loop = [&](const Loop& x) {
-    return list({static_cast<int>(x.kind), of(x.axis), list(transformed(x.lets, let))});
+    return list({static_cast<int>(x.kind), of(x.axis), list(transformed(x.lets, let)),
+                 of(x.enters.value_or(0))});
   };
   const auto store = [&](const Store& x) {
     return list({of(Load{x.buffer, x.indices}), of(x.value)});

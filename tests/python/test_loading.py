@@ -66,6 +66,17 @@ def test_a_default_may_be_replaced(amplifier, tmp_path):
     assert "[1, 1, 9]" in command("run", amplifier, *given, cwd=tmp_path).stdout
 
 
+def test_winograd_can_be_turned_off(tmp_path):
+    x, w = normal(1, 96, 2000), normal(96, 96, 5, seed=1)
+    nodes, inputs = [("Conv", ["x", "w"], "y")], {"x": ("float32", x.shape)}
+    path = write_model(tmp_path / "conv.onnx", nodes, inputs, ["y"], {"w": w})
+    assert "joint" in command("explain", path, "--stage", "primitives").stdout
+    assert "joint" not in command("explain", path, "--stage", "primitives", "--no-winograd").stdout
+    x[0, 0, 1000] = np.nan
+    direct = pickle.loads(pickle.dumps(cinter.load(path, winograd=False)))
+    assert np.isnan(direct.run({"x": x})["y"][0, 0]).nonzero()[0].tolist() == [*range(996, 1001)]
+
+
 def test_denormals_are_flushed_only_if_asked(amplifier, tmp_path):
     flushing = pickle.loads(pickle.dumps(cinter.load(amplifier, flush_denormals=True)))
     assert flushing.run({"x": TINY})["y"].tolist() == [0, 0, 0]

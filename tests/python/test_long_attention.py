@@ -59,7 +59,7 @@ def test_it_is_right_and_keeps_no_square_of_scores(form, tmp_path):
     weights = {name: np.float32(x) for name, x in numbers.items()} | {"middle": [1, 2]}
     path = tmp_path / "attention.onnx"
     path.write_bytes(parse(f"({inputs}) => (float[] y) {{ {nodes} }}", 23, **weights))
-    model = cinter.load(path, threads=2)
+    model = cinter.load(path, threads=4)  # Some threads start in the middle of a head.
     for length in 2, 13, 150:
         q, k, v = normal(3, 2, HEADS, length, SIZE)
         keep = np.arange(length) < [[length], [length // 2]]
@@ -68,9 +68,11 @@ def test_it_is_right_and_keeps_no_square_of_scores(form, tmp_path):
         (y,) = model.run({"q": q, "k": k, "v": v, "keep": keep}).values()
         assert_close(y, expected(q, k, v, seen))
 
-    def workspace(length):
-        shapes = [f"--shape={name}=1x{HEADS}x{length}x{SIZE}" for name in "qkv"]
-        words = [f"--shape=keep=1x{length}", "--threads=1", "--seconds=0", "--json"]
+    def workspace(length, batch=1):
+        shapes = [f"--shape={name}={batch}x{HEADS}x{length}x{SIZE}" for name in "qkv"]
+        words = [f"--shape=keep={batch}x{length}", "--threads=1", "--seconds=0", "--json"]
         return json.loads(command("bench", path, *shapes, *words).stdout)["workspace_bytes"]
 
     assert workspace(2048) < 4.2 * workspace(512)
+    if "among the batch" not in form:  # There a reshape of the values is a copy.
+        assert workspace(512, batch=4) < 1.1 * workspace(512)

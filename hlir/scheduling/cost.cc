@@ -35,8 +35,10 @@ double load_cost(const Site& site, const lang::Load& load, const Axis& lanes, in
   if (transposed_loop(stage, site.fixed, load, lanes) && count_reductions(stage) == 0)
     return std::min(cost, kCosts.transposed_lane * width);
   const double reuse = reuse_of(stage, load);
-  const bool is_copied = in_reduction && has_contraction(stage) &&
-                         std::ranges::none_of(stage.loops, &lang::Loop::is_time) &&
+  const bool is_factor = in_reduction && has_contraction(stage);
+  // No tier shares such a vector, so each product waits for its shuffles.
+  if (is_factor && stride != 1 && reuse == 1) return cost * kCosts.untiled_product;
+  const bool is_copied = is_factor && std::ranges::none_of(stage.loops, &lang::Loop::is_time) &&
                          reuse >= kCosts.reuse_worth_a_copy;
   return is_copied ? kCosts.copied_load + (cost - 1) / reuse : cost;
 }

@@ -29,7 +29,7 @@ def attention_rows(folder: Path, seconds: float) -> Iterator[list[str]]:
         flops = 4 * HEADS * SIZE * length**2
         figures = [run["median_us"] / 1e3, flops / run["median_us"] / 1e3]
         figures += [run["workspace_bytes"] / 2**20, run["peak_mib"]]
-        yield [f"{length:,}", *(f"{figure:,.0f}" for figure in figures)]
+        yield [f"{length:,}", *(f"{figure:,.1f}" for figure in figures)]
 
 
 def stft_rows(folder: Path, seconds: float) -> Iterator[list[str]]:

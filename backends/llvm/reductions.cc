@@ -180,13 +180,18 @@ IrValues Evaluator::reduce_last_axis(const Pass& pass, Value* extent, IrValues v
   const auto advance = [&](int chains) {
     const int64_t step = chains * width;
     Value* end = step == 1 ? extent : b_.CreateAnd(extent, b_.integer(-step));
-    values = b_.loop(done, end, step, values, [&](Value* position, IrValues carried) {
+    // Dots are bound by the decoder. If their loop counts bytes, x86 can scale it for a panel too.
+    const int shift = pass.in_groups ? 2 : 0;
+    const auto scaled = [&](Value* x) { return shift == 0 ? x : b_.CreateShl(x, shift); };
+    const auto iterate = [&](Value* counter, IrValues carried) {
+      Value* position = shift == 0 ? counter : b_.CreateLShr(counter, shift, "", /*isExact=*/true);
       for (int chain = 0; chain < chains; ++chain) {
         accumulate(pass, {position, chain * width}, b_.integer(width),
                    std::span(carried).subspan(chain * count, count));
       }
       return carried;
-    });
+    };
+    values = b_.loop(scaled(done), scaled(end), step << shift, values, iterate);
     done = end;
   };
   if (pass.is_unrolled) {

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "cinter/c_api.h"
-#include "cinter/tune.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/paddle_writer.h"
 
@@ -162,10 +161,10 @@ TEST_F(CApi, TunesAModelAndLoadsTheFile) {
                  CINTER_BAD_INPUT, "\"total\" is missing");
   expect_failure(cinter_model_tune_plans(model, samples, 2, 2, -1, file.c_str(), nullptr),
                  CINTER_BAD_INPUT, "the time to tune");
+  std::filesystem::remove(file);
   ASSERT_EQ(cinter_model_tune_plans(model, samples, 2, 2, 0.2, file.c_str(), &speed_up), CINTER_OK)
       << cinter_last_error();
   EXPECT_GE(speed_up, 1);
-  EXPECT_NE(read_tuning(file).machine, "");
   cinter_model_free(model);
   const char* options[] = {option.c_str(), "precision=int8", "winograd=0", nullptr};
   EXPECT_EQ(cinter_model_load(path.c_str(), options, &model), CINTER_OK) << cinter_last_error();

@@ -165,9 +165,7 @@ int64_t first_size(int64_t length) {
     while (odd % radix == 0) odd /= radix;
   }
   // The table's work grows with its size, and that of the passes with the lanes that they waste.
-  const auto cost = [](int64_t size) {
-    return static_cast<double>(size + 4 * kLanes * round_up(size, kLanes) / size);
-  };
+  const auto cost = [](int64_t size) { return size + 4 * kLanes * round_up(size, kLanes) / size; };
   int64_t best = odd;
   for (int64_t size = odd; size <= kShort; size += odd) {
     if (length % size == 0 && cost(size) < cost(best)) best = size;

@@ -7,6 +7,8 @@
 namespace cinter::test {
 namespace {
 
+constexpr int64_t kKinds = 9;
+
 /// Over [n, channels, h, w], in which each of n, h and w is open or not.
 class Network {
  public:
@@ -16,7 +18,10 @@ class Network {
     };
     shape_ = {dim("n", 2), channels(), is_signal_ ? Dim(1) : dim("h", 10), dim("w", 21)};
     Value x = b_.create_input(DType::f32, shape_, "x");
-    for (int64_t layers = random_.integer(1, 3); layers > 0; --layers) x = epilogue(layer(x), x);
+    // The kinds take turns as the first, so that a few seeds have them all.
+    x = epilogue(layer(x, static_cast<int64_t>(seed % kKinds)), x);
+    for (int64_t more = random_.integer(0, 2); more > 0; --more)
+      x = epilogue(layer(x, random_.integer(0, kKinds - 1)), x);
     program_ = b_.build({{"y", x}});
   }
 
@@ -52,13 +57,14 @@ class Network {
     const Value rows = b_.transpose(x, {0, 2, 3, 1});
     if (one_in(2))
       return b_.transpose(b_.attention(rows, b_.tanh(rows), rows, {}, one_in(2)), {0, 3, 1, 2});
-    const Value scores = b_.scale(b_.matmul(b_.tanh(rows), rows, false, true), 0.2, 0);
+    const Value keys = one_in(3) ? b_.reduce_max(rows, {1}, true) : rows;  // One for all heads.
+    const Value scores = b_.scale(b_.matmul(b_.tanh(rows), keys, false, true), 0.2, 0);
     return b_.matmul(b_.transpose(x, {0, 2, 1, 3}), b_.softmax(scores), false, true);
   }
 
-  Value layer(const Value& x) {
+  Value layer(const Value& x, int64_t kind) {
     const int64_t in = x.dim(1).constant().value(), out = channels();
-    switch (random_.integer(0, 7)) {
+    switch (kind) {
       case 0: return b_.conv2d(b_.relu(convolution(x, true)), weight({out, in, 1, 1}, in));
       case 1:
         return b_.conv2d_transpose(x, weight({in, out, 1, 6}, 3 * in), {1, 2},
@@ -70,6 +76,10 @@ class Network {
       case 3: {
         const Value wide = b_.relu(b_.matmul(b_.transpose(x, {0, 2, 3, 1}), weight({in, 600}, in)));
         return b_.transpose(b_.matmul(wide, weight({600, out}, 600)), {0, 3, 1, 2});
+      }
+      case 4: {  // Their tiles may differ.
+        const Value one = convolution(x, false), other = convolution(x, false);
+        return one.shape() == other.shape() ? b_.add(one, other) : one;
       }
       default: return convolution(x, false);
     }
@@ -96,7 +106,11 @@ TEST(RandomNetworks, GeneratedCodeMatchesTheInterpreter) {
   int64_t cases = 0;
   for_each_case(kUsualCount, [&](uint64_t seed) {
     Network network(seed);
-    const Configuration configuration = Configuration::draw(seed);
+    Configuration configuration = Configuration::draw(seed);
+    if (seed % 2 == 1) {
+      configuration.has_tiny_caches = true;
+      configuration.options.gemm = Gemm::jit;
+    }
     frontend::Lowered lowered = configuration.lower(network.source());
     const std::string loops = join(lowered.module.kernels, "\n");
     for (const char* mark : {"first = ", "for block in", ", joint"}) {

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from statistics import median
 from typing import Any
 
 import numpy as np
 from onnx import numpy_helper, parser
-from runtimes import Call, median_us
+from runtimes import Call, race
 
 HEADER = ["Case", "Time, us", "Over ONNX Runtime", "Over our GRU op"]
 RANDOM = np.random.default_rng(0)
@@ -75,9 +74,8 @@ def row(
     results: list[Any] = [call() for call in calls]
     for result in results[1:]:
         np.testing.assert_allclose(results[0], result, atol=1e-4)
-    turns = [[median_us(call, seconds) for call in calls] for _ in range(rounds)]
-    ratios = [f"{median(turn[n] / turn[0] for turn in turns):.2f}" for n in range(1, len(calls))]
-    return [name, f"{median(turn[0] for turn in turns):,.0f}", *ratios, "-"][: len(HEADER)]
+    us, ratios = race(calls, rounds, seconds)
+    return [name, f"{us:,.0f}", *(f"{ratio:.2f}" for ratio in ratios), "-"][: len(HEADER)]
 
 
 def rows(rounds: int, seconds: float) -> Iterator[list[str]]:

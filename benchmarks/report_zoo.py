@@ -20,7 +20,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
-from runtimes import Call, Case, median_us
+from runtimes import Call, Case, race
 
 THREADS = (1, 2)
 SPEED = ["Model", "Time, ms", "ONNX Runtime", "OpenVINO"]
@@ -69,13 +69,6 @@ def agree(call: Call, peer: Call, tolerance: float) -> bool:
         got.shape == wanted.shape and np.abs(got - wanted).max() <= tolerance * np.abs(wanted).max()
         for got, wanted in zip(*results, strict=True)
     )
-
-
-def race(calls: list[Call], rounds: int, seconds: float) -> tuple[float, list[float]]:
-    """The microseconds of the first, and how many times as long each of the others takes."""
-    turns = [[median_us(call, seconds) for call in calls] for _ in range(rounds)]
-    ratios = [median(turn[n] / turn[0] for turn in turns) for n in range(1, len(calls))]
-    return median(turn[0] for turn in turns), ratios
 
 
 def pair(values: Iterable[float], form: str) -> str:

@@ -112,6 +112,13 @@ def median_us(call: Call, seconds: float) -> float:
     return median(times) * 1e6
 
 
+def race(calls: list[Call], rounds: int, seconds: float) -> tuple[float, list[float]]:
+    """The microseconds of the first, and how many times as long each of the others takes."""
+    turns = [[median_us(call, seconds) for call in calls] for _ in range(rounds)]
+    ratios = [median(turn[n] / turn[0] for turn in turns) for n in range(1, len(calls))]
+    return median(turn[0] for turn in turns), ratios
+
+
 def time_peer(name: str, case: Case, threads: int, seconds: float) -> dict[str, float]:
     call = PEERS[name](case, threads)
     median_us(call, seconds / 5)

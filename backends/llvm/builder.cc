@@ -108,25 +108,14 @@ IrValues Builder::loop(Value* begin, Value* end, int64_t step, const IrValues& c
   }
   // Tested at the bottom, which is the form that LLVM hoists invariants out of.
   const auto run = [&] {
-    BasicBlock* before = GetInsertBlock();
-    BasicBlock* top = new_block("loop");
-    CreateBr(top);
-    SetInsertPoint(top);
-    const auto phi_from = [&](Value* initial) {
-      llvm::PHINode* phi = CreatePHI(initial->getType(), 2);
-      phi->addIncoming(initial, before);
-      return phi;
-    };
-    llvm::PHINode* counter = phi_from(begin);
-    const auto phis = transformed(carried, phi_from);
-    IrValues next = body(counter, {phis.begin(), phis.end()});
-    Value* advanced = CreateNSWAdd(counter, integer(step));
-    counter->addIncoming(advanced, GetInsertBlock());
-    for (size_t n = 0; n < phis.size(); ++n) phis[n]->addIncoming(next[n], GetInsertBlock());
-    BasicBlock* after = new_block("done");
-    CreateCondBr(CreateICmpSLT(advanced, end), top, after);
-    SetInsertPoint(after);
-    return next;
+    IrValues all = {begin};
+    append(all, carried);
+    all = repeat(all, [&](IrValues& now) {
+      std::ranges::copy(body(now[0], {now.begin() + 1, now.end()}), now.begin() + 1);
+      now[0] = CreateNSWAdd(now[0], integer(step));
+      return CreateICmpSLT(now[0], end);
+    });
+    return IrValues(all.begin() + 1, all.end());
   };
   return choose(CreateICmpSLT(begin, end), run, [&] { return carried; });
 }
@@ -139,9 +128,9 @@ void Builder::loop(Value* begin, Value* end, int64_t step,
   });
 }
 
-void Builder::repeat(const IrValues& carried, const std::function<Value*(IrValues&)>& body) {
+IrValues Builder::repeat(const IrValues& carried, const std::function<Value*(IrValues&)>& body) {
   BasicBlock* before = GetInsertBlock();
-  BasicBlock* top = new_block("repeat");
+  BasicBlock* top = new_block("loop");
   CreateBr(top);
   SetInsertPoint(top);
   const auto phis = transformed(carried, [&](Value* initial) {
@@ -155,6 +144,7 @@ void Builder::repeat(const IrValues& carried, const std::function<Value*(IrValue
   BasicBlock* after = new_block("done");
   CreateCondBr(again, top, after);
   SetInsertPoint(after);
+  return next;
 }
 
 IrValues Builder::choose(Value* condition, const std::function<IrValues()>& then,

@@ -62,8 +62,9 @@ class Builder : public llvm::IRBuilder<> {
                 const std::function<IrValues(Value*, IrValues)>& body);
   void loop(Value* begin, Value* end, int64_t step, const std::function<void(Value*)>& body);
 
-  /// Runs `body` once, and again for as long as it returns true. It updates `carried`.
-  void repeat(const IrValues& carried, const std::function<Value*(IrValues&)>& body);
+  /// Runs `body` once, and again for as long as it returns true. It updates `carried`, whose last
+  /// values are returned.
+  IrValues repeat(const IrValues& carried, const std::function<Value*(IrValues&)>& body);
 
   /// Returns what the side that ran returned.
   IrValues choose(Value* condition, const std::function<IrValues()>& then,

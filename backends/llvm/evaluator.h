@@ -92,7 +92,7 @@ class Evaluator {
   bool is_edge() const { return lane_ && !vectors_[0].count; }
 
   // In tiles.cc.
-  void sort_prefetches(std::span<const lang::Load> all, std::span<const lang::Expr> values);
+  void sort_prefetches(std::span<const lang::Load> all, std::span<const lang::Expr> reductions);
   std::vector<Point> points() const;
   int overlapping(const lang::Tile& tile) const;
   /// Computes and stores the values, once their reductions are known.

@@ -48,7 +48,8 @@ void Evaluator::run(const lang::Tile& tile) {
   reduction_width_ = tile.vector_reductions && !lane_ ? tile.width : 1;
 
   const auto values = transformed(tile.stores, [](const lang::Store& s) { return s.value; });
-  sort_prefetches(tile.prefetches, values);
+  const std::vector<Expr> reductions = outermost_reductions(values);
+  sort_prefetches(tile.prefetches, reductions);
   const Epilogue epilogue(values);
   const int64_t at_once =
       epilogue.has_functions ? overlapping(tile) / std::max<int64_t>(std::ssize(vectors_), 1) : 1;
@@ -58,9 +59,9 @@ void Evaluator::run(const lang::Tile& tile) {
     finish(tile);
   };
   const auto in_two_steps = [&](bool may_be_full) {
-    run_in_two_steps(tile, outermost_reductions(values), power_within(at_once), may_be_full);
+    run_in_two_steps(tile, reductions, power_within(at_once), may_be_full);
   };
-  if (!tile.tiers || outermost_reductions(values).empty()) {
+  if (!tile.tiers || reductions.empty()) {
     in_one_step();
   } else if (epilogue.is_long() && tier_count_ > std::max<int64_t>(at_once, 2)) {
     in_two_steps(true);
@@ -68,22 +69,20 @@ void Evaluator::run(const lang::Tile& tile) {
     b_.when(b_.CreateICmpEQ(index_of(tile.tiers->count, {}), b_.integer(tier_count_)), in_one_step,
             [&] { in_two_steps(false); });
   }
-  sort_prefetches({}, {});
+  prefetches_.clear();
+  step_prefetches_.clear();
   tier_ = lane_ = std::nullopt;
   vectors_.clear();
   reduction_width_ = 1;
 }
 
-void Evaluator::sort_prefetches(std::span<const lang::Load> all, std::span<const Expr> values) {
-  prefetches_.clear();
-  step_prefetches_.clear();
+void Evaluator::sort_prefetches(std::span<const lang::Load> all, std::span<const Expr> reductions) {
   for (const lang::Load& element : all) {
     const auto moves_it = [&](const Expr& reduction) {
       return std::ranges::any_of(
           lang::as<lang::Reduction>(reduction)->axes,
           [&](const Index& axis) { return lang::mentions(element.indices, axis); });
     };
-    const std::vector<Expr> reductions = outermost_reductions(values);
     const auto owner = std::ranges::find_if(reductions, moves_it);
     owner == reductions.end() ? prefetches_.push_back(element)
                               : step_prefetches_.push_back({*owner, element});

@@ -138,12 +138,17 @@ cinter_status load_with(const char* const* options, cinter_model** model, Read r
   });
 }
 
-std::vector<Tensors> samples_of(const cinter_tensor* inputs, size_t each, size_t count) {
+/// Tunes with `search`, whose limit is an error or a time, and writes the file.
+TuneResult tune_into(const char* path, decltype(tune) search, const cinter_model* model,
+                     const cinter_tensor* inputs, size_t each, size_t count, double limit) {
+  present(path, "the path");
   std::vector<Tensors> samples;
   while (samples.size() < count)
     samples.push_back(
         views_of(present(inputs, "the list of tensors") + samples.size() * each, each));
-  return samples;
+  TuneResult result = search(present(model, "the model")->program, samples, limit, model->options);
+  write_tuning(result.tuning, path);
+  return result;
 }
 
 }  // namespace
@@ -212,11 +217,8 @@ cinter_status cinter_model_tune(const cinter_model* model, const cinter_tensor* 
                                 size_t input_count, size_t sample_count, double max_error,
                                 const char* path, double* error, double* speed_up) {
   return guarded([&] {
-    present(path, "the path");
-    const std::vector<Tensors> samples = samples_of(inputs, input_count, sample_count);
     const TuneResult result =
-        tune(present(model, "the model")->program, samples, max_error, model->options);
-    write_tuning(result.tuning, path);
+        tune_into(path, tune, model, inputs, input_count, sample_count, max_error);
     if (error != nullptr) *error = result.error;
     if (speed_up != nullptr) *speed_up = result.speed_up;
   });
@@ -226,11 +228,8 @@ cinter_status cinter_model_tune_plans(const cinter_model* model, const cinter_te
                                       size_t input_count, size_t sample_count, double seconds,
                                       const char* path, double* speed_up) {
   return guarded([&] {
-    present(path, "the path");
-    const std::vector<Tensors> samples = samples_of(inputs, input_count, sample_count);
     const TuneResult result =
-        tune_plans(present(model, "the model")->program, samples, seconds, model->options);
-    write_tuning(result.tuning, path);
+        tune_into(path, tune_plans, model, inputs, input_count, sample_count, seconds);
     if (speed_up != nullptr) *speed_up = result.speed_up;
   });
 }

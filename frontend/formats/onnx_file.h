@@ -55,8 +55,6 @@ struct OnnxModel {
   std::vector<std::string> unsupported;
 };
 
-/// `bytes` are those of `path`, beside which its external weights lie. Without it there may be
-/// none.
 OnnxModel parse_onnx(std::string_view bytes);
 /// Only a path leads to weights in other files.
 OnnxModel read_onnx(const std::filesystem::path& path);

@@ -82,7 +82,7 @@ class Fuser {
       return dim.constant().value_or(kLongSide) >= kLongSide;
     };
     if (as<Map>(x) == nullptr || x.rank() < 2 || !is_long(x.dim(-1)) || !is_long(x.dim(-2)) ||
-        (as<Map>(x)->op >= ScalarOp::sqrt && as<Map>(x)->op < ScalarOp::select)) {
+        is_costly(as<Map>(x)->op)) {
       return;
     }
     const Indices at = coordinates(x.shape());

@@ -33,9 +33,7 @@ Graph store_only_padded(Graph graph) {
   for (const NodePtr& node : nodes) {
     const Value old(node);
     if (now.contains(old)) continue;
-    const Values operands = transformed(node->operands, current);
-    const Values results =
-        operands == node->operands ? results_of(node) : with_operands(node, operands);
+    const Values results = with_operands(node, transformed(node->operands, current));
     for (size_t n = 0; n < results.size(); ++n) now[Value(node, n)] = results[n];
     if (const auto padding = paddings.find(old); padding != paddings.end()) {
       const NodePtr& pad = padding->second;

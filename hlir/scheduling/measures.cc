@@ -1,30 +1,24 @@
 #include "hlir/scheduling/measures.h"
 
 namespace cinter::hlir {
-namespace {
-
-int count_nodes(const Stage& stage, bool (*test)(const Expr&)) {
-  int count = 0;
-  for_each_node(stage.expressions(),
-                [&](const Expr& expr, std::span<const Axis>) { count += test(expr) ? 1 : 0; });
-  return count;
-}
-
-}  // namespace
 
 double typical(const Index& size) {
   const bool is_open = !lang::upper_bound(size).constant();
   return std::max(lang::estimate(size, kTypicalSize), is_open ? kTypicalSize : 1);
 }
 
-int count_functions(const Stage& stage) { return count_nodes(stage, lang::is_function); }
+int count_functions(const Stage& stage) {
+  return lang::count_nodes(stage.expressions(), lang::is_function);
+}
 
 int count_divisions(const Stage& stage) {
-  return count_nodes(stage, [](const Expr& x) { return is_op(x, ScalarOp::div); });
+  return lang::count_nodes(stage.expressions(),
+                           [](const Expr& x) { return is_op(x, ScalarOp::div); });
 }
 
 int count_reductions(const Stage& stage) {
-  return count_nodes(stage, [](const Expr& x) { return lang::as<lang::Reduction>(x) != nullptr; });
+  return lang::count_nodes(stage.expressions(),
+                           [](const Expr& x) { return lang::as<lang::Reduction>(x) != nullptr; });
 }
 
 bool reads_in_reduction(const Stage& stage) {
@@ -40,11 +34,14 @@ bool is_contraction(const Expr& expr) {
          operands_of(body)[0].node()->symbols != operands_of(body)[1].node()->symbols;
 }
 
-bool has_contraction(const Stage& stage) { return count_nodes(stage, is_contraction) > 0; }
+bool has_contraction(const Stage& stage) {
+  return lang::count_nodes(stage.expressions(), is_contraction) > 0;
+}
 
 bool has_integer_contraction(const Stage& stage) {
-  return count_nodes(
-             stage, [](const Expr& x) { return x.dtype() == DType::i32 && is_contraction(x); }) > 0;
+  return lang::count_nodes(stage.expressions(), [](const Expr& x) {
+           return x.dtype() == DType::i32 && is_contraction(x);
+         }) > 0;
 }
 
 bool is_depthwise(const Stage& stage) {

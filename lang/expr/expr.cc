@@ -216,6 +216,12 @@ std::vector<Index> indices_in(const Expr& expr) {
       expr.node()->what);
 }
 
+int count_nodes(std::span<const Expr> roots, bool (*test)(const Expr&)) {
+  int count = 0;
+  for_each_node(roots, [&](const Expr& x, std::span<const Axis>) { count += test(x) ? 1 : 0; });
+  return count;
+}
+
 void for_each_node(std::span<const Expr> roots, const ExprVisitor& visit) {
   NodeWalker walker(visit);
   for (const Expr& root : roots) walker.walk(root);

@@ -90,6 +90,7 @@ std::vector<Index> indices_in(const Expr& expr);
 /// comes with the axes of the reductions around it.
 using ExprVisitor = std::function<void(const Expr&, std::span<const Axis> around)>;
 void for_each_node(std::span<const Expr> roots, const ExprVisitor& visit);
+int count_nodes(std::span<const Expr> roots, bool (*test)(const Expr&));
 
 /// Replaces symbols, all at once, and optionally loads. Shared nodes stay shared.
 class Substitution {

@@ -29,6 +29,9 @@ enum class ScalarOp : uint8_t {
   // clang-format on
 };
 
+/// Whether it takes many instructions, as exp does.
+constexpr bool is_costly(ScalarOp op) { return op >= ScalarOp::sqrt && op < ScalarOp::select; }
+
 std::string_view name_of(ScalarOp op);
 std::string_view name_of(Combine combine);
 

@@ -85,7 +85,7 @@ size_t shared_loops(std::span<const Stage> stages, size_t first, size_t last) {
 
 bool is_function(const Expr& expr) {
   const auto* op = as<ScalarOp>(expr);
-  return op != nullptr && *op >= ScalarOp::sqrt && *op < ScalarOp::select;
+  return op != nullptr && is_costly(*op);
 }
 
 bool unpacks(const Expr& expr) {

@@ -94,7 +94,7 @@ bool reads(const Stage& stage, const Buffer& buffer);
 /// How many outer loops `stages[first]` to `stages[last]` all share.
 size_t shared_loops(std::span<const Stage> stages, size_t first, size_t last);
 
-/// Whether it is one of the scalar ops that take many instructions, such as exp.
+/// Whether it is a scalar op that `is_costly`.
 bool is_function(const Expr& expr);
 
 /// Whether it shifts fields out of packed weights.

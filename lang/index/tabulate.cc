@@ -2,19 +2,10 @@
 
 #include <cstring>
 
+#include "runtime/tensor/memory.h"
+
 namespace cinter::lang {
 namespace {
-
-/// Calls `function` with a number of that many bytes.
-template <class Function>
-void with_word(DType dtype, Function function) {
-  switch (size_of(dtype)) {
-    case 1: return function(uint8_t{});
-    case 2: return function(uint16_t{});
-    case 4: return function(uint32_t{});
-    default: return function(uint64_t{});
-  }
-}
 
 struct Step {
   int64_t extent, from, to;
@@ -111,7 +102,7 @@ void Grid::move(const Tensor& source, const Index& from, Tensor& target, const I
   }
   require_inside(source, offset_of(from), steps, &Step::from);
   require_inside(target, offset_of(to), steps, &Step::to);
-  with_word(source.dtype(), [&]<class Word>(Word) {
+  runtime::with_word(size_of(source.dtype()), [&]<class Word>(Word) {
     move_box(static_cast<const Word*>(source.data()) + offset_of(from),
              static_cast<Word*>(target.data()) + offset_of(to), steps);
   });
@@ -135,7 +126,7 @@ std::vector<int64_t> Grid::tabulate(const Index& index) const {
 void move_elements(const Tensor& source, std::span<const int64_t> from, Tensor& target,
                    std::span<const int64_t> to) {
   CINTER_ASSERT(source.dtype() == target.dtype());
-  with_word(source.dtype(), [&]<class Word>(Word) {
+  runtime::with_word(size_of(source.dtype()), [&]<class Word>(Word) {
     const auto* in = static_cast<const Word*>(source.data());
     auto* out = static_cast<Word*>(target.data());
     for (int64_t n = 0; n < std::max(std::ssize(from), std::ssize(to)); ++n) {

@@ -29,10 +29,8 @@ bool decides_a_reduction_length(const Stage& stage, const Index& axis) {
 }
 
 int64_t count_nodes(const Tile& tile, bool (*test)(const Expr&)) {
-  int64_t count = 0;
-  for_each_node(transformed(tile.stores, [](const Store& store) { return store.value; }),
-                [&](const Expr& expr, std::span<const Axis>) { count += test(expr) ? 1 : 0; });
-  return count;
+  return lang::count_nodes(transformed(tile.stores, [](const Store& store) { return store.value; }),
+                           test);
 }
 
 bool reduces(const Tile& tile) {

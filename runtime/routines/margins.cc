@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/tensor/memory.h"
+
 namespace cinter::runtime {
 namespace {
 
@@ -27,17 +29,10 @@ void fill_around(Word* data, Word value, const int64_t* dims, int64_t count) {
 }  // namespace
 
 void cinter_fill_margins(Frame* /*frame*/, void* const* buffers, const int64_t* integers) {
-  const auto as = [&](auto word) {
-    using Word = decltype(word);
+  with_word(integers[0], [&]<class Word>(Word) {
     fill_around(static_cast<Word*>(buffers[0]), static_cast<Word>(integers[1]), integers + 3,
                 integers[2]);
-  };
-  switch (integers[0]) {
-    case 1: return as(uint8_t{});
-    case 2: return as(uint16_t{});
-    case 4: return as(uint32_t{});
-    default: return as(uint64_t{});
-  }
+  });
 }
 
 }  // namespace cinter::runtime

@@ -26,6 +26,17 @@ inline bool same_bits(const Tensor& a, const Tensor& b) {
   return a.dtype() == b.dtype() && a.shape() == b.shape() && bytes_of(a) == bytes_of(b);
 }
 
+/// Calls `function` with a number of that many bytes.
+template <class Function>
+void with_word(int64_t bytes, Function function) {
+  switch (bytes) {
+    case 1: return function(uint8_t{});
+    case 2: return function(uint16_t{});
+    case 4: return function(uint32_t{});
+    default: return function(uint64_t{});
+  }
+}
+
 constexpr int64_t kHugePage = 2 << 20;
 constexpr int64_t kWorthHugePages = kHugePage / 4;
 

@@ -29,12 +29,13 @@ include(cmake/dependencies.cmake)
 # One static library per layer, from every source file under its folder.
 function(cinter_layer folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
-  list(FILTER sources EXCLUDE REGEX "/frontend/(cli/main.cc|python/)|/runtime/call/exported.cc")
+  list(FILTER sources EXCLUDE REGEX "/frontend/(cli/main.cc|python/)|/runtime/call/exported")
   add_library(cinter_${folder} STATIC ${sources})
   target_link_libraries(cinter_${folder} ${ARGN})
 endfunction()
 
-cinter_layer(runtime PUBLIC fmt::fmt PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
+cinter_layer(runtime PUBLIC fmt::fmt PRIVATE Threads::Threads)
+target_compile_options(cinter_runtime PRIVATE -fopenmp-simd)
 target_include_directories(cinter_runtime PUBLIC include ${PROJECT_SOURCE_DIR})
 cinter_layer(lang PUBLIC cinter_runtime PRIVATE PkgConfig::isl)
 
@@ -54,15 +55,16 @@ cinter_layer(frontend PUBLIC cinter_hlir cinter_backends
 target_compile_definitions(cinter_frontend PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
 
 # What `cinter export` links into a library: every routine that generated code may call. C programs
-# link the result, so these sources may use only the C library and OpenMP.
+# link the result, so these sources may use only the C library.
 add_library(cinter_standalone STATIC
-  runtime/call/exported.cc runtime/call/requests.cc runtime/machine/features.cc
-  runtime/threads/threads.cc runtime/routines/linalg.cc runtime/routines/selection.cc
+  runtime/call/exported.cc runtime/call/exported_streams.cc runtime/call/requests.cc
+  runtime/machine/features.cc
+  runtime/threads/signal.cc runtime/threads/team.cc runtime/routines/linalg.cc
+  runtime/routines/selection.cc
   runtime/routines/sequences.cc runtime/routines/sort.cc runtime/routines/margins.cc
   runtime/routines/fourier.cc)
 target_include_directories(cinter_standalone PRIVATE include ${PROJECT_SOURCE_DIR})
-target_compile_options(cinter_standalone PRIVATE -fno-exceptions -fno-sanitize=all)
-target_link_libraries(cinter_standalone PRIVATE OpenMP::OpenMP_CXX)
+target_compile_options(cinter_standalone PRIVATE -fno-exceptions -fno-sanitize=all -fopenmp-simd)
 set(standalone ${PROJECT_BINARY_DIR}/libcinter_standalone.a)
 set(exported_header ${PROJECT_SOURCE_DIR}/runtime/call/exported.h)
 set_source_files_properties(frontend/export/embedded.cc PROPERTIES
@@ -70,9 +72,6 @@ set_source_files_properties(frontend/export/embedded.cc PROPERTIES
   COMPILE_DEFINITIONS
     "CINTER_STANDALONE_ARCHIVE=\"${standalone}\";CINTER_EXPORTED_HEADER=\"${exported_header}\"")
 add_dependencies(cinter_frontend cinter_standalone)
-list(GET OpenMP_CXX_LIB_NAMES 0 openmp)
-set_source_files_properties(frontend/export/c_source.cc frontend/export/export.cc PROPERTIES
-                            COMPILE_DEFINITIONS CINTER_OPENMP_LIBRARY="${openmp}")
 
 # The library that users link. The program uses it too, so that both find the same cache entries.
 set(layers cinter_frontend cinter_backends cinter_hlir cinter_lang cinter_runtime)

@@ -10,7 +10,7 @@ using lang::Expr;
 
 void Evaluator::bind(const Index& symbol, Value* value, int64_t offset) {
   const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(value);
-  if (value != nullptr && known == nullptr) innermost_ = symbol;
+  if (value != nullptr && known == nullptr) innermost_ = value;
   const Sum sum =
       known != nullptr ? Sum{nullptr, known->getSExtValue() + offset} : Sum{value, offset};
   symbols_[lang::id_of(symbol)] = {sum, sum.value != nullptr ? ++bindings_ : 0};
@@ -223,9 +223,14 @@ Address Evaluator::address_of(const lang::Buffer& buffer, const Index& position,
   llvm::Type* element = b_.memory_type(buffer.dtype());
   auto [pointer, displacement] = buffers_.at(buffer.node().get());
   // What the innermost loop leaves alone comes first, so that LLVM can hoist it as one pointer.
+  const auto moves = [&](lang::SymbolId id) {
+    const auto bound = symbols_.find(id);
+    return innermost_ != nullptr && bound != symbols_.end() &&
+           bound->second.value.value == innermost_;
+  };
   Index moving;
   for (const lang::Term& term : lang::terms_of(position)) {
-    if (innermost_ && lang::mentions(lang::index_of(term), *innermost_))
+    if (std::ranges::any_of(lang::symbols_in(lang::index_of(term)), moves))
       moving = moving + lang::index_of(term);
   }
   for (const Index& part : {position - moving, moving}) {

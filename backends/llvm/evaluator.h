@@ -126,8 +126,9 @@ class Evaluator {
   std::unordered_map<uint64_t, lang::Expr> compounds_;
   std::optional<Index> tier_, lane_;
   int64_t tier_count_ = 1;
-  /// The variable that was last given a value at run time.
-  std::optional<Index> innermost_;
+  /// The value that a variable was last given at run time. Reductions that share a loop each have
+  /// their own variable for it, and share their loads only if their addresses are built alike.
+  Value* innermost_ = nullptr;
   std::vector<ActiveLanes> vectors_;
   int reduction_width_ = 1;
   /// Of the tile: for its epilogue, and for each step of a reduction.

@@ -8,12 +8,13 @@
 #include <limits>
 #include <list>
 #include <map>
+#include <numeric>
 
 #include "backends/onednn/versions.h"
 #include "runtime/call/shared_state.h"
 #include "runtime/support.h"
 #include "runtime/tensor/memory.h"
-#include "runtime/threads/denormals.h"
+#include "runtime/threads/parallel.h"
 
 namespace cinter::backends {
 namespace {
@@ -23,7 +24,7 @@ using runtime::GemmActivation;
 using Call = runtime::GemmCall<int64_t>;
 
 /// For each product. The one that was used longest ago goes first.
-constexpr size_t kMaxShapes = 8;
+constexpr size_t kMaxShapes = 16;
 /// The row count for which the weights' layout is chosen. It then serves all others.
 constexpr int64_t kTypicalRows = 256;
 
@@ -32,66 +33,42 @@ const dnnl::engine& cpu() {
   return kEngine;
 }
 
-/// How many of `threads` OpenMP is sure to grant. oneDNN divides its work when it plans, and the
-/// share of a thread that it does not get is never computed.
-int64_t certain_threads(int64_t threads) {
-  if (omp_get_level() > 0 || omp_get_max_active_levels() == 0) return 1;
-  return runtime::usable_threads(std::min<int64_t>(threads, omp_get_thread_limit()));
-}
+/// A narrower panel would spend its time reading the left operand.
+constexpr int64_t kPanelColumns = 256;
 
-/// oneDNN takes its thread count from OpenMP, when it plans and when it runs.
-class ThreadCount {
+/// Keeps oneDNN on the calling thread, when it plans and when it runs. OpenMP's threads would spin
+/// against ours for milliseconds, and hang in a forked child.
+class WithoutOpenMp {
  public:
-  explicit ThreadCount(int64_t threads) {
-    omp_set_num_threads(static_cast<int>(threads));
-    omp_set_dynamic(0);
-  }
-  ThreadCount(const ThreadCount&) = delete;
-  ThreadCount& operator=(const ThreadCount&) = delete;
-  ~ThreadCount() {
-    omp_set_num_threads(callers_);
-    omp_set_dynamic(was_dynamic_);
-  }
+  WithoutOpenMp() { omp_set_num_threads(1); }
+  WithoutOpenMp(const WithoutOpenMp&) = delete;
+  WithoutOpenMp& operator=(const WithoutOpenMp&) = delete;
+  ~WithoutOpenMp() { omp_set_num_threads(callers_); }
 
  private:
   int callers_ = omp_get_max_threads();
-  int was_dynamic_ = omp_get_dynamic();
 };
 
-/// oneDNN runs its own parallel regions, so OpenMP's threads keep the caller's way with denormals
-/// between two of ours.
-class SharedDenormalMode {
- public:
-  explicit SharedDenormalMode(int64_t threads) : threads_(static_cast<int>(threads)) { set(mode_); }
-  SharedDenormalMode(const SharedDenormalMode&) = delete;
-  SharedDenormalMode& operator=(const SharedDenormalMode&) = delete;
-  ~SharedDenormalMode() { set(0); }
+/// The newest fork handler runs first. LLVM's OpenMP adds one on first use, which takes a lock that
+/// a thread under a `ForkGuard` may need, so it must be older than ours.
+[[gnu::constructor(101)]] void start_openmp() { omp_set_dynamic(omp_get_dynamic()); }
 
- private:
-  void set(unsigned mode) const {
-    if (mode_ == 0 || threads_ == 1) return;
-#pragma omp parallel num_threads(threads_)
-    if (omp_get_thread_num() > 0) runtime::set_denormal_mode(mode);
-  }
-
-  int threads_;
-  unsigned mode_ = runtime::denormal_mode();
-};
-
-memory::desc matrices(const Call& call, int64_t rows, int64_t columns, DType dtype,
-                      bool any_layout = false) {
-  using Tag = memory::format_tag;
+memory::data_type type_of(DType dtype) {
   using Type = memory::data_type;
   static const std::map<DType, Type> kTypes = {{DType::f32, Type::f32},
                                                {DType::bf16, Type::bf16},
                                                {DType::u8, Type::u8},
                                                {DType::i8, Type::s8},
                                                {DType::i32, Type::s32}};
-  const Type type = kTypes.at(dtype);
-  if (call.batch == 1) return {{rows, columns}, type, any_layout ? Tag::any : Tag::ab};
-  return {{call.batch, rows, columns}, type, any_layout ? Tag::any : Tag::abc};
+  return kTypes.at(dtype);
 }
 
+memory::desc matrix(int64_t rows, int64_t columns, DType dtype, bool any_layout = false) {
+  using Tag = memory::format_tag;
+  return {{rows, columns}, type_of(dtype), any_layout ? Tag::any : Tag::ab};
+}
+
+/// For one matrix of the batch.
 dnnl::matmul::primitive_desc describe(const Call& call, const memory::desc& b) {
   constexpr std::array kAlgorithms = {dnnl::algorithm::undef, dnnl::algorithm::eltwise_relu,
                                       dnnl::algorithm::eltwise_tanh,
@@ -103,85 +80,127 @@ dnnl::matmul::primitive_desc describe(const Call& call, const memory::desc& b) {
   // With its own scratchpad, a primitive could run only on its creator's thread, and once at a
   // time.
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  memory::desc bias;
-  if (call.has_bias != 0) {
-    bias = call.batch == 1
-               ? memory::desc({1, call.n}, memory::data_type::f32, memory::format_tag::ab)
-               : memory::desc({1, 1, call.n}, memory::data_type::f32, memory::format_tag::abc);
-  }
+  const memory::desc bias = call.has_bias != 0 ? matrix(1, call.n, DType::f32) : memory::desc();
   const auto dtype = static_cast<DType>(call.dtype);
   const bool is_bytes = dtype == DType::i8;
-  return describe_matmul(cpu(), matrices(call, call.m, call.k, is_bytes ? DType::u8 : dtype), b,
-                         bias, matrices(call, call.m, call.n, is_bytes ? DType::i32 : DType::f32),
-                         attributes);
+  return describe_matmul(cpu(), matrix(call.m, call.k, is_bytes ? DType::u8 : dtype), b, bias,
+                         matrix(call.m, call.n, is_bytes ? DType::i32 : DType::f32), attributes);
 }
 
-/// A thread runs one product at a time, so this is the running call's own.
-void* scratchpad(size_t bytes) {
+/// A thread computes one piece at a time, so this is that piece's own.
+std::byte* scratchpad(int64_t bytes) {
   thread_local std::shared_ptr<std::byte> block;
-  thread_local size_t capacity = 0;
+  thread_local int64_t capacity = 0;
   if (bytes > capacity) {
-    block = runtime::allocate(static_cast<int64_t>(bytes));
+    block = runtime::allocate(bytes);
     capacity = bytes;
   }
   return block.get();
 }
 
-/// One product of a model: its weights in oneDNN's layout, and primitives for recent shapes.
+std::byte* at_byte(void* start, int64_t bytes) { return static_cast<std::byte*>(start) + bytes; }
+
+/// One product of a model: its weights in oneDNN's layout, and primitives for recent shapes. Our
+/// threads share it in pieces, each of which is some rows of one matrix times one panel of columns.
 class Product {
  public:
-  Product(Call call, void* b) {
+  /// Constant weights get a panel for each of `threads`, so that few rows can be shared too.
+  Product(Call call, void* b, int64_t threads = 1) {
     if (call.b_is_constant == 0) return;
+    const int64_t wanted =
+        std::clamp<int64_t>(call.n / kPanelColumns, 1, ceil_div(threads, call.batch));
+    width_ = wanted == 1 ? call.n : round_up(ceil_div(call.n, wanted), runtime::kAlignment);
     const auto dtype = static_cast<DType>(call.dtype);
+    const int64_t columns = call.n;
     call.m = kTypicalRows;
-    weights_ =
-        memory(describe(call, matrices(call, call.k, call.n, dtype, true)).weights_desc(), cpu());
-    memory plain(matrices(call, call.k, call.n, dtype), cpu(), b);
     dnnl::stream stream(cpu());
-    dnnl::reorder(plain, weights_).execute(stream, plain, weights_);
-    stream.wait();
+    for (int64_t n = 0; n < call.batch; ++n) {
+      for (int64_t first = 0; first < columns; first += width_) {
+        call.n = std::min(width_, columns - first);
+        memory plain({{call.k, call.n}, type_of(dtype), {columns, 1}}, cpu(),
+                     at_byte(b, (n * call.k * columns + first) * size_of(dtype)));
+        memory& panel = panels_.emplace_back(
+            describe(call, matrix(call.k, call.n, dtype, true)).weights_desc(), cpu());
+        dnnl::reorder(plain, panel).execute(stream, plain, panel);
+        stream.wait();
+      }
+    }
   }
 
   void run(const Call& call, void* const* buffers) {
-    const std::shared_ptr<const Shaped> shaped = find(call);
-    const auto& description = shaped->description;
-    const memory::desc scratch = description.scratchpad_desc();
-    std::unordered_map<int, memory> arguments = {
-        {DNNL_ARG_SRC, {description.src_desc(), cpu(), buffers[0]}},
-        {DNNL_ARG_WEIGHTS,
-         weights_ ? weights_ : memory(description.weights_desc(), cpu(), buffers[1])},
-        {DNNL_ARG_DST, {description.dst_desc(), cpu(), buffers[2]}},
-        {DNNL_ARG_SCRATCHPAD, {scratch, cpu(), scratchpad(scratch.get_size())}}};
-    if (call.has_bias != 0) arguments[DNNL_ARG_BIAS] = {description.bias_desc(), cpu(), buffers[3]};
-    dnnl::stream stream(cpu());
-    shaped->primitive.execute(stream, arguments);
-    stream.wait();
+    const int64_t panels = panels_.empty() ? call.batch : std::ssize(panels_);
+    const int64_t rows = ceil_div(call.m, call.threads / std::gcd(panels, call.threads));
+    const int64_t bands = ceil_div(call.m, rows);
+    runtime::in_parallel(panels * bands, call.threads, [&](int64_t piece) {
+      const WithoutOpenMp alone;
+      const int64_t first = piece % bands * rows;
+      run_piece(call, buffers, piece / bands, first, std::min(rows, call.m - first));
+    });
   }
 
  private:
   struct Shaped {
-    std::array<int64_t, 5> key;
+    std::array<int64_t, 3> key;
     dnnl::matmul::primitive_desc description;
     dnnl::matmul primitive{description};
   };
 
-  std::shared_ptr<const Shaped> find(const Call& call) {
-    const std::array key = {call.batch, call.m, call.n, call.k, call.threads};
-    const runtime::Lock lock(mutex_);
+  void run_piece(const Call& call, void* const* buffers, int64_t panel, int64_t row, int64_t rows) {
+    constexpr int64_t kSumBytes = 4;
+    const auto dtype = static_cast<DType>(call.dtype);
+    const int64_t width = panels_.empty() ? call.n : width_, across = ceil_div(call.n, width);
+    const int64_t column = panel % across * width;
+    row += panel / across * call.m;
+    Call piece = call;
+    piece.m = rows;
+    piece.n = std::min(width, call.n - column);
+    const memory b = panels_.empty()
+                         ? memory(matrix(call.k, call.n, dtype), cpu(),
+                                  at_byte(buffers[1], panel * call.k * call.n * size_of(dtype)))
+                         : panels_[panel];
+    const std::shared_ptr<const Shaped> shaped = find(piece, b.get_desc());
+    const auto& description = shaped->description;
+    // Not every version has fast code for a result with gaps, so a panel's goes through scratch.
+    const int64_t staged =
+        across > 1 ? round_up(rows * piece.n * kSumBytes, runtime::kAlignment) : 0;
+    const memory::desc own = description.scratchpad_desc();
+    std::byte* scratch = scratchpad(staged + static_cast<int64_t>(own.get_size()));
+    std::byte* c = at_byte(buffers[2], (row * call.n + column) * kSumBytes);
+    std::unordered_map<int, memory> arguments = {
+        {DNNL_ARG_SRC,
+         {description.src_desc(), cpu(), at_byte(buffers[0], row * call.k * size_of(dtype))}},
+        {DNNL_ARG_WEIGHTS, b},
+        {DNNL_ARG_DST, {description.dst_desc(), cpu(), staged > 0 ? scratch : c}},
+        {DNNL_ARG_SCRATCHPAD, {own, cpu(), scratch + staged}}};
+    if (call.has_bias != 0)
+      arguments[DNNL_ARG_BIAS] = {description.bias_desc(), cpu(),
+                                  at_byte(buffers[3], column * kSumBytes)};
+    dnnl::stream stream(cpu());
+    shaped->primitive.execute(stream, arguments);
+    stream.wait();
+    for (int64_t n = 0; staged > 0 && n < rows; ++n)
+      std::memcpy(c + n * call.n * kSumBytes, scratch + n * piece.n * kSumBytes,
+                  piece.n * kSumBytes);
+  }
+
+  std::shared_ptr<const Shaped> find(const Call& call, const memory::desc& b) {
+    const std::array key = {call.m, call.n, call.k};
+    const std::lock_guard lock(mutex_);
     const auto found = std::ranges::find(recent_, key, &Shaped::key);
     if (found != recent_.end()) {
       recent_.splice(recent_.begin(), recent_, found);
     } else {
-      const memory::desc b = weights_
-                                 ? weights_.get_desc()
-                                 : matrices(call, call.k, call.n, static_cast<DType>(call.dtype));
       recent_.push_front(std::make_shared<Shaped>(Shaped{key, describe(call, b)}));
       if (recent_.size() > kMaxShapes) recent_.pop_back();
     }
     return recent_.front();
   }
 
-  memory weights_;
+  /// For each matrix in turn.
+  std::vector<memory> panels_;
+  int64_t width_ = 0;
+  /// The caller's `ForkGuard` covers its team. One of a worker's own would wait for a fork that
+  /// waits for the caller.
   std::mutex mutex_;
   std::list<std::shared_ptr<const Shaped>> recent_;
 };
@@ -247,7 +266,7 @@ bool is_exact_with(int8_t weight) {
 
 bool uses_amx() {
   const Call& call = kTrialOfBytes;
-  const auto description = describe(call, matrices(call, call.k, call.n, DType::i8, true));
+  const auto description = describe(call, matrix(call.k, call.n, DType::i8, true));
   return std::string_view(description.impl_info_str()).find("amx") != std::string_view::npos;
 }
 
@@ -265,12 +284,10 @@ void onednn_gemm(runtime::Frame* frame, void* const* buffers, const int64_t* int
   if (call.batch * call.m * call.n * call.k == 0) return write_empty_sums(call, buffers);
   try {
     const runtime::ForkGuard guard;
-    call.threads = certain_threads(std::min(call.threads, frame->threads));
-    const ThreadCount threads(call.threads);
-    const SharedDenormalMode denormals(call.threads);
-    frame->shared
-        ->get<Product>(call.number, [&] { return std::make_shared<Product>(call, buffers[1]); })
-        .run(call, buffers);
+    const WithoutOpenMp alone;
+    call.threads = std::clamp<int64_t>(call.threads, 1, frame->threads);
+    const auto make = [&] { return std::make_shared<Product>(call, buffers[1], frame->threads); };
+    frame->shared->get<Product>(call.number, make).run(call, buffers);
   } catch (const std::exception& error) {
     // No exception may cross generated code.
     thread_local std::string message;
@@ -283,7 +300,7 @@ void onednn_gemm(runtime::Frame* frame, void* const* buffers, const int64_t* int
 
 const runtime::GemmAbilities& onednn_abilities() {
   static const runtime::GemmAbilities kAbilities = [] {
-    const ThreadCount threads(1);
+    const WithoutOpenMp alone;
     runtime::GemmAbilities found{has_fast_bf16()};
     for (const auto activation :
          {GemmActivation::relu, GemmActivation::tanh, GemmActivation::sigmoid}) {

@@ -1,117 +1,16 @@
-#include "cinter/c_api.h"
-
-#include "cinter/stream.h"
 #include "cinter/tune.h"
+#include "frontend/c/crossing.h"
 #include "frontend/compile/settings.h"
-#include "runtime/support.h"
-#include "runtime/tensor/memory.h"
 
 using namespace cinter;
-
-struct cinter_model {
-  Model model;
-  /// Of the inputs, with -1 for an open size.
-  std::vector<std::vector<int64_t>> shapes;
-  Program program;
-  Options options;
-};
+using namespace cinter::c;
 
 struct cinter_context {
   Stream stream;
-  Tensors outputs;
-  bool has_outputs = false;
+  Outputs outputs;
 };
 
 namespace {
-
-static_assert(static_cast<DType>(CINTER_BOOL) == DType::boolean &&
-              static_cast<DType>(CINTER_U8) == DType::u8 &&
-              static_cast<DType>(CINTER_F64) == DType::f64 &&
-              static_cast<DType>(CINTER_U2) == DType::u2);
-
-thread_local std::string last_error;
-
-cinter_status record(cinter_status status, const char* message) noexcept {
-  try {
-    last_error = message;
-  } catch (const std::bad_alloc&) {
-    last_error.clear();
-  }
-  return status;
-}
-
-template <class Function>
-cinter_status guarded(Function function) noexcept {
-  try {
-    function();
-    return CINTER_OK;
-  } catch (const InputError& error) {
-    return record(CINTER_BAD_INPUT, error.what());
-  } catch (const ShapeError& error) {
-    return record(CINTER_BAD_INPUT, error.what());
-  } catch (const FileError& error) {
-    return record(CINTER_BAD_FILE, error.what());
-  } catch (const UnsupportedError& error) {
-    return record(CINTER_UNSUPPORTED, error.what());
-  } catch (const CancelledError& error) {
-    return record(CINTER_CANCELLED, error.what());
-  } catch (const std::exception& error) {
-    return record(CINTER_FAILED, error.what());
-  } catch (...) {
-    return record(CINTER_FAILED, "unknown error");
-  }
-}
-
-template <class T>
-T* present(T* pointer, const char* what) {
-  if (pointer == nullptr) fail<InputError>("{} is NULL", what);
-  return pointer;
-}
-
-template <class T>
-std::span<const T> array(const T* items, size_t count, const char* what) {
-  return {count > 0 ? present(items, what) : items, count};
-}
-
-Tensor view_of(const cinter_tensor& tensor) {
-  const char* name = present(tensor.name, "a tensor's name");
-  try {
-    if (tensor.dtype < CINTER_BOOL || tensor.dtype > CINTER_U2) {
-      fail<InputError>("{} is no dtype", tensor.dtype);
-    }
-    if (tensor.rank < 0 || tensor.rank > runtime::kMaxRank) {
-      fail<InputError>("{} is no rank", tensor.rank);
-    }
-    const auto shape = array(tensor.shape, tensor.rank, "its shape");
-    Tensor view =
-        Tensor::view(static_cast<DType>(tensor.dtype), {shape.begin(), shape.end()}, tensor.data);
-    view.set_offsets(array(tensor.offsets, tensor.offset_count, "its list of offsets"));
-    return view;
-  } catch (const Error&) {
-    rethrow_in(fmt::format("tensor \"{}\"", name));
-  }
-}
-
-Tensors views_of(const cinter_tensor* tensors, size_t count) {
-  Tensors views;
-  for (const cinter_tensor& tensor : array(tensors, count, "the list of tensors")) {
-    Tensor view = view_of(tensor);
-    if (!views.emplace(tensor.name, std::move(view)).second) {
-      fail<InputError>("input \"{}\" is given twice", tensor.name);
-    }
-  }
-  return views;
-}
-
-cinter_tensor describe(const std::string& name, const Tensor& tensor) {
-  return {name.c_str(),
-          static_cast<int32_t>(tensor.dtype()),
-          tensor.rank(),
-          tensor.shape().data(),
-          const_cast<void*>(tensor.data()),
-          tensor.offsets().empty() ? nullptr : tensor.offsets().data(),
-          tensor.offsets().size()};
-}
 
 frontend::Settings parse_settings(const char* const* options) {
   frontend::Settings settings;
@@ -154,7 +53,6 @@ TuneResult tune_into(const char* path, decltype(tune) search, const cinter_model
 }  // namespace
 
 const char* cinter_version(void) { return CINTER_VERSION; }
-const char* cinter_last_error(void) { return last_error.c_str(); }
 
 cinter_status cinter_model_load(const char* path, const char* const* options,
                                 cinter_model** model) {
@@ -243,39 +141,25 @@ cinter_status cinter_context_new_stream(const cinter_model* model, const cinter_
                                         size_t initial_count, cinter_context** context) {
   return guarded([&] {
     *present(context, "the place for the context") = nullptr;
-    Stream::Ties tied;
-    for (const cinter_tie& tie : array(ties, tie_count, "the list of ties")) {
-      if (!tied.emplace(present(tie.output, "an output"), present(tie.input, "an input")).second) {
-        fail<InputError>("output \"{}\" is tied twice", tie.output);
-      }
-    }
-    Tensors outputs;
-    for (const std::string& name : present(model, "the model")->model.output_names()) {
-      if (!tied.contains(name)) outputs[name];
-    }
-    *context = new cinter_context{Stream(model->model, tied, views_of(initial, initial_count)),
-                                  std::move(outputs)};
+    const Stream::Ties tied = ties_of(ties, tie_count);
+    const Model& own = present(model, "the model")->model;
+    *context =
+        new cinter_context{Stream(own, tied, views_of(initial, initial_count)), Outputs(own, tied)};
   });
 }
 
 void cinter_context_free(cinter_context* context) { delete context; }
 
 cinter_status cinter_context_bind_output(cinter_context* context, const cinter_tensor* buffer) {
-  return guarded([&] {
-    const std::string_view name = present(present(buffer, "the buffer")->name, "its name");
-    const auto found = present(context, "the context")->outputs.find(name);
-    if (found == context->outputs.end()) fail<InputError>("\"{}\" is no untied output", name);
-    found->second = buffer->data != nullptr ? view_of(*buffer) : Tensor();
-    context->has_outputs = false;
-  });
+  return guarded([&] { present(context, "the context")->outputs.bind(buffer); });
 }
 
 cinter_status cinter_context_run(cinter_context* context, const cinter_tensor* inputs,
                                  size_t count) {
   return guarded([&] {
-    present(context, "the context")->has_outputs = false;
-    context->stream.run(views_of(inputs, count), context->outputs);
-    context->has_outputs = true;
+    present(context, "the context")->outputs.fill([&](Tensors& outputs) {
+      context->stream.run(views_of(inputs, count), outputs);
+    });
   });
 }
 
@@ -286,23 +170,18 @@ void cinter_context_cancel(cinter_context* context) {
 cinter_status cinter_context_output(const cinter_context* context, const char* name,
                                     cinter_tensor* output) {
   return guarded([&] {
-    if (!present(context, "the context")->has_outputs) throw InputError("no run has left outputs");
-    present(output, "the place for the output");
-    const std::string_view wanted = present(name, "the name");
+    const Tensors& untied = present(context, "the context")->outputs.last();
     const Stream& stream = context->stream;
-    if (const auto own = context->outputs.find(wanted); own != context->outputs.end()) {
-      *output = describe(own->first, own->second);
-    } else if (const auto tie = stream.ties().find(wanted); tie != stream.ties().end()) {
-      *output = describe(tie->first, stream.state().at(tie->second));
-    } else {
-      fail<InputError>("unknown output \"{}\"", wanted);
-    }
+    const auto tie = stream.ties().find(std::string_view(present(name, "the name")));
+    *present(output, "the place for the output") =
+        tie != stream.ties().end() ? describe(tie->first, stream.state().at(tie->second))
+                                   : find_in(untied, name, "output");
   });
 }
 
 cinter_status cinter_context_reset(cinter_context* context) {
   return guarded([&] {
-    present(context, "the context")->has_outputs = false;
+    present(context, "the context")->outputs.forget();
     context->stream.reset();
   });
 }

@@ -145,7 +145,9 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
                flush_denormals, emulate_vnni, tuning, seed, winograd] = options;
   const auto [features, emulated, l1_bytes, l2_bytes, ports, latency] =
       runtime::Target::of(options);
-  return Encoder()
+  Encoder key;
+  if (const auto& stacking = source.stacking) key.add(stacking->shared, stacking->fixes_sizes);
+  return key.add(source.stacking.has_value())
       .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
       .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
       .add(tuning ? format_tuning(*tuning) : "", winograd)

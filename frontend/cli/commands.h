@@ -3,10 +3,14 @@
 
 #include <set>
 
-#include "cinter/model.h"
+#include "cinter/stream.h"
 
 namespace cinter::frontend {
 struct Lowered;
+}
+
+namespace cinter::exporting {
+struct StreamSetup;
 }
 
 namespace cinter::cli {
@@ -18,15 +22,19 @@ struct Arguments {
   std::string params;
   /// Each is NAME=VALUE.
   std::vector<std::string> inputs, offsets, shapes, outputs;
+  /// Inputs that are already in memory.
+  Tensors given;
   Options options;
 
   std::string output_dir;
   std::string name;
   std::optional<double> tolerance;
   double seconds = 1;
-  std::string stage;
+  std::string stage = "summary";
   bool json = false;
   bool dot = false;
+  bool streams = false;
+  Stream::Ties ties;
   double max_error = 0, tuning_seconds = 0;
   std::string samples, output;
 };
@@ -54,6 +62,14 @@ std::vector<Tensors> gather_samples(const Program& program, const Arguments& arg
 /// For a library, `fixed` names the inputs that it has no argument for if they decide a size.
 frontend::Lowered lower(const Program& program, const Arguments& arguments,
                         const std::optional<std::set<std::string>>& fixed = std::nullopt);
+
+exporting::StreamSetup set_up_streams(const Program& program, const Arguments& arguments);
+frontend::Lowered lower_streams(const Program& program, const Arguments& arguments,
+                                const exporting::StreamSetup& setup);
+
+/// What these two commands do once the model is read, which Python offers too.
+std::string explanation(const Program& program, const Arguments& arguments);
+void write_library(const Program& program, Arguments arguments);
 
 void run(const Arguments& arguments);
 void bench(const Arguments& arguments);

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "frontend/cli/commands.h"
-#include "frontend/compile/pipeline.h"
+#include "frontend/export/c_source.h"
 #include "hlir/scheduling/candidates.h"
 #include "runtime/routines/gemm_call.h"
 
@@ -37,31 +37,34 @@ Step describe(const Module& module, const Call& call) {
       call.what);
 }
 
-void print_summary(const Lowered& lowered) {
-  fmt::print("fusions:{}\n", lowered.events.empty() ? " none" : "");
+std::string summary_text(const Lowered& lowered) {
+  std::string text;
+  text += fmt::format("fusions:{}\n", lowered.events.empty() ? " none" : "");
   for (const auto& [pass, where, reason] : lowered.events) {
-    fmt::print("  {} {} at {}{}\n", pass, reason.empty() ? "fired" : "declined", where,
-               reason.empty() ? "" : ": " + reason);
+    text += fmt::format("  {} {} at {}{}\n", pass, reason.empty() ? "fired" : "declined", where,
+                        reason.empty() ? "" : ": " + reason);
   }
-  fmt::print("ops: {}\n", join(op_names(lowered.fused)));
+  text += fmt::format("ops: {}\n", join(op_names(lowered.fused)));
   const Module& module = lowered.module;
-  fmt::print("kernels: {}, in {} steps\n", module.kernels.size(), module.calls.size());
+  text += fmt::format("kernels: {}, in {} steps\n", module.kernels.size(), module.calls.size());
   std::string indent = "  ";
   for (const Call& call : module.calls) {
     using enum lang::Control;
     const auto* control = std::get_if<lang::Control>(&call.what);
     if (control != nullptr && (*control == otherwise || *control == end))
       indent.resize(indent.size() - 2);
-    fmt::print("{}{}\n", indent, describe(module, call));
-    if (!call.reason.empty()) fmt::print("{}  because {}\n", indent, call.reason);
+    text += fmt::format("{}{}\n", indent, describe(module, call));
+    if (!call.reason.empty()) text += fmt::format("{}  because {}\n", indent, call.reason);
     if (control != nullptr && *control != end) indent += "  ";
   }
-  for (const lang::Guard& guard : module.guards) fmt::print("guard: {}\n", guard.complaint);
+  for (const lang::Guard& guard : module.guards)
+    text += fmt::format("guard: {}\n", guard.complaint);
   for (const auto& entry : lowered.pinned)
-    fmt::print("specialised for the value of \"{}\"\n", entry.first);
+    text += fmt::format("specialised for the value of \"{}\"\n", entry.first);
+  return text;
 }
 
-void print_json(const Lowered& lowered) {
+std::string json_text(const Lowered& lowered) {
   nlohmann::ordered_json report = {{"ops", op_names(lowered.fused)},
                                    {"kernels", nlohmann::json::array()}};
   for (const Call& call : lowered.module.calls) {
@@ -70,7 +73,7 @@ void print_json(const Lowered& lowered) {
     report["kernels"].push_back(
         {{"name", step.name}, {"backend", step.backend}, {"computes", step.label}});
   }
-  fmt::print("{}\n", report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
+  return fmt::format("{}\n", report.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
 /// A model's names are data, so that nothing in one ends the string.
@@ -84,13 +87,14 @@ std::string dot_string(std::string_view text) {
 }
 
 /// A node for each kernel, and an edge from the last that wrote a buffer to each that reads it.
-void print_dot(const Lowered& lowered) {
+std::string dot_text(const Lowered& lowered) {
+  std::string text;
   using Kind = lang::Place::Kind;
   const Module& module = lowered.module;
-  fmt::print("digraph model {{\n  node [shape=box];\n");
+  text += fmt::format("digraph model {{\n  node [shape=box];\n");
   std::map<std::pair<Kind, size_t>, std::string> writers;
-  const auto add_port = [](const std::string& id, const std::string& name) {
-    fmt::print("  {} [shape=ellipse, label={}];\n", id, dot_string(name));
+  const auto add_port = [&](const std::string& id, const std::string& name) {
+    text += fmt::format("  {} [shape=ellipse, label={}];\n", id, dot_string(name));
   };
   for (size_t n = 0; n < lowered.signature.parameters.size(); ++n) {
     add_port(writers[{Kind::input, n}] = fmt::format("input{}", n),
@@ -99,7 +103,7 @@ void print_dot(const Lowered& lowered) {
   for (size_t c = 0; c < module.calls.size(); ++c) {
     const Call& call = module.calls[c];
     const Step step = describe(module, call);
-    fmt::print("  step{} [label={}];\n", c, dot_string(step.name + "\n" + step.label));
+    text += fmt::format("  step{} [label={}];\n", c, dot_string(step.name + "\n" + step.label));
     for (size_t n = 0; n < call.buffers.size(); ++n) {
       std::string& writer = writers[{call.buffers[n].kind, call.buffers[n].number}];
       bool writes =
@@ -109,15 +113,15 @@ void print_dot(const Lowered& lowered) {
         writes = contains(kernel.written, kernel.parameters.buffers[n]);
       }
       if (writes) writer = fmt::format("step{}", c);
-      if (!writes && !writer.empty()) fmt::print("  {} -> step{};\n", writer, c);
+      if (!writes && !writer.empty()) text += fmt::format("  {} -> step{};\n", writer, c);
     }
   }
   for (size_t n = 0; n < lowered.signature.results.size(); ++n) {
     add_port(fmt::format("output{}", n), lowered.signature.results[n].name);
     if (writers.contains({Kind::output, n}))
-      fmt::print("  {} -> output{};\n", writers[{Kind::output, n}], n);
+      text += fmt::format("  {} -> output{};\n", writers[{Kind::output, n}], n);
   }
-  fmt::print("}}\n");
+  return text + "}\n";
 }
 
 std::string plans_text(const Lowered& lowered, const runtime::Target& target) {
@@ -138,6 +142,8 @@ std::string stage_text(const Lowered& lowered, const Arguments& arguments) {
   if (arguments.stage == "primitives") return lowered.primitives.str();
   if (arguments.stage == "plan") return plans_text(lowered, runtime::Target::of(arguments.options));
   if (arguments.stage == "loops") return join(lowered.module.kernels, "\n");
+  if (arguments.stage != "llvm" && arguments.stage != "asm")
+    fail<InputError>("there is no stage \"{}\"", arguments.stage);
   const auto generate =
       arguments.stage == "llvm" ? backends::generate_ir : backends::generate_assembly;
   return generate(lowered.module, frontend::codegen_options(arguments.options));
@@ -152,7 +158,8 @@ Lowered lower(const Program& program, const Arguments& arguments, const hlir::Tr
   };
   try {
     // Made-up sizes of 1 would make broadcasts out of what a real run keeps open.
-    if (arguments.inputs.empty() && arguments.shapes.empty() && arguments.offsets.empty())
+    if (arguments.inputs.empty() && arguments.given.empty() && arguments.shapes.empty() &&
+        arguments.offsets.empty())
       return lower_for({});
   } catch (const hlir::NeedsSample&) {
     fmt::print(stderr, "note: the graph depends on its inputs, so these were made up\n");
@@ -160,17 +167,21 @@ Lowered lower(const Program& program, const Arguments& arguments, const hlir::Tr
   return lower_for(gather_inputs(program, arguments, true));
 }
 
-void explain(const Arguments& arguments) {
-  const Program program = read_model(arguments);
+std::string explanation(const Program& program, const Arguments& arguments) {
   try {
-    const Lowered lowered = lower(program, arguments);
-    if (arguments.json) return print_json(lowered);
-    if (arguments.dot) return print_dot(lowered);
-    if (!arguments.stage.empty()) return fmt::print("{}", stage_text(lowered, arguments));
-    print_summary(lowered);
+    const Lowered lowered =
+        arguments.streams ? lower_streams(program, arguments, set_up_streams(program, arguments))
+                          : lower(program, arguments);
+    if (arguments.json) return json_text(lowered);
+    if (arguments.dot) return dot_text(lowered);
+    return arguments.stage == "summary" ? summary_text(lowered) : stage_text(lowered, arguments);
   } catch (const Error&) {
-    rethrow_in(arguments.model);
+    rethrow_in(program.source().name);
   }
+}
+
+void explain(const Arguments& arguments) {
+  fmt::print("{}", explanation(read_model(arguments), arguments));
 }
 
 }  // namespace cinter::cli

@@ -17,10 +17,15 @@ void pin_inputs_that_hold_sizes(frontend::Lowered& lowered, const Program& progr
   }
 }
 
+std::set<std::string> given_names(const Arguments& arguments) {
+  std::set<std::string> names;
+  for (const std::string& input : arguments.inputs) names.insert(split_assignment(input).first);
+  for (const auto& [name, tensor] : arguments.given) names.insert(name);
+  return names;
+}
+
 bool is_given(const std::string& name, const Arguments& arguments) {
-  return std::ranges::any_of(arguments.inputs, [&](const std::string& input) {
-    return split_assignment(input).first == name;
-  });
+  return given_names(arguments).contains(name);
 }
 
 /// A made-up integer may have led down a branch that the other inputs do not fit.
@@ -45,25 +50,28 @@ void require_given(const Tensors& pinned, const Arguments& arguments) {
 }
 
 exporting::Library make_library(const Program& program, const Arguments& arguments) {
-  const frontend::Progress progress(arguments.model, arguments.options.progress);
+  const std::string& model = program.source().name;
+  const frontend::Progress progress(model, arguments.options.progress);
   try {
-    std::set<std::string> given;
-    for (const std::string& input : arguments.inputs) given.insert(split_assignment(input).first);
-    frontend::Lowered lowered = lower(program, arguments, given);
+    if (arguments.streams) {
+      const exporting::StreamSetup setup = set_up_streams(program, arguments);
+      return exporting::make_library(lower_streams(program, arguments, setup), arguments.options,
+                                     arguments.name, setup);
+    }
+    frontend::Lowered lowered = lower(program, arguments, given_names(arguments));
     pin_inputs_that_hold_sizes(lowered, program, arguments);
     require_given(lowered.pinned, arguments);
     return exporting::make_library(lowered, arguments.options, arguments.name);
   } catch (const ShapeError& error) {
-    fail<ShapeError>("{}: {}{}", arguments.model, error.what(), advice(program, arguments));
+    fail<ShapeError>("{}: {}{}", model, error.what(), advice(program, arguments));
   } catch (const Error&) {
-    rethrow_in(arguments.model);
+    rethrow_in(model);
   }
 }
 
 }  // namespace
 
-void export_library(const Arguments& given) {
-  Arguments arguments = given;
+void write_library(const Program& program, Arguments arguments) {
   const std::string& name = arguments.name;
   if (!exporting::is_valid_name(name)) {
     fail<UsageError>("--name \"{}\" must be a C identifier that does not start with _ or cinter",
@@ -72,7 +80,7 @@ void export_library(const Arguments& given) {
   if (arguments.options.gemm == Gemm::onednn)
     throw UsageError("an exported library stands alone, so it cannot have --gemm onednn");
   arguments.options.gemm = Gemm::jit;
-  const exporting::Library library = make_library(read_model(arguments), arguments);
+  const exporting::Library library = make_library(program, arguments);
 
   const std::filesystem::path folder = arguments.output_dir;
   std::error_code reported_by_the_write;
@@ -81,5 +89,7 @@ void export_library(const Arguments& given) {
                         {folder / ("lib" + name + ".a"), library.archive},
                         {folder / ("lib" + name + ".so"), library.shared}});
 }
+
+void export_library(const Arguments& arguments) { write_library(read_model(arguments), arguments); }
 
 }  // namespace cinter::cli

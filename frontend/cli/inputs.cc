@@ -160,7 +160,7 @@ Program read_model(const Arguments& arguments, std::vector<std::string> outputs)
 }
 
 Tensors gather_inputs(const Program& program, const Arguments& arguments, bool make_up) {
-  Tensors tensors;
+  Tensors tensors = arguments.given;
   for (const std::string& assignment : arguments.inputs) {
     const auto [name, file] = split_assignment(assignment);
     const TensorInfo input = find_input(program, name);

@@ -77,6 +77,23 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   return command;
 }
 
+void add_streams(CLI::App& command, Arguments& arguments) {
+  auto* streams =
+      command.add_flag("--streams", arguments.streams, "Advance many streams in one call");
+  const auto tie = [&arguments](const std::vector<std::string>& assignments) {
+    for (const std::string& each : assignments) {
+      if (!arguments.ties.insert(split_assignment(each)).second)
+        fail<UsageError>("output \"{}\" is tied twice", split_assignment(each).first);
+    }
+  };
+  command
+      .add_option_function<std::vector<std::string>>(
+          "--tie", tie, "An output that becomes an input of the next frame")
+      ->type_name("OUTPUT=INPUT")
+      ->allow_extra_args(false)
+      ->needs(streams);
+}
+
 void add_commands(CLI::App& app, Arguments& arguments) {
   CLI::App& running = add_command(app, "run", "Run a model", arguments, run);
   add_assignments(running, "--output", arguments.outputs, "NAME=FILE.npy",
@@ -97,6 +114,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   auto* dot =
       explaining.add_flag("--dot", arguments.dot, "Draw the kernels for Graphviz")->excludes(stage);
   explaining.add_flag("--json", arguments.json, "Print one JSON object")->excludes(stage, dot);
+  add_streams(explaining, arguments);
 
   add_command(app, "check", "Compare with the reference interpreter", arguments, check)
       .add_option("--tolerance", arguments.tolerance,
@@ -126,6 +144,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       ->required();
   exporting.add_option("--output-dir", arguments.output_dir, "Gets N.h, libN.a and libN.so")
       ->required();
+  add_streams(exporting, arguments);
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ Variant Compiler::for_sample(const Tensors& sample, const Variants::Serves& serv
   return compiling([&] {
     // Entries hold no premises. A trace finds them again, and their answers name the entry.
     Traced traced = trace(program_.source(), sample);
-    const hlir::Premises premises(traced.trace);
+    const hlir::Premises premises(traced.trace, program_.source().stacking);
     const std::optional<std::string> key = cache::key_of(key_, traced.trace);
     if (key && key != key_) {
       if (auto found = find(*key, sample, premises, serves)) return std::move(*found);

@@ -8,6 +8,7 @@
 #include "hlir/passes/precision.h"
 #include "hlir/passes/quantized/passes.h"
 #include "hlir/passes/simplify.h"
+#include "hlir/passes/streams.h"
 #include "hlir/passes/winograd/winograd.h"
 #include "hlir/reference/interpreter.h"
 #include "hlir/tracing/computed_sizes.h"
@@ -27,6 +28,17 @@ Graph fuse(const Graph& graph, const Source& source, const Options& options,
   });
 }
 
+using Passes = std::vector<std::function<Graph(Graph)>>;
+
+Graph run_passes(Graph graph, const Passes& passes) {
+  for (const auto& pass : passes) {
+    const Values before = graph.roots();
+    graph = in_all_bodies(std::move(graph), pass);
+    if (graph.roots() != before) verify(graph);
+  }
+  return graph;
+}
+
 Graph to_primitives(Graph graph, const Options& options,
                     const std::function<void(const hlir::Layer&)>& note = nullptr) {
   const runtime::Target target = runtime::Target::of(options);
@@ -39,7 +51,7 @@ Graph to_primitives(Graph graph, const Options& options,
     if (options.precision == Precision::f32 && !options.tuning) return f32;
     return hlir::set_precisions(std::move(f32), target, precision_of);
   };
-  const std::vector<std::function<Graph(Graph)>> passes = {
+  const Passes passes = {
       [](Graph named) { return hlir::expand_named(std::move(named)); },
       hlir::keep_float32_between_ops,
       hlir::hoist_from_scans,
@@ -52,19 +64,24 @@ Graph to_primitives(Graph graph, const Options& options,
       hlir::fold_constants,
       hlir::share_common_subexpressions,
       hlir::skip_round_trips,
-      [&](Graph direct) {
-        return options.winograd && options.gemm != Gemm::onednn
-                   ? hlir::use_winograd(std::move(direct), target)
-                   : direct;
-      },
-      hlir::store_only_padded,
   };
-  for (const auto& pass : passes) {
-    const Values before = graph.roots();
-    graph = in_all_bodies(std::move(graph), pass);
-    if (graph.roots() != before) verify(graph);
-  }
-  return graph;
+  return hlir::update_inputs_directly(run_passes(std::move(graph), passes));
+}
+
+/// After the precisions, so that each stream computes what it would alone.
+Graph stack_streams(Graph graph, const hlir::Stacking& stacking, lang::Substitution& settled) {
+  graph = hlir::for_each_stream(std::move(graph), stacking, settled);
+  verify(graph);
+  return run_passes(std::move(graph), {hlir::inline_single_steps, hlir::simplify_index_maps});
+}
+
+Graph choose_algorithms(Graph graph, const Options& options) {
+  const auto use_winograd = [&](Graph direct) {
+    return options.winograd && options.gemm != Gemm::onednn
+               ? hlir::use_winograd(std::move(direct), runtime::Target::of(options))
+               : direct;
+  };
+  return run_passes(std::move(graph), {use_winograd, hlir::store_only_padded});
 }
 
 /// Those that were timed on another kind of machine say nothing about this one.
@@ -73,13 +90,15 @@ hlir::TunedPlans plans_for(const Options& options) {
                                                                           : hlir::TunedPlans{};
 }
 
-void describe_interface(const hlir::Trace& trace, Lowered& lowered) {
+/// Stacked streams have no offsets.
+void describe_interface(const hlir::Trace& trace, bool is_stacked, Lowered& lowered) {
+  const Graph& graph = is_stacked ? lowered.primitives : lowered.imported;
   runtime::Signature& signature = lowered.signature;
   std::map<std::string, size_t> numbers;
   const auto numbered = [&](const hlir::Split& split) {
     return transformed(split, [&](const std::string& name) { return numbers.at(name); });
   };
-  for (const Value& input : lowered.imported.inputs) {
+  for (const Value& input : graph.inputs) {
     const Input& op = *hlir::as<Input>(input);
     if (numbers.emplace(op.name, numbers.size()).second) signature.inputs.push_back(op.name);
     declare_parameter({numbers[op.name], op.part, input.dtype(), {}, numbered(op.split)},
@@ -87,10 +106,10 @@ void describe_interface(const hlir::Trace& trace, Lowered& lowered) {
                       lowered.module, signature);
   }
   hlir::SplitFinder splits(trace);
-  for (const auto& [name, x] : lowered.imported.outputs)
-    signature.results.push_back(
-        {name, x.dtype(), x.shape().size(), numbered(splits.split_of({x}))});
-  signature.meetings = transformed(splits.meetings(lowered.imported), numbered);
+  for (const auto& [name, x] : graph.outputs)
+    signature.results.push_back({name, x.dtype(), x.shape().size(),
+                                 numbered(is_stacked ? hlir::Split() : splits.split_of({x}))});
+  if (!is_stacked) signature.meetings = transformed(splits.meetings(graph), numbered);
   signature.blocks = lowered.module.blocks;
   signature.is_random = std::ranges::any_of(lowered.module.calls, [](const lang::Call& call) {
     return lang::mentions(call.integers, lang::run_seed());
@@ -101,7 +120,9 @@ void describe_interface(const hlir::Trace& trace, Lowered& lowered) {
 
 Traced trace(const Source& source, const Tensors& sample, const hlir::Trace::Fixed& fixed) {
   Progress::enter("building the graph");
-  Traced traced{hlir::Trace(sample, fixed)};
+  const std::optional<hlir::Stacking>& stacking = source.stacking;
+  Traced traced{hlir::Trace(stacking ? stacking->first_of(sample) : sample, fixed)};
+  if (stacking && stacking->fixes_sizes) traced.trace.fix_sizes();
   const hlir::Trace::Scope scope(traced.trace);
   traced.graph = hlir::graph_of(source.trace());
   verify(traced.graph);
@@ -117,7 +138,10 @@ Lowered lower(const Source& source, const Options& options, Traced traced,
   Progress::enter("rewriting the graph");
   lowered.fused = fuse(lowered.imported, source, options, lowered.events);
   verify(lowered.fused);
-  lowered.primitives = to_primitives(lowered.fused, options);
+  Graph graph = to_primitives(lowered.fused, options);
+  lang::Substitution settled;
+  if (source.stacking) graph = stack_streams(std::move(graph), *source.stacking, settled);
+  lowered.primitives = choose_algorithms(std::move(graph), options);
   Progress::enter("scheduling loops");
   const runtime::Target target = other.value_or(runtime::Target::of(options));
   auto [module, decisions] =
@@ -128,8 +152,11 @@ Lowered lower(const Source& source, const Options& options, Traced traced,
   lowered.module = std::move(module);
   lowered.decisions = std::move(decisions);
   lowered.module.guards = trace.guards();
+  for (lang::Guard& guard : lowered.module.guards) guard.value = settled(guard.value);
   lowered.pinned = trace.pinned();
-  describe_interface(trace, lowered);
+  describe_interface(trace, source.stacking.has_value(), lowered);
+  if (source.stacking && lowered.signature.is_random)
+    throw UnsupportedError("each stream draws random numbers of its own");
   return lowered;
 }
 

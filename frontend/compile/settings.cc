@@ -76,6 +76,8 @@ void Settings::set(std::string_view name, std::string_view value) {
     options.passes = parse_passes(value);
   } else if (name == "cache") {
     options.cache = flag();
+  } else if (name == "profile") {
+    options.profile = flag();
   } else if (name == "progress") {
     options.progress = flag();
   } else if (name == "flush-denormals" || name == "flush_denormals") {
@@ -89,7 +91,7 @@ void Settings::set(std::string_view name, std::string_view value) {
   } else {
     fail<InputError>(
         "unknown option \"{}\"; the options are threads, isa, precision, tuning, gemm, passes, "
-        "cache, progress, flush-denormals, seed, winograd, params and output",
+        "cache, profile, progress, flush-denormals, seed, winograd, params and output",
         name);
   }
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cinter/model.h"
+#include "hlir/tracing/stacking.h"
 #include "hlir/tracing/trace.h"
 
 namespace cinter::frontend {
@@ -23,6 +24,18 @@ struct Source {
   /// The inputs that a run may leave out. A trace declares those that its sample has, after the
   /// others and in this order.
   Tensors defaults = {};
+  Metadata metadata = {};
+  /// If set, the code advances many streams at once. `trace` still builds the graph of one.
+  std::optional<hlir::Stacking> stacking = std::nullopt;
 };
+
+/// The program for many streams.
+inline Program stacked(const Program& program, hlir::Stacking stacking) {
+  auto source = std::make_shared<Source>(program.source());
+  source->stacking = std::move(stacking);
+  // The function holds the whole model, which needs no second copy.
+  source->trace = [program] { return program.source().trace(); };
+  return Program(std::move(source));
+}
 
 }  // namespace cinter::frontend

@@ -8,7 +8,6 @@
 #include <sstream>
 
 #include "frontend/compile/progress.h"
-#include "frontend/export/c_source.h"
 #include "frontend/formats/files.h"
 
 namespace cinter::exporting {
@@ -93,13 +92,14 @@ bool is_valid_name(std::string_view name) {
          name.find_first_not_of(std::string(kLetters) + "0123456789_") == std::string_view::npos;
 }
 
-Library make_library(const frontend::Lowered& lowered, Options options, const std::string& name) {
+Library make_library(const frontend::Lowered& lowered, Options options, const std::string& name,
+                     const std::optional<StreamSetup>& streams) {
   CINTER_ASSERT(is_valid_name(name));
   if (options.isa == Isa::native) options.isa = least_native_isa(lowered);
   backends::CodegenOptions codegen = frontend::codegen_options(options);
   codegen.prefix = kCodePrefix;
   const frontend::Artifact artifact = frontend::generate(lowered, codegen);
-  CSource c = write_c(artifact, lowered, options, name);
+  CSource c = write_c(artifact, lowered, options, name, streams);
 
   frontend::Progress::enter("linking");
   const Workshop shop;
@@ -118,16 +118,10 @@ Library make_library(const frontend::Lowered& lowered, Options options, const st
   append(objects,
          Words{"runtime.a", "-r", "-nostdlib", "-Wl,--force-group-allocation", "-o", "model.o"});
   shop.run(cc, objects);
-  Words localise = {"objcopy", "model.o"};
-  for (const char* function :
-       {"create", "destroy", "plan", "run", "cancel", "output_shape", "output_count"}) {
-    localise.push_back(fmt::format("--keep-global-symbol={}_{}", name, function));
-  }
-  shop.run(localise);
+  shop.run({"objcopy", "model.o", "--wildcard", fmt::format("--keep-global-symbol={}_*", name)});
   shop.run({"ar", "rcsD", "model.a", "model.o"});
-  shop.run(cc,
-           {"-shared", "model.o", "-o", "model.so", fmt::format("-Wl,-soname,lib{}.so", name),
-            "-Wl,--no-undefined,--as-needed", fmt::format("-l{}", CINTER_OPENMP_LIBRARY), "-lm"});
+  shop.run(cc, {"-shared", "model.o", "-o", "model.so", fmt::format("-Wl,-soname,lib{}.so", name),
+                "-Wl,--no-undefined,--as-needed", "-pthread", "-lm"});
   return {std::move(c.header), shop.read("model.a"), shop.read("model.so")};
 }
 

@@ -1,7 +1,7 @@
 // A compiled model as a C library that needs nothing of cinter.
 #pragma once
 
-#include "frontend/compile/pipeline.h"
+#include "frontend/export/c_source.h"
 
 namespace cinter::exporting {
 
@@ -16,7 +16,8 @@ bool is_valid_name(std::string_view name);
 /// Every symbol starts with `name`. Pinned inputs keep their values, and an input that holds sizes
 /// must be among them. This runs the C compiler that
 /// $CC names, or else `cc`, and `objcopy` and `ar`.
-Library make_library(const frontend::Lowered& lowered, Options options, const std::string& name);
+Library make_library(const frontend::Lowered& lowered, Options options, const std::string& name,
+                     const std::optional<StreamSetup>& streams = std::nullopt);
 
 /// The files of cinter's build that a library is made from: runtime/call/exported.h, and an archive
 /// of the runtime's routines.

@@ -106,6 +106,29 @@ std::optional<Shape> shape_of(const wire::ValueInfo& info) {
   return shape;
 }
 
+std::optional<DType> find_dtype(int64_t code) {
+  static const std::map<int64_t, DType> kKnown = {
+      {1, DType::f32},         {2, DType::u8},        {3, DType::i8},          {4, DType::u16},
+      {5, DType::i16},         {6, DType::i32},       {7, DType::i64},         {9, DType::boolean},
+      {10, DType::f16},        {11, DType::f64},      {12, DType::u32},        {13, DType::u64},
+      {16, DType::bf16},       {17, DType::f8e4m3fn}, {18, DType::f8e4m3fnuz}, {19, DType::f8e5m2},
+      {20, DType::f8e5m2fnuz}, {21, DType::u4},       {22, DType::i4},         {23, DType::f4e2m1},
+      {24, DType::f8e8m0},     {25, DType::u2},       {26, DType::i2}};
+  return kKnown.contains(code) ? std::optional(kKnown.at(code)) : std::nullopt;
+}
+
+Metadata metadata_of(const wire::Model& source) {
+  Metadata result{source.producer(), source.domain(), source.description(), source.graph().name(),
+                  source.graph().description()};
+  if (source.has_version()) result.version = source.version();
+  for (const wire::Entry& entry : source.metadata()) result.custom[entry.key()] = entry.value();
+  for (const wire::ValueInfo& info : source.graph().outputs()) {
+    if (const auto dtype = find_dtype(info.type().tensor().dtype()))
+      result.outputs.push_back({info.name(), *dtype, shape_of(info).value_or(Shape())});
+  }
+  return result;
+}
+
 class Converter {
  public:
   explicit Converter(std::optional<fs::path> path) : path_(std::move(path)) {}
@@ -115,6 +138,7 @@ class Converter {
     for (const wire::Function& each : source.functions())
       result.functions[{domain_of(each.domain()), each.name(), each.overload()}] = function(each);
     result.unsupported = std::move(unsupported_);
+    result.metadata = metadata_of(source);
     return result;
   }
 
@@ -247,16 +271,9 @@ Tensor parse_onnx_tensor(std::string_view bytes) {
 }
 
 DType onnx_dtype(int64_t code) {
-  static const std::map<int64_t, DType> kKnown = {
-      {1, DType::f32},         {2, DType::u8},        {3, DType::i8},          {4, DType::u16},
-      {5, DType::i16},         {6, DType::i32},       {7, DType::i64},         {9, DType::boolean},
-      {10, DType::f16},        {11, DType::f64},      {12, DType::u32},        {13, DType::u64},
-      {16, DType::bf16},       {17, DType::f8e4m3fn}, {18, DType::f8e4m3fnuz}, {19, DType::f8e5m2},
-      {20, DType::f8e5m2fnuz}, {21, DType::u4},       {22, DType::i4},         {23, DType::f4e2m1},
-      {24, DType::f8e8m0},     {25, DType::u2},       {26, DType::i2}};
   static const std::map<int64_t, std::string_view> kOthers = {
       {0, "undefined"}, {8, "string"}, {14, "complex64"}, {15, "complex128"}};
-  if (kKnown.contains(code)) return kKnown.at(code);
+  if (const auto dtype = find_dtype(code)) return *dtype;
   fail<UnsupportedError>("the dtype {}", kOthers.contains(code) ? std::string(kOthers.at(code))
                                                                 : std::to_string(code));
 }

@@ -4,7 +4,7 @@
 #include <array>
 #include <filesystem>
 
-#include "cinter/index.h"
+#include "cinter/model.h"
 #include "frontend/formats/attributes.h"
 
 namespace cinter::formats {
@@ -53,6 +53,7 @@ struct OnnxModel {
   std::map<std::array<std::string, 3>, OnnxFunction> functions;
   /// What the file holds that cinter has no type for.
   std::vector<std::string> unsupported;
+  Metadata metadata;
 };
 
 OnnxModel parse_onnx(std::string_view bytes);

@@ -1,5 +1,6 @@
 #include "cinter/stream.h"
 
+#include "frontend/run/ties.h"
 #include "runtime/support.h"
 
 namespace cinter {
@@ -8,37 +9,16 @@ namespace {
 /// Assigning this allocates nothing, unlike making another.
 const Tensor kNothing;
 
-void require_among(const Tensors& known, const std::string& name, const char* kind) {
-  if (known.contains(name)) return;
-  fail<InputError>(
-      "unknown {0} \"{1}\"; the model's {0}s are {2}", kind, name,
-      join(transformed(known, [](const auto& entry) { return '"' + entry.first + '"'; })));
-}
-
 }  // namespace
 
 Stream::Stream(const Model& model, Ties ties, const Tensors& initial)
-    : context_(model), ties_(std::move(ties)), defaults_(model.defaults()) {
+    : context_(model),
+      ties_(std::move(ties)),
+      defaults_(model.defaults()),
+      initial_(frontend::initial_state(model.inputs(), defaults_, model.output_names(), ties_,
+                                       initial)) {
   for (const TensorInfo& input : model.inputs()) inputs_[input.name];
   for (const std::string& name : model.output_names()) results_[name];
-  const auto start_of = [&](const std::string& input) {
-    if (defaults_.contains(input)) return defaults_.at(input);
-    require_among(inputs_, input, "input");
-    const TensorInfo& info = *std::ranges::find(model.inputs(), input, &TensorInfo::name);
-    return Tensor(info.dtype, transformed(info.shape, [](const Dim& dim) {
-                    return dim.constant().value_or(1);
-                  }));
-  };
-  for (const auto& [output, input] : ties_) {
-    require_among(results_, output, "output");
-    if (!initial_.emplace(input, start_of(input)).second) {
-      fail<InputError>("two outputs are tied to input \"{}\"", input);
-    }
-  }
-  for (const auto& [name, tensor] : initial) {
-    if (!defaults_.contains(name)) require_among(inputs_, name, "input");
-    initial_[name] = tensor.clone();
-  }
   for (const auto& [name, tensor] : initial_) inputs_[name];
   reset();
 }
@@ -78,7 +58,9 @@ void Stream::gather(const Tensors& frame) {
   });
   for (const auto& [name, tensor] : frame) {
     if (defaults_.contains(name)) inputs_[name];
-    require_among(inputs_, name, "input");
+    if (!inputs_.contains(name))
+      frontend::refuse_name("input", name,
+                            transformed(inputs_, [](const auto& each) { return each.first; }));
   }
   for (auto& [name, tensor] : inputs_) {
     const Tensors& giver = frame.contains(name) ? frame : state_;

@@ -7,14 +7,16 @@
 namespace cinter::frontend {
 
 Variants::Variants(std::vector<TensorInfo> inputs, Tensors defaults,
-                   std::vector<std::string> outputs, const Options& options, Supplier supplier)
+                   std::vector<std::string> outputs, const Options& options, Supplier supplier,
+                   Stacker stacker)
     : inputs_(std::move(inputs)),
       defaults_(std::move(defaults)),
       outputs_(std::move(outputs)),
       threads_(options.threads > 0 ? options.threads : runtime::available_cpus()),
       flushes_denormals_(options.flush_denormals),
       seed_(options.seed),
-      supplier_(std::move(supplier)) {
+      supplier_(std::move(supplier)),
+      stacker_(std::move(stacker)) {
   if (flushes_denormals_ && !runtime::kCanFlushDenormals)
     throw UnsupportedError("denormals can be flushed only on x86-64");
   if (options.threads < 0) fail<InputError>("cannot run on {} threads", options.threads);
@@ -41,12 +43,16 @@ std::vector<VariantPtr> Variants::all() const {
 
 int Variants::compilations() const {
   const runtime::Lock lock(mutex_);
-  return compilations_;
+  int count = compilations_;
+  for (const auto& [shared, other] : stacked_) count += other->compilations();
+  return count;
 }
 
 int Variants::cache_hits() const {
   const runtime::Lock lock(mutex_);
-  return cache_hits_;
+  int count = cache_hits_;
+  for (const auto& [shared, other] : stacked_) count += other->cache_hits();
+  return count;
 }
 
 VariantPtr Variants::find(const Tensors& sample, const Serves& serves) {
@@ -62,7 +68,18 @@ VariantPtr Variants::find(const Tensors& sample, const Serves& serves) {
   return search();
 }
 
-Tensors Variants::run(const Tensors& inputs) {
+Variants& Variants::stacked(const Names& shared) {
+  if (!stacker_) throw UnsupportedError("the model was compiled from a schedule");
+  const runtime::Lock lock(mutex_);
+  std::unique_ptr<Variants>& found = stacked_[shared];
+  if (!found) {
+    const Options options{.threads = threads_, .flush_denormals = flushes_denormals_};
+    found = std::make_unique<Variants>(inputs_, defaults_, outputs_, options, stacker_(shared));
+  }
+  return *found;
+}
+
+void Variants::run(const Tensors& inputs, Tensors& outputs) {
   std::unique_ptr<Runner> runner;
   {
     const runtime::Lock lock(mutex_);
@@ -70,11 +87,9 @@ Tensors Variants::run(const Tensors& inputs) {
     runner = std::move(idle_.back());
     idle_.pop_back();
   }
-  Tensors outputs;
   runner->run(inputs, outputs);
   const runtime::Lock lock(mutex_);
   idle_.push_back(std::move(runner));
-  return outputs;
 }
 
 void Runner::run(const Tensors& inputs, Tensors& outputs) {
@@ -85,6 +100,19 @@ void Runner::run(const Tensors& inputs, Tensors& outputs) {
   outputs_.clear();
   for (const std::string& name : variants_.outputs()) outputs_.push_back(&outputs[name]);
   call_->run(outputs_, variant_->executable->signature.is_random ? variants_.next_seed() : 0);
+}
+
+std::vector<StepTime> Runner::profile() const {
+  if (!call_) return {};
+  std::vector<StepTime> steps;
+  for (const std::string& kernel : call_->executable().signature.steps)
+    steps.push_back({kernel, static_cast<double>(call_->profile()[steps.size()]) * 1e-9});
+  return steps;
+}
+
+bool Runner::checks_data() const {
+  const runtime::Signature& signature = variant_->executable->signature;
+  return !signature.checks.empty() || signature.blocks > 0;
 }
 
 void Runner::collect(const Tensors& inputs) {
@@ -146,9 +174,9 @@ void Runner::switch_variant(const Tensors& inputs, std::string problem) {
     if (variants_.find(inputs, serves)) return;
   } catch (const ShapeError& error) {
     // The model was traced with these inputs, and a node refused them.
-    fail<InputError>("{}{}{}", problem, problem.empty() ? "" : ": ", error.what());
+    fail<RefusedSizes>("{}{}{}", problem, problem.empty() ? "" : ": ", error.what());
   }
-  throw InputError(problem);
+  throw RefusedSizes(problem);
 }
 
 }  // namespace cinter::frontend

@@ -10,6 +10,12 @@
 
 namespace cinter::frontend {
 
+/// No variant serves inputs of these sizes, whatever they hold.
+class RefusedSizes : public InputError {
+ public:
+  using InputError::InputError;
+};
+
 struct Variant {
   std::shared_ptr<const runtime::Executable> executable;
   /// It serves only runs for which they hold.
@@ -22,14 +28,23 @@ using VariantPtr = std::shared_ptr<const Variant>;
 /// The oldest goes first. A context that is running it keeps it alive.
 constexpr size_t kMaxVariants = 16;
 
+inline int checked_threads(int threads) {
+  if (threads < 1) fail<InputError>("cannot run on {} threads", threads);
+  return threads;
+}
+
 class Variants {
  public:
   using Serves = std::function<bool(const VariantPtr&)>;
   /// Gives a variant for a sample of the inputs. Empty if there can be no other variant.
   using Supplier = std::function<Variant(const Tensors& sample, const Serves& serves)>;
 
+  using Names = std::set<std::string>;
+  /// Gives the supplier for stacked streams that share these inputs.
+  using Stacker = std::function<Supplier(const Names& shared)>;
+
   Variants(std::vector<TensorInfo> inputs, Tensors defaults, std::vector<std::string> outputs,
-           const Options& options, Supplier supplier);
+           const Options& options, Supplier supplier, Stacker stacker = nullptr);
   ~Variants();
 
   const std::vector<TensorInfo>& inputs() const { return inputs_; }
@@ -41,14 +56,18 @@ class Variants {
   void add(Variant variant);
   /// The newest first.
   std::vector<VariantPtr> all() const;
+  /// These count the variants for stacked streams too.
   int compilations() const;
   int cache_hits() const;
 
   /// Returns a variant that `serves` accepts, and compiles one if it can. Otherwise null.
   VariantPtr find(const Tensors& sample, const Serves& serves);
 
+  /// The same model for many streams that share these inputs. It lives as long as this does.
+  Variants& stacked(const Names& shared);
+
   /// Runs with a workspace that is kept for the next call.
-  Tensors run(const Tensors& inputs);
+  void run(const Tensors& inputs, Tensors& outputs);
 
   /// For the next run of a variant that draws random numbers.
   int64_t next_seed() { return runtime::seed_of_run(seed_, draws_++); }
@@ -64,6 +83,7 @@ class Variants {
   std::optional<uint64_t> seed_;
   std::atomic<uint64_t> draws_ = 0;
   Supplier supplier_;
+  Stacker stacker_;
 
   /// Held while compiling, so that two threads do not compile the same variant.
   std::mutex compiling_;
@@ -72,6 +92,7 @@ class Variants {
   int compilations_ = 0;
   int cache_hits_ = 0;
   std::vector<std::unique_ptr<Runner>> idle_;
+  std::map<Names, std::unique_ptr<Variants>> stacked_;
 };
 
 /// What stands behind a `Context`.
@@ -82,8 +103,11 @@ class Runner {
       : threads(variants.threads()), variants_(variants), owner_(std::move(owner)) {}
 
   void run(const Tensors& inputs, Tensors& outputs);
-  /// Of the variant that ran last, or null.
-  const runtime::TensorCall* call() const { return call_.get(); }
+  /// Of the variant that ran last.
+  std::vector<StepTime> profile() const;
+  /// Whether a run at the same sizes may fail or be cancelled, short of running out of memory.
+  bool checks_data() const;
+  int64_t workspace_bytes() const { return call_ ? call_->workspace_bytes() : 0; }
 
   int threads;
   runtime::Cancellations cancellations = 0;

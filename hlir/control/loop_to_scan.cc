@@ -2,6 +2,7 @@
 
 #include "hlir/control/counted.h"
 #include "hlir/control/lists.h"
+#include "hlir/ops/batcher.h"
 #include "hlir/ops/scan.h"
 #include "hlir/passes/simplify.h"
 #include "lang/loops/module.h"

@@ -1,5 +1,7 @@
 #include "hlir/fusion/stored.h"
 
+#include "hlir/tracing/stacking.h"
+
 namespace cinter::hlir {
 namespace {
 
@@ -9,6 +11,8 @@ constexpr size_t kMaxCopies = 8;
 constexpr int kMaxContractions = 6;
 /// Contractions of different values share no load, so more than a cell's two only shrink the tile.
 constexpr size_t kMaxFactors = 2;
+/// For many streams a tall tile gains more than fusion does, and needs the registers.
+constexpr int kMaxStackedContractions = 3;
 constexpr int kMaxFreeOps = 8;
 constexpr int64_t kLongSide = 256;
 
@@ -151,8 +155,10 @@ class Fuser {
       const Values& others = factors_[d.stage];
       std::unordered_set<Value> distinct(others.begin(), others.end());
       distinct.insert(behind_views(operand(x, 0)));
-      return d.buried || std::ssize(others) >= kMaxContractions || distinct.size() > kMaxFactors ||
-             divides_unevenly(d.at);
+      const bool is_stacked = counts_streams(element_count(x));
+      return d.buried ||
+             std::ssize(others) >= (is_stacked ? kMaxStackedContractions : kMaxContractions) ||
+             distinct.size() > (is_stacked ? 1 : kMaxFactors) || divides_unevenly(d.at);
     };
     if (as<Contraction>(x) != nullptr && any(is_crowded)) return false;
     // Integer sums are rescaled by column, which such a reader would have to gather.

@@ -31,7 +31,12 @@ class ScanLowering {
     inside_.provide(given_.step, [this](const Indices&) { return Expr(position()); });
     for (const auto& input : given_.inputs) {
       inside_.provide(input.parameter, [this, input](const Indices& at) {
-        return outside_.at(input.operand, by_row(at));
+        if (scan_.ragged) return outside_.at(input.operand, by_row(at));
+        // A view that divides the row by the batch size cancels only if it knows this bound.
+        Indices bounded = at;
+        bounded[0] = lang::variable("sequence", scan_.batch);
+        return lang::Substitution().bind(bounded[0],
+                                         at[0])(outside_.at(input.operand, by_row(bounded)));
       });
     }
     for (const auto& [parameter, initial] : given_.states) {

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "hlir/memory/margins.h"
+#include "hlir/tracing/stacking.h"
 
 namespace cinter::hlir {
 
@@ -88,7 +89,9 @@ Layouts::Layouts(const Graph& graph, const std::vector<NodePtr>& nodes, int lane
     for (const Value& x : all) {
       const Value& source = behind_views(x);
       const bool has_layout = row_major.contains(source) || calls_routine(source);
-      if (source.rank() > 1 && source.dim(0) == x.dim(0) && !has_layout) innermost[source] = {0};
+      if (source.rank() > 1 && !has_layout &&
+          (source.dim(0) == x.dim(0) || source.dim(0) == stream_count()))
+        innermost[source] = {0};
     }
   }
 }
@@ -107,7 +110,8 @@ bool runs_across_batch(const Scan& scan, int lanes) {
     const Dim width = lang::product(std::span(state.value.shape()).subspan(1));
     return lang::provably_nonnegative(lanes / 2 * std::ssize(scan.directions) - width);
   };
-  return !scan.ragged && scan.states > 0 && scan.batch.constant().value_or(0) >= lanes &&
+  return !scan.ragged && scan.states > 0 &&
+         (scan.batch.constant().value_or(0) >= lanes || counts_streams(scan.batch)) &&
          std::ranges::all_of(std::span(scan.body->outputs).first(scan.states), is_narrow);
 }
 

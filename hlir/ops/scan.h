@@ -76,13 +76,6 @@ class Packing {
   Value source_;
 };
 
-/// Traces `function` once, over the arguments without their dim 0, which they share. Each primitive
-/// then gets that dim, so row `b` of a result is the function of row `b` of the arguments.
-Values for_each_row(const Values& arguments, const std::function<Values(const Values&)>& function);
-
-/// Values that mention the size `counter`, with a new dim 0 along which it runs up to `count`.
-Values for_each_count(const Values& values, const Dim& counter, const Dim& count);
-
 /// Expands the named ops that depend on a `source`, and leaves the rest for the pattern passes.
 Values expand_dependents(const Values& values, const std::function<bool(const NodePtr&)>& source);
 

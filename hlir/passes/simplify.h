@@ -20,6 +20,11 @@ Graph share_common_subexpressions(Graph graph);
 /// must be one node, so this follows `share_common_subexpressions`.
 Graph skip_round_trips(Graph graph);
 
+/// Lets nested updates of an input's parts, as a streaming model's caches get, go straight into one
+/// copy of it, and reads what they leave alone from the input. It is not for the bodies of loops,
+/// whose states need no copy at all.
+Graph update_inputs_directly(Graph graph);
+
 /// Lets all readers of a value that one of them pads read the padded form, which spares a copy.
 Graph store_only_padded(Graph graph);
 

@@ -42,6 +42,8 @@ struct CostTable {
   double open_lanes_used = 0.85;
   /// Such a loop is often a batch of one, so as tiers it ranks like a constant one of this length.
   double open_tiers = 3.5;
+  /// The same for a loop over streams, which is long but may have a tail. `streams`.
+  double stream_tiers = 12;
   /// Constant loops from this length on are equally good tiers.
   double ample_tiers = 16;
   /// A tile's time for a batch of one counts this much beside its time for each row of a long one.
@@ -106,6 +108,8 @@ struct CostTable {
   double open_positions = 4096;
   double open_side = 512;
   double streamed_frames = 4;
+  /// The same for the number of streams in one call. `streams`.
+  double winograd_streams = 100;
 
   // Long sums. `crossover`.
   /// From a panel of this share of L2 on, the terms go in blocks.

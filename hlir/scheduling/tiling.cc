@@ -2,6 +2,8 @@
 
 #include "hlir/scheduling/candidates.h"
 #include "hlir/scheduling/packing.h"
+#include "hlir/tracing/stacking.h"
+#include "runtime/call/stream_blocks.h"
 
 namespace cinter::hlir {
 namespace {
@@ -93,8 +95,9 @@ std::optional<size_t> sharing_loop(const Site& site, const Axis& lanes) {
   const std::vector<lang::Read> reads = reads_of(site.stage);
   for (size_t depth = site.fixed; depth < site.stage.loops.size(); ++depth) {
     const Index& extent = site.axis(depth).extent();
-    const double length =
-        extent.constant() ? std::min(typical(extent), kCosts.ample_tiers) : kCosts.open_tiers;
+    const double length = extent.constant()        ? std::min(typical(extent), kCosts.ample_tiers)
+                          : counts_streams(extent) ? kCosts.stream_tiers
+                                                   : kCosts.open_tiers;
     const auto shares = [&](const lang::Read& read) {
       return is_shared_along(read, lanes, site.axis(depth));
     };
@@ -128,9 +131,11 @@ std::vector<Tiling> reduction_tiles(const Site& site, const runtime::Target& tar
       const auto over = [&](int64_t count) { return step_cost(step, tile, count, columns); };
       tile.tiers = tile.height > 1 ? tiers : std::nullopt;
       tile.panels_inside = tile.tiers && fit;
-      tile.slowdown = (length.constant() ? over(std::max<int64_t>(lang::offset_of(length), 1))
-                                         : kCosts.batch_of_one * over(1) + over(kLongBatch)) *
-                      unevenness(columns, tile.vectors);
+      tile.slowdown =
+          (length.constant()        ? over(std::max<int64_t>(lang::offset_of(length), 1))
+           : counts_streams(length) ? over(runtime::kStreamsInBlock)
+                                    : kCosts.batch_of_one * over(1) + over(kLongBatch)) *
+          unevenness(columns, tile.vectors);
       all.push_back(tile);
     }
   }

@@ -16,7 +16,7 @@ bool Premises::hold_for(const Tensors& inputs) const {
   if (repeats_sample(inputs)) return true;
   const runtime::ForkGuard guard;
   Interpreter interpreter;
-  interpreter.bind(graph_, inputs);
+  interpreter.bind(graph_, stacking_ ? stacking_->first_of(inputs) : inputs);
   // In order, since each was built on the answers before it.
   return std::ranges::all_of(all_, [&](const Premise& premise) {
     return runtime::same_bits(interpreter.run(premise.graph)[0], premise.answer);

@@ -1,6 +1,7 @@
 // Checking that a run's data gives what a graph took from the sample's.
 #pragma once
 
+#include "hlir/tracing/stacking.h"
 #include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
@@ -8,8 +9,12 @@ namespace cinter::hlir {
 class Premises {
  public:
   Premises() = default;
-  explicit Premises(const Trace& trace)
-      : all_(trace.premises()), pinned_(trace.pinned()), graph_{trace.inputs(), {}} {}
+  /// With a `stacking`, they read only inputs that the streams share.
+  Premises(const Trace& trace, std::optional<Stacking> stacking)
+      : all_(trace.premises()),
+        pinned_(trace.pinned()),
+        graph_{trace.inputs(), {}},
+        stacking_(std::move(stacking)) {}
 
   /// Whether the inputs that the premises read are those of the sample. It allocates nothing.
   bool repeats_sample(const Tensors& inputs) const;
@@ -21,6 +26,7 @@ class Premises {
   std::vector<Premise> all_;
   Tensors pinned_;
   Graph graph_;
+  std::optional<Stacking> stacking_;
 };
 
 }  // namespace cinter::hlir

@@ -79,6 +79,7 @@ Value Trace::input(const std::string& name, Type declared) {
     for (size_t d = 0; d < declared.shape.size(); ++d) {
       Dim& dim = declared.shape[d];
       const int64_t actual = sample->shape()[d];
+      if (fixes_sizes_) dim = actual;
       if (sampled(dim).value_or(actual) != actual) dim = fmt::format("{}.{}", name, d);
       if (!dim.constant()) sampled_sizes_.bind(dim, actual);
     }

@@ -71,6 +71,9 @@ class Trace {
   explicit Trace(Tensors sample, Fixed fixed = std::nullopt)
       : sample_(std::move(sample)), fixed_(std::move(fixed)) {}
 
+  /// Gives the inputs that are declared from now on the very sizes of their samples.
+  void fix_sizes() { fixes_sizes_ = true; }
+
   /// Declares an input. Its dims are constants or names. Where the sample disagrees with them, the
   /// sample wins and that size is left open, because model files often declare wrong ones.
   Value input(const std::string& name, Type declared);
@@ -106,6 +109,7 @@ class Trace {
  private:
   Tensors sample_, pinned_;
   Fixed fixed_;
+  bool fixes_sizes_ = false;
   std::vector<Level> levels_ = {Level{}};
   int64_t numbers_ = 0;
   lang::Substitution sampled_sizes_;

@@ -1,7 +1,7 @@
 /* cinter for C, and for any language that can call it.
  *
  * A function that fails returns a status other than CINTER_OK, and `cinter_last_error` says why.
- * Any threads may share a model. A context serves one thread at a time. */
+ * Any threads may share a model. A context, or a set of streams, serves one thread at a time. */
 #ifndef CINTER_C_API_H
 #define CINTER_C_API_H
 
@@ -73,6 +73,7 @@ typedef struct cinter_tie {
 
 typedef struct cinter_model cinter_model;
 typedef struct cinter_context cinter_context;
+typedef struct cinter_streams cinter_streams;
 
 /* Such as "0.1.0". */
 const char* cinter_version(void);
@@ -142,6 +143,37 @@ cinter_status cinter_context_output(const cinter_context* context, const char* n
 
 /* Takes a stream back to its initial state. */
 cinter_status cinter_context_reset(cinter_context* context);
+
+/* `count` streams that advance in one call. The ties and `initial` are those of one stream. */
+cinter_status cinter_streams_new(const cinter_model* model, int64_t count, const cinter_tie* ties,
+                                 size_t tie_count, const cinter_tensor* initial,
+                                 size_t initial_count, cinter_streams** streams);
+/* NULL is allowed. */
+void cinter_streams_free(cinter_streams* streams);
+
+int64_t cinter_streams_count(const cinter_streams* streams);
+/* Adds streams in the initial state, or drops the last ones. */
+cinter_status cinter_streams_resize(cinter_streams* streams, int64_t count);
+
+/* Advances the `active` streams, or all for NULL and 0. Each frame and each output has one more
+ * leading dim, with an entry for each of those. If it refuses a frame, every state is as it was. */
+cinter_status cinter_streams_run(cinter_streams* streams, const cinter_tensor* frames,
+                                 size_t frame_count, const int64_t* active, size_t active_count);
+
+/* These three are as for a context, and know only the outputs that are not tied. */
+cinter_status cinter_streams_output(const cinter_streams* streams, const char* name,
+                                    cinter_tensor* output);
+cinter_status cinter_streams_bind_output(cinter_streams* streams, const cinter_tensor* buffer);
+void cinter_streams_cancel(cinter_streams* streams);
+
+/* Takes one stream back to the initial state. */
+cinter_status cinter_streams_reset(cinter_streams* streams, int64_t stream);
+/* A copy of the inputs that a stream holds, which lasts until the next call of this function. It
+ * resumes the stream through `cinter_streams_restore`, or as the `initial` of a context. */
+cinter_status cinter_streams_state(cinter_streams* streams, int64_t stream,
+                                   const cinter_tensor** tensors, size_t* count);
+cinter_status cinter_streams_restore(cinter_streams* streams, int64_t stream,
+                                     const cinter_tensor* tensors, size_t count);
 
 #ifdef __cplusplus
 }

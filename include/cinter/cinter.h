@@ -6,4 +6,5 @@
 #include "cinter/net_builder.h"
 #include "cinter/passes.h"
 #include "cinter/stream.h"
+#include "cinter/streams.h"
 #include "cinter/tune.h"

@@ -25,6 +25,16 @@ struct TensorInfo {
   Shape shape;
 };
 
+/// What an ONNX file says about itself. It is empty for any other program.
+struct Metadata {
+  std::string producer, domain, description, graph_name, graph_description;
+  std::optional<int64_t> version;
+  /// Its `metadata_props`, where models keep such things as their alphabet or sample rate.
+  std::map<std::string, std::string> custom;
+  /// Those of its outputs whose dtype it declares. A shape is empty if it declares none.
+  std::vector<TensorInfo> outputs;
+};
+
 /// A graph that is ready to compile, from `NetBuilder::build` or `read_program`. It never changes.
 class Program {
  public:
@@ -35,6 +45,9 @@ class Program {
   /// The further inputs that a run may give, with the values that they have if it does not.
   const Tensors& defaults() const;
   const std::vector<std::string>& output_names() const;
+  /// As they follow from the declared inputs. Nothing if they depend on what a run brings.
+  std::optional<std::vector<TensorInfo>> infer_outputs() const;
+  const Metadata& metadata() const;
 
   const frontend::Source& source() const { return *source_; }
 
@@ -81,6 +94,8 @@ class Model {
 
   /// Returns new tensors. Throws `InputError` if the inputs do not fit.
   Tensors run(const Tensors& inputs) const;
+  /// Writes into `outputs`, as `Context::run` does.
+  void run(const Tensors& inputs, Tensors& outputs) const;
 
   /// Like `Context::cancel`, for all runs that are under way, those of contexts and streams too.
   void cancel() const;
@@ -94,6 +109,7 @@ class Model {
 
  private:
   friend class Context;
+  friend class Streams;
   std::shared_ptr<frontend::Variants> variants_;
 };
 

@@ -86,6 +86,11 @@ class Tensor {
   /// enough and no other tensor shares it. A view always keeps its memory, or throws `InputError`.
   void resize(DType dtype, std::span<const int64_t> shape);
 
+  /// A run that writes a view gives it the result's shape, if that fits its memory. With this, it
+  /// throws `InputError` for any other shape than the present one, and leaves the elements alone.
+  Tensor& fix_shape();
+  bool has_fixed_shape() const { return has_fixed_shape_; }
+
   /// Such as "float32[2,3]".
   std::string str() const;
 
@@ -94,7 +99,7 @@ class Tensor {
   void require_size(int64_t size) const;
 
   DType dtype_ = DType::f32;
-  bool is_view_ = false;
+  bool is_view_ = false, has_fixed_shape_ = false;
   std::vector<int64_t> shape_ = {0};
   int64_t size_ = 0;
   int64_t capacity_ = 0;

@@ -1,9 +1,10 @@
 // The contract between generated code and its host.
 #pragma once
 
-#include <atomic>
 #include <cstddef>
 #include <cstdint>
+
+#include "runtime/threads/signal.h"
 
 namespace cinter::runtime {
 
@@ -74,16 +75,12 @@ constexpr int64_t kMaxThreads = 256;
 /// A parallel loop inside another divides its team of threads. Deeper ones run serially.
 constexpr int kTeamLevels = 2;
 
-struct alignas(64) Barrier {
-  std::atomic<uint32_t> arrivals;
-};
+/// It counts arrivals.
+using Barrier = Signal;
 
 /// One thread's share of a kernel. The team at level `l` whose first thread is `t` waits at
 /// `barriers[t * kTeamLevels + l]`.
 using Task = void (*)(const void* arguments, int64_t thread, int64_t threads, Barrier* barriers);
-
-/// How many of `threads` OpenMP can be asked for here.
-int64_t usable_threads(int64_t threads);
 
 /// What generated code calls. It refers to these by name, so it holds no host address.
 extern "C" {

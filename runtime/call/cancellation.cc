@@ -1,7 +1,8 @@
 #include "runtime/call/cancellation.h"
 
-#include <ctime>
 #include <utility>
+
+#include "runtime/threads/signal.h"
 
 namespace cinter::runtime {
 namespace {
@@ -12,9 +13,7 @@ std::atomic<bool (*)()> interrupt_check = nullptr;
 bool is_time_to_check() {
   constexpr int64_t kNanosecondsApart = 100'000'000;
   thread_local int64_t last = 0;
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  const int64_t period = (int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec) / kNanosecondsApart;
+  const int64_t period = nanoseconds_on(CLOCK_MONOTONIC_COARSE) / kNanosecondsApart;
   return std::exchange(last, period) != period;
 }
 

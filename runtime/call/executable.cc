@@ -20,7 +20,7 @@ constexpr int64_t kUnknown = -1;
 std::optional<int64_t> run_paced(const Executable& executable, Invocation& invocation) {
   Frame& frame = invocation.frame;
   if (frame.threads == 1) return invocation.run();
-  thread_local Pacing pacing;  // Each caller has OpenMP threads of its own.
+  thread_local Pacing pacing;  // Each caller has a team of its own.
   if (pacing.starts_alone(&executable, {frame.sizes, executable.signature.sizes.size()},
                           Pacing::Clock::now())) {
     frame.threads = 1;
@@ -72,6 +72,7 @@ TensorCall::TensorCall(std::shared_ptr<const Executable> executable, bool flushe
   input_data_.resize(signature.parameters.size());
   whole_offsets_.resize(2 * signature.parameters.size());
   output_data_.resize(signature.results.size());
+  stand_ins_.resize(signature.results.size());
   sizes_.resize(signature.sizes.size());
   profile_.resize(signature.steps.size());
   for (const Result& result : signature.results)
@@ -203,8 +204,15 @@ void TensorCall::run(std::span<Tensor* const> outputs, int64_t seed) {
   }
   if (!invocation_.reserve())
     fail<Error>("out of memory: cannot allocate {} bytes", invocation_.needed_bytes());
-  outputs_ = outputs;
-  for_each_output([&](size_t n, Dims dims) { shape_output(n, dims); });
+  outputs_.assign(outputs.begin(), outputs.end());
+  for_each_output([&](size_t n, Dims dims) {
+    // Only the end of the run shows whether data makes the shape what the caller wants.
+    if (outputs[n]->has_fixed_shape() &&
+        (outputs[n]->size() == 0 || !std::ranges::equal(dims, outputs[n]->shape()))) {
+      outputs_[n] = &stand_ins_[n];
+    }
+    shape_output(n, dims);
+  });
   for (size_t n = 0; n < outputs.size(); ++n) require_apart(n);
   Frame& frame = invocation_.frame;
   frame.seed = seed;
@@ -215,7 +223,11 @@ void TensorCall::run(std::span<Tensor* const> outputs, int64_t seed) {
     throw InputError(fault_message(signature.checks.at(*check), frame.fault_value));
   }
   for_each_output([&](size_t n, Dims dims) {
-    if (!std::ranges::equal(dims, outputs[n]->shape())) shape_output(n, dims);
+    if (!std::ranges::equal(dims, outputs_[n]->shape())) shape_output(n, dims);
+    if (const Tensor* own = std::exchange(outputs_[n], outputs[n]); own != outputs[n]) {
+      shape_output(n, dims);
+      std::ranges::copy(bytes_of(*own), static_cast<char*>(outputs[n]->data()));
+    }
     if (has_ragged_input_) outputs[n]->set_offsets(offsets_of(signature.results[n].split));
   });
 }

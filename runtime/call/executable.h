@@ -112,7 +112,9 @@ class TensorCall {
 
   std::shared_ptr<const Executable> executable_;
   std::vector<const Tensor*> inputs_;
-  std::span<Tensor* const> outputs_;
+  std::vector<Tensor*> outputs_;
+  /// For outputs of a fixed shape that is not the planned one.
+  std::vector<Tensor> stand_ins_;
   std::vector<const void*> input_data_, constant_data_;
   std::vector<void*> output_data_;
   std::vector<int64_t> sizes_, output_dims_, profile_, whole_offsets_;

@@ -22,8 +22,6 @@ namespace {
 
 using Context = cinter_exported_context;
 
-constexpr const char* kNoMemory = "out of memory";
-
 template <class... Arguments>
 const char* say(Context& context, const char* format, Arguments... arguments) {
   std::snprintf(context.message, sizeof context.message, format, arguments...);

@@ -63,6 +63,37 @@ void cinter_exported_cancel(cinter_exported_context* context);
 const int64_t* cinter_exported_shape(const cinter_exported_context* context, int output);
 int64_t cinter_exported_count(const cinter_exported_context* context, int output);
 
+/* A parameter or a result of a model for many streams. */
+typedef struct {
+  /* For one stream, or 0 for a parameter that they share. */
+  int64_t bytes;
+  /* For a parameter that is no frame: its value, or the first of a state. */
+  const void* start;
+  /* For a result: the parameter that it becomes, or -1. */
+  int tie;
+} cinter_exported_port;
+
+typedef struct {
+  const cinter_exported_model* model;
+  const cinter_exported_port *parameters, *results;
+  /* The open sizes, of which the one with this number counts the streams. */
+  const int64_t* sizes;
+  int counter;
+} cinter_exported_stacking;
+
+typedef struct cinter_exported_streams cinter_exported_streams;
+
+const char* cinter_exported_streams_create(const cinter_exported_stacking* stacking, int64_t count,
+                                           int threads, cinter_exported_streams** streams);
+void cinter_exported_streams_destroy(cinter_exported_streams* streams);
+const char* cinter_exported_streams_run(cinter_exported_streams* streams, const int64_t* active,
+                                        int64_t count, const void* const* inputs,
+                                        void* const* outputs);
+const char* cinter_exported_streams_reset(cinter_exported_streams* streams, int64_t stream);
+/* Null if there is no such stream. */
+void* cinter_exported_streams_state(cinter_exported_streams* streams, int64_t stream,
+                                    int parameter);
+
 #ifdef __cplusplus
 }
 #endif

@@ -15,6 +15,8 @@
 
 namespace cinter::runtime {
 
+constexpr const char* kNoMemory = "out of memory";
+
 using Bytes = std::span<const char>;
 
 inline bool overlap(Bytes a, Bytes b) {

@@ -35,4 +35,16 @@ void cinter_poll(Frame* frame) {
   if (frame->host.is_cancelled(frame)) stop(frame, kCancelled);
 }
 
+void cinter_fault(Frame* frame, int64_t check, int64_t value) {
+  int64_t none = 0;
+  if (std::atomic_ref(frame->fault).compare_exchange_strong(none, check + 1))
+    frame->fault_value = value;
+}
+
+void cinter_tick(Frame* frame, int64_t step) {
+  const int64_t now = nanoseconds_on(CLOCK_MONOTONIC);
+  if (step >= 0) frame->profile[step] += now - frame->last_tick;
+  frame->last_tick = now;
+}
+
 }  // namespace cinter::runtime

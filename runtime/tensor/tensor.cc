@@ -120,6 +120,8 @@ Tensor Tensor::reshaped(std::vector<int64_t> shape) const {
 void Tensor::resize(DType dtype, std::span<const int64_t> shape) {
   const int64_t size = runtime::checked_size(dtype, shape);
   const int64_t needed = size * size_of(dtype);
+  if (has_fixed_shape_ && (dtype != dtype_ || !std::ranges::equal(shape, shape_)))
+    fail<InputError>("it is {}[{}], but the caller's buffer is {}", dtype, join(shape, ","), *this);
   if (is_view_) {
     if (dtype != dtype_ || needed > capacity_) {
       fail<InputError>("the caller's buffer of {} cannot hold {}[{}]", *this, dtype,
@@ -133,6 +135,11 @@ void Tensor::resize(DType dtype, std::span<const int64_t> shape) {
   size_ = size;
   if (!std::ranges::equal(shape, shape_)) shape_.assign(shape.begin(), shape.end());
   offsets_.clear();
+}
+
+Tensor& Tensor::fix_shape() {
+  has_fixed_shape_ = true;
+  return *this;
 }
 
 std::string Tensor::str() const { return fmt::format("{}[{}]", dtype_, join(shape_, ",")); }

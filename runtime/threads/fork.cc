@@ -1,6 +1,5 @@
 #include "runtime/threads/fork.h"
 
-#include <omp.h>
 #include <pthread.h>
 
 #include <atomic>
@@ -28,12 +27,7 @@ void before_fork() {
 
 void after_fork() { entrance.unlock(); }
 
-[[maybe_unused]] const int kHandlers = [] {
-  // The newest handler runs first. LLVM's OpenMP adds one on first use, which takes a lock that a
-  // guarding thread may need, so it must be the older.
-  omp_set_dynamic(omp_get_dynamic());
-  return pthread_atfork(before_fork, after_fork, after_fork);
-}();
+[[maybe_unused]] const int kHandlers = pthread_atfork(before_fork, after_fork, after_fork);
 
 }  // namespace
 

@@ -1,15 +1,16 @@
 #include "runtime/threads/pacing.h"
 
 #include "runtime/support.h"
+#include "runtime/threads/signal.h"
 
 namespace cinter::runtime {
 namespace {
 
 using namespace std::chrono_literals;
 
-/// From the `paced` benchmarks. libgomp's threads spin for some milliseconds before they sleep, and
-/// waking them costs about what they would save a short run.
-constexpr auto kLongPause = 5ms;
+/// From the `paced` benchmarks. By then the team has gone to sleep, and waking it costs about what
+/// it would save a short run.
+constexpr auto kLongPause = std::chrono::nanoseconds(kSpinNanoseconds);
 constexpr auto kShortRun = 200us;
 
 }  // namespace

@@ -9,8 +9,8 @@
 namespace cinter::runtime {
 
 /// Keeps short runs that come far apart, as a live stream's frames do, on their caller's thread.
-/// The others have gone to sleep by then. Waking them takes longer than such a run, and afterwards
-/// they spin for milliseconds. Runs that come close together go the way that a trial finds faster.
+/// The others have gone to sleep by then, and waking them takes longer than such a run. Runs that
+/// come close together go the way that a trial finds faster.
 class Pacing {
  public:
   using Clock = std::chrono::steady_clock;

@@ -252,8 +252,11 @@ class Scope {
 
 Value declare(const formats::OnnxInput& input) {
   Trace& trace = Trace::current();
-  if (input.shape) return trace.input(input.name, {input.dtype.value(), *input.shape});
   const Tensor* sample = trace.sample_of(input.name);
+  // Programs give a vector of one for a scalar, which ONNX Runtime lets pass.
+  const bool is_wrapped = input.shape == Shape() && sample != nullptr && sample->size() == 1;
+  if (is_wrapped) return trace.input(input.name, {input.dtype.value(), Shape(sample->rank(), 1)});
+  if (input.shape) return trace.input(input.name, {input.dtype.value(), *input.shape});
   if (sample == nullptr) fail<NeedsSample>("input \"{}\" declares no rank", input.name);
   Shape shape;
   for (int d = 0; d < sample->rank(); ++d) shape.emplace_back(fmt::format("{}.{}", input.name, d));
@@ -265,7 +268,8 @@ Value declare(const formats::OnnxInput& input) {
 frontend::Source import(OnnxModel model, std::vector<std::string> outputs) {
   GapFinder(model).find().report();
   frontend::Source source{.outputs = outputs.empty() ? model.graph.outputs : std::move(outputs),
-                          .adapts = true};
+                          .adapts = true,
+                          .metadata = std::move(model.metadata)};
   for (const formats::OnnxInput& input : model.graph.inputs) {
     if (!input.dtype) fail<FileError>("input \"{}\" has no type", input.name);
     source.inputs.push_back({input.name, *input.dtype, input.shape.value_or(Shape{})});

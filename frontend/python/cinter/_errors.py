@@ -10,6 +10,10 @@ class InputError(Error, ValueError):
     """A tensor or an option does not fit the model that it was given to."""
 
 
+class RefusedSizes(InputError):
+    """The model cannot run on inputs of these sizes, whatever they hold."""
+
+
 class FileError(Error, OSError):
     """A file is missing, unreadable or malformed."""
 

@@ -1,4 +1,4 @@
-"""Programs, models and streams."""
+"""Programs and models."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from . import _core
-from ._arrays import from_tensor, sizes_of, to_tensor
+from ._descriptions import Metadata, TensorInfo, infos_of
 from ._errors import FileError, InputError
 from ._files import Bundle, ModelFiles
+from ._running import Arrays, Context, Stream, Streams
 from ._tuning import Tuning, text_of
 
 StrPath = str | os.PathLike[str]
@@ -20,28 +21,58 @@ Bytes = bytes | bytearray | memoryview
 Isa = Literal["native", "portable", "avx2", "avx2_vnni", "avx512", "avx512_vnni", "avx512_bf16"]
 Precision = Literal["f32", "bf16", "f16", "int8"]
 Gemm = Literal["auto", "jit", "onednn"]
+Stage = Literal[
+    "summary", "graph", "fused", "primitives", "plan", "loops", "llvm", "asm", "dot", "json"
+]
+Shapes = Mapping[str, Sequence[int]]
 # A function that makes an object again, and its arguments, as pickle takes them.
 Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
 # The version of the pickles of programs that were read from bytes.
 _BYTES_FORMAT = 1
 
 
-class TensorInfo(NamedTuple):
-    name: str
-    dtype: str
-    shape: tuple[int | str, ...]
-    """An open size is its name."""
-
-
 def _settings(
-    threads: int, isa: Isa, gemm: Gemm, passes: Sequence[str] | None, progress: bool, winograd: bool
-) -> dict[str, str]:
-    settings = {"threads": str(threads), "isa": isa, "gemm": gemm, "progress": str(int(progress))}
+    *,
+    threads: int = 0,
+    isa: Isa = "native",
+    precision: Precision = "f32",
+    gemm: Gemm = "auto",
+    passes: Sequence[str] | None = None,
+    cache: bool = True,
+    progress: bool = True,
+    flush_denormals: bool = False,
+    tuning: Tuning | StrPath | None = None,
+    seed: int | None = None,
+    winograd: bool = True,
+    profile: bool = False,
+) -> list[tuple[str, str]]:
+    settings = {"threads": str(threads), "isa": isa, "gemm": gemm, "precision": precision}
+    settings |= {"progress": str(int(progress)), "cache": str(int(cache))}
     if passes is not None:
         settings["passes"] = passes if isinstance(passes, str) else ",".join(passes)
     if not winograd:
         settings["winograd"] = "0"
-    return settings
+    if flush_denormals:
+        settings["flush-denormals"] = "1"
+    if profile:
+        settings["profile"] = "1"
+    if seed is not None:
+        settings["seed"] = str(seed)
+    if tuning is not None:
+        settings["tuning-text"] = text_of(tuning)
+        if note := _core.note_on_plans(list(settings.items())):
+            warnings.warn(note, stacklevel=3)
+    return list(settings.items())
+
+
+def _request(
+    inputs: Arrays | None,
+    shapes: Shapes | None,
+    streams: Mapping[str, str] | None,
+    settings: list[tuple[str, str]],
+) -> _core._Request:
+    sizes = [f"{name}={'x'.join(map(str, shape))}" for name, shape in (shapes or {}).items()]
+    return inputs or {}, sizes, None if streams is None else dict(streams), settings
 
 
 class Program:
@@ -50,15 +81,22 @@ class Program:
     def __init__(self, core: _core.Program, recipe: Callable[[], Recipe]) -> None:
         self._core = core
         self._recipe = recipe
-        self.inputs = [TensorInfo(x.name, x.dtype(), sizes_of(x.shape())) for x in core.inputs()]
+        self.inputs = infos_of(core.inputs())
         self.output_names = core.output_names()
-        self._dtypes = {info.name: info.dtype for info in self.inputs}
-        self._dtypes |= {name: value.dtype() for name, value in core.defaults().items()}
 
     @property
     def defaults(self) -> dict[str, Any]:
         """The further inputs that a run may give, with copies of the values they have otherwise."""
-        return {name: tensor.numpy().copy() for name, tensor in self._core.defaults().items()}
+        return self._core.defaults()
+
+    @property
+    def metadata(self) -> Metadata:
+        return Metadata(*self._core.metadata())
+
+    def infer_outputs(self) -> list[TensorInfo] | None:
+        """As they follow from the declared inputs, or None if they depend on what a run brings."""
+        outputs = self._core.infer_outputs()
+        return None if outputs is None else infos_of(outputs)
 
     def compile(
         self,
@@ -74,21 +112,26 @@ class Program:
         tuning: Tuning | StrPath | None = None,
         seed: int | None = None,
         winograd: bool = True,
+        profile: bool = False,
     ) -> Model:
         """0 threads stand for the CPUs that the process may use, and no `passes` for all. With a
         `seed`, random operators draw the same in the n-th run of every such model.
         """
-        settings = _settings(threads, isa, gemm, passes, progress, winograd)
-        settings |= {"precision": precision, "cache": str(int(cache))}
-        if flush_denormals:
-            settings["flush-denormals"] = "1"
-        if seed is not None:
-            settings["seed"] = str(seed)
-        if tuning is not None:
-            settings["tuning-text"] = text_of(tuning)
-            if note := _core.note_on_plans(list(settings.items())):
-                warnings.warn(note, stacklevel=2)
-        return Model(self, list(settings.items()))
+        settings = _settings(
+            threads=threads,
+            isa=isa,
+            precision=precision,
+            gemm=gemm,
+            passes=passes,
+            cache=cache,
+            progress=progress,
+            flush_denormals=flush_denormals,
+            tuning=tuning,
+            seed=seed,
+            winograd=winograd,
+            profile=profile,
+        )
+        return Model(self, settings)
 
     def tune(
         self,
@@ -107,26 +150,46 @@ class Program:
         distance `max_error` of float32, and then spends up to about `seconds` timing other plans
         for the kernels. Each sample holds the inputs of one run.
         """
-        runs = [samples] if isinstance(samples, Mapping) else samples
-        tensors = [self._tensors(sample) for sample in runs]
-        settings = list(_settings(threads, isa, gemm, passes, progress, winograd).items())
-        text, (error, speed_up) = self._core.tune(tensors, max_error, seconds, settings)
+        runs = [samples] if isinstance(samples, Mapping) else list(samples)
+        settings = _settings(
+            threads=threads, isa=isa, gemm=gemm, passes=passes, progress=progress, winograd=winograd
+        )
+        text, (error, speed_up) = self._core.tune(runs, max_error, seconds, settings)
         return Tuning(text, error, speed_up)
+
+    def explain(
+        self,
+        stage: Stage = "summary",
+        *,
+        inputs: Arrays | None = None,
+        shapes: Shapes | None = None,
+        streams: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> str:
+        """What `cinter explain` prints. `inputs`, or the `shapes` of inputs that are made up, pick
+        the variant. `streams` is as for `export`, and the `options` are those of `compile`.
+        """
+        return self._core.explain(stage, _request(inputs, shapes, streams, _settings(**options)))
+
+    def export(
+        self,
+        name: str,
+        folder: StrPath,
+        *,
+        inputs: Arrays | None = None,
+        shapes: Shapes | None = None,
+        streams: Mapping[str, str] | None = None,
+        **options: Any,
+    ) -> None:
+        """Writes a C library that stands alone, as `cinter export` does. With the ties of
+        `streams` it advances many streams in a call, and `inputs` are their `initial`.
+        """
+        self._core.export(
+            name, os.fspath(folder), _request(inputs, shapes, streams, _settings(**options))
+        )
 
     def __reduce__(self) -> Recipe:
         return self._recipe()
-
-    def _tensors(self, arrays: Mapping[str, Any]) -> dict[str, _core.Tensor]:
-        tensors = {}
-        for name, value in arrays.items():
-            if name not in self._dtypes:
-                known = ", ".join(f'"{each.name}"' for each in self.inputs)
-                raise InputError(f'unknown input "{name}"; the model\'s inputs are {known}')
-            try:
-                tensors[name] = to_tensor(value, self._dtypes[name])
-            except ValueError as error:
-                raise InputError(f'input "{name}": {error}') from None
-        return tensors
 
 
 class Model:
@@ -135,8 +198,7 @@ class Model:
     def __init__(self, program: Program, settings: list[tuple[str, str]]) -> None:
         self._program = program
         self._settings = settings
-        self._core = program._core.compile(settings)
-        self._tensors = program._tensors
+        self._core = _core.Model(program._core, settings)
         self.inputs = program.inputs
         self.output_names = program.output_names
 
@@ -145,12 +207,17 @@ class Model:
         """As `Program.defaults`."""
         return self._program.defaults
 
-    def run(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
-        """Takes NumPy or DLPack arrays, and returns new NumPy arrays.
+    @property
+    def metadata(self) -> Metadata:
+        return self._program.metadata
+
+    def run(self, inputs: Arrays, out: Arrays | None = None) -> dict[str, Any]:
+        """Takes NumPy or DLPack arrays, and returns new NumPy arrays, or for the outputs that `out`
+        names, those arrays. They must have the very dtype and shape, and be contiguous.
 
         A list of arrays is a ragged batch. An output that has its rows is a list too.
         """
-        return self._arrays(self._core.run(self._tensors(inputs)))
+        return self._core.run(inputs, out)
 
     def cancel(self) -> None:
         """From another thread: makes the runs that are under way, those of streams too, raise
@@ -164,7 +231,40 @@ class Model:
         1 for each open size. Any other input in `initial` keeps that value, so frames can leave it
         out.
         """
-        return Stream(self, _core.Stream(self._core, dict(ties), self._tensors(initial or {})))
+        return Stream(_core.Stream(self._core, dict(ties), initial or {}))
+
+    def streams(
+        self, count: int, ties: Mapping[str, str], initial: Arrays | None = None
+    ) -> Streams:
+        """`count` such streams, which advance in one call and share the reading of the weights."""
+        return Streams(_core.Streams(self._core, count, dict(ties), initial or {}))
+
+    def context(self) -> Context:
+        return Context(_core.Context(self._core))
+
+    def explain(
+        self,
+        stage: Stage = "summary",
+        *,
+        inputs: Arrays | None = None,
+        shapes: Shapes | None = None,
+        streams: Mapping[str, str] | None = None,
+    ) -> str:
+        """As `Program.explain`, with this model's options."""
+        return self._program._core.explain(stage, _request(inputs, shapes, streams, self._settings))
+
+    def export(
+        self,
+        name: str,
+        folder: StrPath,
+        *,
+        inputs: Arrays | None = None,
+        shapes: Shapes | None = None,
+        streams: Mapping[str, str] | None = None,
+    ) -> None:
+        """As `Program.export`, with this model's options."""
+        request = _request(inputs, shapes, streams, self._settings)
+        self._program._core.export(name, os.fspath(folder), request)
 
     @property
     def ops(self) -> list[str]:
@@ -183,34 +283,6 @@ class Model:
 
     def __reduce__(self) -> Recipe:
         return Model, (self._program, self._settings)
-
-    def _arrays(self, tensors: dict[str, _core.Tensor]) -> dict[str, Any]:
-        return {name: from_tensor(tensors[name]) for name in self.output_names if name in tensors}
-
-
-class Stream:
-    """Runs a model frame by frame. `Model.stream` makes one."""
-
-    def __init__(self, model: Model, core: _core.Stream) -> None:
-        self._model = model
-        self._core = core
-
-    def run(self, frame: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the outputs that are not tied. If it raises, the state is as it was."""
-        return self._model._arrays(self._core.run(self._model._tensors(frame)))
-
-    def cancel(self) -> None:
-        """As `Model.cancel`, for this stream alone."""
-        self._core.cancel()
-
-    def reset(self) -> None:
-        """Goes back to the initial state."""
-        self._core.reset()
-
-    @property
-    def state(self) -> dict[str, Any]:
-        """A copy of the inputs that the next frame will get. As `initial`, it resumes a stream."""
-        return {name: from_tensor(tensor) for name, tensor in self._core.state().items()}
 
 
 def read(

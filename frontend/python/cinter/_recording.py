@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _core
-from ._arrays import as_numpy, convert, sizes_of, to_tensor
+from ._descriptions import sizes_of
 from ._errors import ShapeError
 
 
@@ -66,7 +66,7 @@ class Value:
         return result
 
     def _constant_like(self, other: Any) -> Value:
-        constant = self._apply("constant", convert(other, self.dtype))
+        constant = self._apply("constant", _core.convert(other, self.dtype))
         return constant if constant.dtype == self.dtype else constant.astype(self.dtype)
 
     def astype(self, dtype: Any) -> Value:
@@ -174,7 +174,7 @@ class Recorder:
             case "values":
                 return [self._number_of(value) for value in given]
             case "tensor":
-                array = as_numpy(given)
+                array = _core.as_numpy(given)
                 is_literal = array.dtype.kind == "f" and not hasattr(given, "dtype")
                 return array.astype("float32") if is_literal else array.copy()
             case "shape" if not hasattr(given, "tolist"):
@@ -192,7 +192,7 @@ class Recorder:
             case "values":
                 return [self._values[number] for number in data or ()]
             case "tensor":
-                return to_tensor(data, data.dtype.name)
+                return _core.tensor(data, data.dtype.name)
             case "shape":
                 return [self._dim(size) for size in data]
             case "function":

@@ -8,6 +8,7 @@
 #include "hlir/passes/winograd/transforms.h"
 #include "hlir/reference/interpreter.h"
 #include "hlir/scheduling/cost_table.h"
+#include "hlir/tracing/stacking.h"
 
 namespace cinter::hlir {
 namespace {
@@ -106,7 +107,8 @@ class Costs {
   Costs(const Convolution& conv, const runtime::Target& target, bool is_image)
       : open_size_(continues_a_stream(conv.windows) ? kCosts.streamed_frames
                    : is_image                       ? kCosts.open_side
-                                                    : kCosts.open_positions) {
+                                                    : kCosts.open_positions),
+        batch_(counts_streams(conv.sweeps[0].count) ? kCosts.winograd_streams : 1) {
     const auto filled = [lanes = target.vector_bytes() / 4](int64_t count) {
       return static_cast<double>(round_up(count, lanes));
     };
@@ -116,13 +118,13 @@ class Costs {
   }
 
   double direct(std::span<const Sweep> spatial) const {
-    double cost = product_;
+    double cost = batch_ * product_;
     for (const Sweep& sweep : spatial) cost *= count(sweep) * static_cast<double>(sweep.taps);
     return cost;
   }
 
   double in_tiles(std::span<const Sweep> spatial) const {
-    double each = product_ + transforms_, tiles = 1;
+    double each = product_ + transforms_, tiles = batch_;
     for (const Sweep& sweep : spatial) {
       const auto dilation = static_cast<double>(sweep.dilation);
       each *= static_cast<double>(sweep.points);
@@ -136,7 +138,7 @@ class Costs {
     return std::max(lang::estimate(sweep.count, open_size_), 1.0);
   }
 
-  double open_size_, product_, transforms_;
+  double open_size_, batch_, product_, transforms_;
 };
 
 /// Gives the sweeps the points that cost least, and says whether that is enough of a gain.

@@ -1,4 +1,5 @@
 // Steps that run along sequences, which are ragged, padded or all of one length.
+#include "hlir/ops/batcher.h"
 #include "hlir/ops/decoding.h"
 #include "hlir/ops/gru.h"
 #include "hlir/ops/linear.h"

@@ -1,0 +1,1 @@
+"""With this folder on Python's path, `import onnxruntime` gives `cinter.onnxruntime`."""

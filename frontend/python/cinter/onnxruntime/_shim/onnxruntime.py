@@ -1,0 +1,3 @@
+from cinter.onnxruntime import install
+
+install()

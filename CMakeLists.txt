@@ -51,7 +51,7 @@ target_link_libraries(cinter_wire PUBLIC protobuf::libprotobuf-lite)
 target_include_directories(cinter_wire SYSTEM PUBLIC ${PROJECT_BINARY_DIR})
 
 cinter_layer(frontend PUBLIC cinter_hlir cinter_backends
-             PRIVATE cinter_wire nlohmann_json::nlohmann_json CLI11::CLI11 PkgConfig::minizip)
+             PRIVATE cinter_wire nlohmann_json::nlohmann_json CLI11::CLI11 ${MINIZIP_LIBRARY})
 target_compile_definitions(cinter_frontend PRIVATE CINTER_VERSION="${PROJECT_VERSION}")
 
 # What `cinter export` links into a library: every routine that generated code may call. C programs

@@ -15,8 +15,8 @@ find_package(fmt QUIET)
 cinter_require(fmt_FOUND libfmt-dev)
 pkg_check_modules(isl QUIET IMPORTED_TARGET isl>=0.25)
 cinter_require(isl_FOUND libisl-dev)
-pkg_check_modules(minizip QUIET IMPORTED_TARGET minizip)
-cinter_require(minizip_FOUND libminizip-dev)
+find_library(MINIZIP_LIBRARY minizip) # Not every distribution describes it to pkg-config.
+cinter_require(MINIZIP_LIBRARY libminizip-dev)
 find_library(GMP_LIBRARY gmp) # isl links it, but Debian's package does not bring it.
 cinter_require(GMP_LIBRARY libgmp-dev)
 find_package(Protobuf QUIET)

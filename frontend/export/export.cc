@@ -36,27 +36,29 @@ class Workshop {
   }
   std::string read(const std::string& name) const { return formats::read_file(folder_ / name); }
 
-  /// No shell comes between.
+  /// No shell comes between. `env` changes the folder, which glibc 2.28 cannot do for a spawn.
   void run(Words words, const Words& more = {}) const {
     append(words, more);
+    Words all = {"/usr/bin/env", "-C", folder_};
+    append(all, words);
     std::vector<char*> argv;
-    for (std::string& word : words) argv.push_back(word.data());
+    for (std::string& word : all) argv.push_back(word.data());
     argv.push_back(nullptr);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addchdir_np(&actions, folder_.c_str());
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "log", O_WRONLY | O_CREAT | O_TRUNC,
-                                     S_IRUSR | S_IWUSR);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, (folder_ / "log").c_str(),
+                                     O_WRONLY | O_CREAT | O_TRUNC, S_IRUSR | S_IWUSR);
     pid_t child = 0;
-    const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
+    const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) {
-      fail<Error>("export needs a C compiler and binutils, but cannot start {}: {}", words[0],
-                  std::generic_category().message(error));
-    }
+    if (error != 0)
+      fail<Error>("cannot start {}: {}", all[0], std::generic_category().message(error));
     int status = 0;
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
     if (status == 0) return;
+    constexpr int kNotFound = 127;
+    if (WEXITSTATUS(status) == kNotFound)
+      fail<Error>("export needs a C compiler and binutils, but cannot start {}", words[0]);
     fail<Error>("{} failed:\n{}", join(words, " "),
                 fs::is_empty(folder_ / "log") ? "" : read("log"));
   }

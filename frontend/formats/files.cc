@@ -1,5 +1,6 @@
 #include "frontend/formats/files.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -67,7 +68,7 @@ void write_all(const std::vector<File>& files) {
     fs::path draft = path;
     if (!exists || fs::is_regular_file(path, error)) {
       const fs::path target = exists ? fs::canonical(path, error) : path;
-      draft = fmt::format("{}.{}.{}.partial", target.string(), gettid(), renames.size());
+      draft = fmt::format("{}.{}.{}.partial", target.string(), syscall(SYS_gettid), renames.size());
       renames.emplace_back(draft, target);
     }
     std::ofstream stream(draft, std::ios::binary);

@@ -26,15 +26,18 @@ nanobind_add_module(cinter_python STABLE_ABI NB_STATIC NB_DOMAIN cinter
 target_include_directories(cinter_python PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_include_directories(cinter_python SYSTEM PRIVATE ${nanobind_ROOT}/../include
                            ${Python_NumPy_INCLUDE_DIRS})
-target_link_libraries(cinter_python PRIVATE cinter fmt::fmt)
 # An RPATH, unlike a RUNPATH, lets the interpreter's own apply too. Under conda that finds the newer
 # libstdc++ that packages imported later need.
 target_link_options(cinter_python PRIVATE LINKER:--disable-new-dtags)
-set_target_properties(cinter_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package}
-                                               INSTALL_RPATH $ORIGIN)
+set_target_properties(cinter_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
 
-if(SKBUILD)
-  install(TARGETS cinter cinter_python LIBRARY DESTINATION cinter)
+if(NOT SKBUILD)
+  target_link_libraries(cinter_python PRIVATE cinter fmt::fmt)
+else()
+  # One file that exports nothing of its LLVM or of a static libstdc++.
+  target_link_libraries(cinter_python PRIVATE cinter_frontend)
+  target_link_options(cinter_python PRIVATE LINKER:--exclude-libs,ALL,--gc-sections,--as-needed)
+  install(TARGETS cinter_python LIBRARY DESTINATION cinter)
   install(DIRECTORY cinter DESTINATION . PATTERN __pycache__ EXCLUDE)
   install(FILES ${package}/_operators.py DESTINATION cinter)
 endif()

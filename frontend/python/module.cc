@@ -1,3 +1,4 @@
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cinter/c_api.h"
@@ -41,7 +42,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 
 /// Runs Python's signal handlers in the middle of a run. What they raise stays set for the caller.
 bool is_interrupted() {
-  if (gettid() != getpid()) return false;  // Only the main thread has them.
+  if (syscall(SYS_gettid) != getpid()) return false;  // Only the main thread has them.
   const runtime::ForkPause pause;
   const nb::gil_scoped_acquire held;
   return PyErr_CheckSignals() != 0;

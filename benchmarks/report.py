@@ -14,13 +14,15 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+import chart
+import packages
 import report_int8
 import report_loops
 import report_scaling
+import report_serving
 import report_zoo
 import zoo
 from report_zoo import THREADS, pair
@@ -159,58 +161,28 @@ def report_denormals(rounds: int, seconds: float) -> None:
     publish("denormals", table(["us for a frame", "Live", "Decayed", "Decayed, flushed"], rows))
 
 
-@dataclass
-class Race:
-    case: Case
-    us: list[float]
-    speedups: dict[str, list[float]]
-    workspace_kib: float
-    peak_mib: float
-
-
-def race(case: Case, rounds: int, seconds: float) -> Race:
+def model_row(case: Case, rounds: int, seconds: float) -> list[str]:
     peers = ["onnxruntime", "openvino"] if case.model.suffix == ".onnx" else ["paddle"]
-    result = Race(case, [], defaultdict(list), 0, 0)
+    columns: dict[str, list[float]] = defaultdict(list)
     for threads in THREADS:
         taken: dict[str, list[float]] = defaultdict(list)
-        for runtime in ["cinter", *peers] * rounds:
+        for runtime in ["cinter", *peers, "c++"] * rounds:
             if figures := turn(runtime, case, threads, seconds):
                 taken[runtime].append(figures["median_us"])
-            if figures and runtime == "cinter":
-                result.workspace_kib = figures["workspace_bytes"] / 1024
-                result.peak_mib = figures["peak_mib"]
-        result.us.append(median(taken["cinter"]))
+        for own in "cinter", "c++":
+            columns[own].append(median(taken[own]))
         peers = [peer for peer in peers if taken[peer]]
         for peer in peers:
-            result.speedups[peer].append(median(ratios(taken[peer], taken["cinter"])))
-    print(case.name, dict(result.speedups), file=sys.stderr, flush=True)
-    return result
-
-
-def draw(races: list[Race]) -> None:
-    import matplotlib
-
-    matplotlib.use("svg")
-    matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "cinter"})
-    from matplotlib import pyplot
-
-    figure, panels = pyplot.subplots(1, 2, sharex=True, sharey=True, figsize=(9, len(races) / 3.2))
-    for n, (panel, threads) in enumerate(zip(panels, THREADS, strict=True)):
-        for (peer, label), marker in zip(PEERS.items(), "osD", strict=True):
-            rows = [row for row, each in enumerate(races) if len(each.speedups[peer]) > n]
-            panel.scatter(
-                [races[r].speedups[peer][n] for r in rows], rows, marker=marker, label=label
-            )
-        panel.axvline(1, color="black", linewidth=1)
-        panel.set_xscale("log", base=2)
-        panel.xaxis.set_major_formatter("{x:g}x")
-        panel.grid(alpha=0.3)
-        panel.set_title(f"Speed-up of cinter, {threads} thread{'s' * (threads > 1)}")
-    panels[0].set_yticks(range(len(races)), [each.case.name for each in races])
-    panels[0].invert_yaxis()
-    panels[1].legend()
-    figure.tight_layout()
-    figure.savefig(PAGE.with_name("speedups.svg"), metadata={"Date": None})
+            columns[peer].append(median(ratios(taken[peer], taken["cinter"])))
+    print(case.name, dict(columns), file=sys.stderr, flush=True)
+    return [
+        case.name,
+        times(columns["cinter"]),
+        times(columns["c++"]),
+        *(pair(columns[peer], ".2f") for peer in PEERS),
+        f"{figures['workspace_bytes'] / 1024:,.0f}",
+        f"{figures['peak_mib']:.0f}",
+    ]
 
 
 def workload(name: str) -> Case:
@@ -224,6 +196,7 @@ def published() -> dict[Case, float]:
 
 def report_published(rounds: int, seconds: float) -> None:
     publish("zoo", table(report_zoo.SPEED, report_zoo.speed_rows(published(), rounds, seconds)))
+    chart.draw(PAGE)
 
 
 def report_blocks(rounds: int, seconds: float) -> None:
@@ -254,16 +227,42 @@ def report_models(rounds: int, seconds: float) -> None:
     files = [workload(name).file for name in WORKLOADS if not name.startswith("block")]
     if models := os.environ.get("CINTER_MODELS"):
         files += sorted(Path(models).glob("*/case*.json"))
-    races = [race(Case(file), rounds, seconds) for file in files]
-    rows = [
-        [each.case.name, times(each.us)]
-        + [pair(each.speedups[peer], ".2f") for peer in PEERS]
-        + [f"{each.workspace_kib:,.0f}", f"{each.peak_mib:.0f}"]
-        for each in races
+    header = [
+        "Model",
+        "Time, us",
+        "From C++, us",
+        *PEERS.values(),
+        "Workspace, KiB",
+        "Peak memory, MiB",
     ]
-    header = ["Case", "Time, us", *PEERS.values(), "Workspace, KiB", "Peak memory, MiB"]
-    publish("models", table(header, rows))
-    draw(races)
+    publish("models", table(header, [model_row(Case(file), rounds, seconds) for file in files]))
+    chart.draw(PAGE)
+
+
+def report_streams(rounds: int, seconds: float) -> None:
+    cases = [workload("fc_mish_1x128x128")]
+    if models := os.environ.get("CINTER_MODELS"):
+        cases = [
+            case
+            for case in map(Case, sorted(Path(models).glob("*/case.json")))
+            if "state" in case.spec
+        ] + cases
+    rows = [report_serving.streams_row(case, rounds, seconds) for case in cases]
+    publish("streams", table(report_serving.STREAMS, rows))
+
+
+def report_busy(rounds: int, seconds: float) -> None:
+    cases = [
+        workload(name) for name in ("gru_bi_h32", "lstm_h128", "gru_embed_h512", "gemm_ffn_128x768")
+    ]
+    cases += [zoo.case_of(name, ROOT / "build/zoo") for name in ("nakdimon", "ocr_rec")]
+    rows = [report_serving.busy_row(case, rounds, seconds) for case in cases]
+    publish("busy", table(report_serving.BUSY, rows))
+
+
+def report_drop_in(rounds: int, _seconds: float) -> None:
+    rows = [packages.row(name, rounds) for name in packages.PACKAGES]
+    publish("packages", table(packages.HEADER, rows))
 
 
 def report_8_bits(rounds: int, seconds: float) -> None:
@@ -290,6 +289,9 @@ def main() -> None:
         "int8": report_8_bits,
         "loops": report_onnx_loops,
         "models": report_models,
+        "streams": report_streams,
+        "busy": report_busy,
+        "packages": report_drop_in,
         "zoo": report_published,
         "blocks": report_blocks,
         "starts": report_starts,

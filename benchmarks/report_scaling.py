@@ -25,7 +25,7 @@ def attention(length: int) -> Net:
 
 def attention_rows(folder: Path, seconds: float) -> Iterator[list[str]]:
     for length in 512, 2048, 8192:
-        run = turn("cinter", Case(attention(length).save(folder) / "case.json"), 1, seconds)
+        run = turn("c++", Case(attention(length).save(folder) / "case.json"), 1, seconds)
         flops = 4 * HEADS * SIZE * length**2
         figures = [run["median_us"] / 1e3, flops / run["median_us"] / 1e3]
         figures += [run["workspace_bytes"] / 2**20, run["peak_mib"]]
@@ -35,5 +35,5 @@ def attention_rows(folder: Path, seconds: float) -> Iterator[list[str]]:
 def stft_rows(folder: Path, seconds: float) -> Iterator[list[str]]:
     for points in 256, 400, 1009, 1024, 4096, 16384:
         net = spectrogram(points + (FRAMES - 1) * (points // 4), points)
-        us = turn("cinter", Case(net.save(folder) / "case.json"), 1, seconds)["median_us"] / FRAMES
+        us = turn("c++", Case(net.save(folder) / "case.json"), 1, seconds)["median_us"] / FRAMES
         yield [f"{points:,}", f"{us:.2f}", f"{1e3 * us / (points * math.log2(points)):.2f}"]

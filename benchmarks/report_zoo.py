@@ -20,10 +20,10 @@ from statistics import geometric_mean, median
 from typing import Any
 
 import numpy as np
-from runtimes import Call, Case, race
+from runtimes import CALLS, Call, Case, cinter_call, onnxruntime_call, openvino_call, race, turn
 
 THREADS = (1, 2)
-SPEED = ["Model", "Time, ms", "ONNX Runtime", "OpenVINO"]
+SPEED = ["Model", "Time, ms", "From C++, ms", "ONNX Runtime", "OpenVINO"]
 START = [
     "Model",
     "First result, s",
@@ -33,33 +33,6 @@ START = [
     "From the cache",
 ]
 TUNING = ["Model", "Plans changed", "Speed-up"]
-
-
-def load(runtime: str, case: Case, threads: int, **options: Any) -> Call:
-    """The call returns the outputs in their order."""
-    inputs = case.inputs()
-    if runtime == "cinter":
-        import cinter
-
-        model = cinter.load(case.model, threads=threads, progress=False, **options)
-        return lambda: list(model.run(inputs).values())
-    if runtime == "onnxruntime":
-        import onnxruntime as ort
-
-        settings = ort.SessionOptions()
-        settings.intra_op_num_threads, settings.log_severity_level = threads, 3
-        settings.add_session_config_entry("session.force_spinning_stop", "1")  # For the next turn.
-        session = ort.InferenceSession(case.model, settings, providers=["CPUExecutionProvider"])
-        return lambda: session.run(None, inputs)
-    import openvino as ov
-
-    config = {
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
-        "ENABLE_CPU_PINNING": False,
-    }
-    request = ov.Core().compile_model(case.model, "CPU", config).create_infer_request()
-    return lambda: request.infer(inputs, share_inputs=True).to_tuple()
 
 
 def agree(call: Call, peer: Call, tolerance: float) -> bool:
@@ -80,23 +53,24 @@ def speed_rows(cases: dict[Case, float], rounds: int, seconds: float) -> list[li
     """`cases` have their tolerances."""
     rows, all_ratios = [], []
     for case, tolerance in cases.items():
-        columns: list[list[float]] = [[], [], []]
+        columns: list[list[float]] = [[], [], [], []]
         for threads in THREADS:
-            calls = [load(runtime, case, threads) for runtime in ("cinter", "onnxruntime")]
+            calls = [cinter_call(case, threads), onnxruntime_call(case, threads, takes_turns=True)]
             if not agree(calls[0], calls[1], tolerance):
                 sys.exit(f"{case.name}: the results differ from ONNX Runtime's")
             try:
-                other = load("openvino", case, threads)
+                other = openvino_call(case, threads, takes_turns=True)
                 calls += [other] if agree(other, calls[1], tolerance) else []
             except RuntimeError:
                 pass  # It does not load every model.
             us, ratios = race(calls, rounds, seconds)
-            for column, value in zip(columns, [us / 1000, *ratios], strict=False):
+            own = turn("c++", case, threads, rounds * seconds)["median_us"]
+            for column, value in zip(columns, [us / 1000, own / 1000, *ratios], strict=False):
                 column.append(value)
         rows.append([case.name, *(pair(column, ".2f") for column in columns)])
-        all_ratios.append(columns[1])
+        all_ratios.append(columns[2])
     means = [geometric_mean(column) for column in zip(*all_ratios, strict=True)]
-    return [*rows, ["Geometric mean", "", pair(means, ".2f"), ""]]
+    return [*rows, ["Geometric mean", "", "", pair(means, ".2f"), ""]]
 
 
 def start(runtime: str, case: Case, threads: int, cache: str = "") -> tuple[float, float]:
@@ -131,7 +105,7 @@ def tuning_rows(cases: list[Case], rounds: int, seconds: float) -> list[list[str
     rows, gains = [], []
     for case in cases:
         tuning = cinter.tune(case.model, case.inputs(), seconds=60, threads=1)
-        calls = [load("cinter", case, 1, tuning=tuning), load("cinter", case, 1)]
+        calls = [cinter_call(case, 1, tuning=tuning), cinter_call(case, 1)]
         gains += race(calls, rounds, seconds)[1]
         rows.append([case.name, str(len(tuning.plans)), f"{gains[-1]:.2f}"])
     return [*rows, ["Geometric mean", "", f"{geometric_mean(gains):.2f}"]]
@@ -144,7 +118,7 @@ def main(runtime: str, file: str, threads: str, cache: str) -> None:
     with tempfile.TemporaryDirectory() as empty:
         os.environ["CINTER_CACHE_DIR"] = cache or empty
         began = clock()
-        load(runtime, Case(Path(file)), int(threads))()
+        CALLS[runtime](Case(Path(file)), int(threads))()
         seconds = clock() - began
     # The peak in rusage would count that of the parent.
     status = dict(line.split(":") for line in Path("/proc/self/status").read_text().splitlines())

@@ -3,7 +3,8 @@
 
     runtimes.py RUNTIME CASE.json THREADS SECONDS
 
-Each turn is a process of its own, so that no runtime's spinning threads slow another's.
+Each turn is a process of its own, so that no runtime's spinning threads slow another's. Every
+runtime is called as a service would: NumPy arrays go in, and come out. "c++" is `cinter bench`.
 """
 
 from __future__ import annotations
@@ -49,34 +50,42 @@ class Case:
         return {name: np.load(self.file.parent / file) for name, file in files.items()}
 
 
-def onnxruntime_call(case: Case, threads: int) -> Call:
+def cinter_call(case: Case, threads: int, **options: Any) -> Call:
+    import cinter
+
+    model, inputs = (
+        cinter.load(case.model, threads=threads, progress=False, **options),
+        case.inputs(),
+    )
+    for name, (offsets,) in case.spec.get("lod", {}).items():
+        inputs[name] = np.split(inputs[name], offsets[1:-1])
+    return lambda: list(model.run(inputs).values())
+
+
+def onnxruntime_session(model: Path, threads: int, takes_turns: bool = False) -> Any:
+    """If it `takes_turns` with others in this process, its threads stop when a run ends."""
     import onnxruntime as ort
 
     options = ort.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.log_severity_level = 3
-    session = ort.InferenceSession(case.model, options, providers=["CPUExecutionProvider"])
-    inputs, binding = case.inputs(), session.io_binding()
-    outputs = session.run(None, inputs)
-    for name, value in inputs.items():
-        binding.bind_cpu_input(name, value)
-    for output, value in zip(session.get_outputs(), outputs, strict=True):
-        binding.bind_ortvalue_output(output.name, ort.OrtValue.ortvalue_from_numpy(value))
-    return lambda: (session.run_with_iobinding(binding), inputs, outputs)
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.add_session_config_entry("session.force_spinning_stop", str(int(takes_turns)))
+    return ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def openvino_call(case: Case, threads: int) -> Call:
+def onnxruntime_call(case: Case, threads: int, takes_turns: bool = False) -> Call:
+    session, inputs = onnxruntime_session(case.model, threads, takes_turns), case.inputs()
+    return lambda: session.run(None, inputs)
+
+
+def openvino_call(case: Case, threads: int, takes_turns: bool = False) -> Call:
     import openvino as ov
 
     # Left alone, it would switch to bf16 on CPUs that have it.
-    config = {
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
-        "PERFORMANCE_HINT": "LATENCY",
-    }
+    config = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+    config |= {"ENABLE_CPU_PINNING": False} if takes_turns else {}
     request = ov.Core().compile_model(case.model, "CPU", config).create_infer_request()
-    request.infer(case.inputs())
-    return lambda: request.infer(share_inputs=True, share_outputs=True)
+    inputs = case.inputs()
+    return lambda: request.infer(inputs, share_inputs=True).to_tuple()
 
 
 def paddle_call(case: Case, threads: int) -> Call:
@@ -90,16 +99,30 @@ def paddle_call(case: Case, threads: int) -> Call:
     config.enable_mkldnn()
     config.set_cpu_math_library_num_threads(threads)
     config.disable_glog_info()
-    predictor = inference.create_predictor(config)
-    for name, value in case.inputs().items():
-        handle = predictor.get_input_handle(name)
-        handle.copy_from_cpu(value)
-        if name in case.spec.get("lod", {}):
-            handle.set_lod(case.spec["lod"][name])
-    return lambda: predictor.run()
+    predictor, lods = inference.create_predictor(config), case.spec.get("lod", {})
+    inputs = [
+        (predictor.get_input_handle(name), x, lods.get(name)) for name, x in case.inputs().items()
+    ]
+    outputs = [predictor.get_output_handle(name) for name in predictor.get_output_names()]
+
+    def call() -> object:
+        for handle, value, lod in inputs:
+            handle.copy_from_cpu(value)
+            if lod:
+                handle.set_lod(lod)
+        predictor.run()
+        return [handle.copy_to_cpu() for handle in outputs]
+
+    return call
 
 
-PEERS = {"onnxruntime": onnxruntime_call, "openvino": openvino_call, "paddle": paddle_call}
+# Each gives a call that returns the outputs in their order.
+CALLS: dict[str, Callable[..., Call]] = {
+    "cinter": cinter_call,
+    "onnxruntime": onnxruntime_call,
+    "openvino": openvino_call,
+    "paddle": paddle_call,
+}
 
 
 def median_us(call: Call, seconds: float) -> float:
@@ -119,13 +142,13 @@ def race(calls: list[Call], rounds: int, seconds: float) -> tuple[float, list[fl
     return median(turn[0] for turn in turns), ratios
 
 
-def time_peer(name: str, case: Case, threads: int, seconds: float) -> dict[str, float]:
-    call = PEERS[name](case, threads)
+def time_python(name: str, case: Case, threads: int, seconds: float) -> dict[str, float]:
+    call = CALLS[name](case, threads)
     median_us(call, seconds / 5)
     return {"median_us": median_us(call, seconds)}
 
 
-def time_cinter(case: Case, threads: int, seconds: float) -> dict[str, float]:
+def time_program(case: Case, threads: int, seconds: float) -> dict[str, float]:
     folder, spec = case.file.parent, case.spec
     words = [CINTER, "bench", case.model, "--threads", threads, "--seconds", seconds, "--json"]
     for name, file in spec["inputs"].items():
@@ -140,14 +163,14 @@ def turn(runtime: str, case: Case, threads: int, seconds: float) -> dict[str, fl
     """In a process of its own, for its peak memory. Empty if a peer cannot run the case."""
     words = [sys.executable, __file__, runtime, case.file, threads, seconds]
     done = subprocess.run([str(word) for word in words], capture_output=True, text=True)
-    if done.returncode != 0 and runtime == "cinter":
+    if done.returncode != 0 and runtime in ("cinter", "c++"):
         sys.exit(done.stderr)
     return dict(json.loads(done.stdout.splitlines()[-1])) if done.returncode == 0 else {}
 
 
 def main(runtime: str, file: str, threads: str, seconds: str) -> None:
     turn = (Case(Path(file)), int(threads), float(seconds))
-    print(json.dumps(time_cinter(*turn) if runtime == "cinter" else time_peer(runtime, *turn)))
+    print(json.dumps(time_program(*turn) if runtime == "c++" else time_python(runtime, *turn)))
 
 
 if __name__ == "__main__":

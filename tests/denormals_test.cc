@@ -37,7 +37,7 @@ TEST(Denormals, AreFlushedOnAllThreadsOfARunAndOnlyDuringIt) {
   for (const Gemm gemm : {Gemm::jit, Gemm::onednn}) {
     const Model flushing = amplifier(gemm, true), keeping = amplifier(gemm, false);
     EXPECT_TRUE(gets_a_team_of(3, [&] { expect_all(flushing, 0); }));
-    // A new caller, whose OpenMP threads start during the run that flushes.
+    // A new caller, whose team starts during the run that flushes.
     std::jthread([&] {
       for (int round = 0; round < 2; ++round) {
         expect_all(flushing, 0);

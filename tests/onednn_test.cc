@@ -3,6 +3,7 @@
 #include "backends/onednn/gemm.h"
 #include "frontend/compile/pipeline.h"
 #include "hlir/lowering/lower.h"
+#include "hlir/tracing/stacking.h"
 #include "tests/support/reference.h"
 
 namespace cinter::test {
@@ -49,6 +50,25 @@ TEST(OneDnn, EpiloguesKeepNanAndTheirAccuracy) {
     const Reals expected = transformed(reals_of(reference_product(x, weight, bias)), function);
     EXPECT_TRUE(close(compile(program, kOneDnn).run({{"x", x}}).at("y"), expected, 0, 1e-6))
         << activation.name();
+  }
+}
+
+TEST(OneDnn, ThreadsShareTheRowsTheColumnsAndTheBatch) {
+  Random random;
+  const Tensor weight = random.weight({40, 801}), bias = random.normal({801});
+  const Model wide = compile(fc_program(weight, bias), {.threads = 3, .gemm = Gemm::onednn});
+  NetBuilder net;
+  const Value product = net.matmul(net.create_input(DType::f32, {3, "rows", 40}, "x"),
+                                   net.create_input(DType::f32, {3, 40, 267}, "w"));
+  const Model batched = compile(net.build({{"y", product}}), {.threads = 2, .gemm = Gemm::onednn});
+  for (const int64_t rows : {1, 50, 301}) {
+    const Tensor x = random.normal({rows, 40});
+    EXPECT_TRUE(close(wide.run({{"x", x}}).at("y"), reference_product(x, weight, bias))) << rows;
+    const Tensor xs = random.normal({3, rows, 40}), ws = random.normal({3, 40, 267}, 0.2);
+    const Tensor ys = batched.run({{"x", xs}, {"w", ws}}).at("y");
+    for (const int n : {0, 1, 2})
+      EXPECT_TRUE(close(hlir::entry_of(ys, n),
+                        reference_product(hlir::entry_of(xs, n), hlir::entry_of(ws, n))));
   }
 }
 

@@ -8,8 +8,10 @@
 #include <latch>
 #include <thread>
 
+#include "runtime/call/abi.h"
 #include "runtime/machine/quota.h"
 #include "runtime/support.h"
+#include "runtime/threads/crowding.h"
 #include "tests/support/generated.h"
 #include "tests/support/onnx_writer.h"
 #include "tests/support/reference.h"
@@ -200,7 +202,7 @@ TEST(Threads, AnyCountCoversEveryElement) {
   }
 }
 
-TEST(OpenMp, FewerThreadsThanWereAskedForCoverEveryElement) {
+TEST(OpenMp, TheCallersOwnSettingsNeitherMatterNorChange) {
 #ifdef __SANITIZE_THREAD__
   GTEST_SKIP() << "the sanitizer cannot see how libgomp orders its threads";
 #endif
@@ -213,11 +215,49 @@ TEST(OpenMp, FewerThreadsThanWereAskedForCoverEveryElement) {
     omp_set_dynamic(1);
     EXPECT_TRUE(is_right()) << "with teams that follow the load";
     omp_set_dynamic(0);
-    const int levels = omp_get_max_active_levels();
+    const int levels = omp_get_max_active_levels(), threads = omp_get_max_threads();
     omp_set_max_active_levels(0);
+    omp_set_num_threads(5);
     EXPECT_TRUE(is_right()) << "with teams turned off";
+    EXPECT_EQ(omp_get_max_threads(), 5);
+    omp_set_num_threads(threads);
     omp_set_max_active_levels(levels);
   }
+}
+
+TEST(Threads, ThoseThatWaitLongSleepAndAreWoken) {
+  using namespace std::chrono_literals;
+  // Each round, another thread comes late to the barrier, and then to the end.
+  std::array<int64_t, 3> asleep{};
+  const runtime::Task task = [](const void* times, int64_t rank, int64_t size,
+                                runtime::Barrier* barriers) {
+    const int64_t before = runtime::nanoseconds_asleep();
+    for (int64_t late = 0; late < size; ++late) {
+      if (rank == late) std::this_thread::sleep_for(50ms);
+      runtime::cinter_barrier(barriers, rank, size);
+    }
+    static_cast<int64_t*>(const_cast<void*>(times))[rank] = runtime::nanoseconds_asleep() - before;
+    if (rank > 0) std::this_thread::sleep_for(5ms);
+  };
+  std::jthread([&] { runtime::cinter_parallel(task, asleep.data(), 3); }).join();
+  EXPECT_THAT(asleep, testing::Each(testing::Gt(0)));
+}
+
+TEST(Crowding, HalvesATeamAndTriesAgainEverLessOften) {
+  constexpr int64_t kMillisecond = 1'000'000;
+  runtime::Crowding crowding;
+  EXPECT_FALSE(crowding.limits(runtime::kMaxThreads));
+  int64_t now = 1000 * kMillisecond;
+  const auto rest_after_crowding = [&] {
+    const int64_t start = now += runtime::Crowding::kWindow;
+    crowding.note(8, now);
+    while (crowding.limit(now) == 4) now += kMillisecond;
+    EXPECT_FALSE(crowding.limits(8));
+    return (now - start) / kMillisecond;
+  };
+  for (const int64_t rest : {48, 96, 192, 384, 768, 768}) EXPECT_EQ(rest_after_crowding(), rest);
+  now += 5000 * kMillisecond;
+  EXPECT_EQ(rest_after_crowding(), 48) << "after a quiet time";
 }
 
 TEST(Threads, AFailureInAParallelLoopReachesTheCallerAndTheNextRunWorks) {

@@ -53,6 +53,7 @@ struct Tiling {
   double slowdown = 1;
 
   int64_t columns() const { return int64_t{width} * vectors; }
+  bool operator==(const Tiling&) const = default;
 };
 
 /// An operand that is read from panels, laid out in the order in which the tile uses them.

@@ -59,7 +59,7 @@ def test_the_samples_run(page, recurrent, monkeypatch):
     if script := "".join(samples(page, "python")):
         run(sys.executable, "-c", script)
     check_sessions(page)
-    exported = ["-Iout", *folder.glob("out/*.a"), "-fopenmp", "-lm"]
+    exported = ["-Iout", *folder.glob("out/*.a"), "-pthread", "-lm"]
     for language, compiler in COMPILERS.items():
         for code in programs(page, language):
             (folder / f"sample.{language}").write_text(code)

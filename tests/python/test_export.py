@@ -79,7 +79,7 @@ def test_two_models_link_into_one_c_program(tmp_path):
           two_destroy(two);
           return 0;
         }""")
-    run(*STRICT_C, "main.c", "libone.a", "libtwo.a", "-fopenmp", "-lm", cwd=tmp_path)
+    run(*STRICT_C, "main.c", "libone.a", "libtwo.a", "-pthread", "-lm", cwd=tmp_path)
     x = np.array([1, -1, 2, 0, 0, 0, 0, 0])
     got = np.array(run(tmp_path / "a.out").stdout.split(), float)
     assert_close(got, recurrent_step(x, recurrent_step(x, 0), seed=5))
@@ -167,7 +167,7 @@ def test_the_cpu_is_checked(recurrent, tmp_path):
           __cpu_model[3] = 0;
           return puts(net_create(&net, 1)) < 0 || net != NULL;
         }""")
-    run(*STRICT_C, "main.c", "libnet.a", "-fopenmp", "-lm", cwd=tmp_path)
+    run(*STRICT_C, "main.c", "libnet.a", "-pthread", "-lm", cwd=tmp_path)
     assert "avx2, which this CPU lacks" in run(tmp_path / "a.out").stdout
 
 
@@ -262,7 +262,7 @@ def test_an_output_of_computed_size_is_the_librarys_memory(tmp_path):
           net_destroy(net);
           return 0;
         }""")
-    run(*STRICT_C, "main.c", "libnet.a", "-fopenmp", "-lm", cwd=tmp_path)
+    run(*STRICT_C, "main.c", "libnet.a", "-pthread", "-lm", cwd=tmp_path)
     assert run(tmp_path / "a.out").stdout == "the run was cancelled\n2 4 2 0.25"
 
 

@@ -39,7 +39,7 @@ def test_exported_libraries_can_have_every_routine(tmp_path):
 
     assert "cinter_argsort" in routines("libcinter_runtime.a") <= routines("libcinter_standalone.a")
     whole = ["-Wl,--whole-archive", BUILD / "libcinter_standalone.a", "-Wl,--no-whole-archive"]
-    run("cc", "-shared", "-Wl,--no-undefined", *whole, "-fopenmp", "-lm", "-o", tmp_path / "all.so")
+    run("cc", "-shared", "-Wl,--no-undefined", *whole, "-pthread", "-lm", "-o", tmp_path / "all.so")
 
 
 def test_no_layer_needs_one_that_is_linked_before_it():

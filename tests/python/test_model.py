@@ -15,6 +15,7 @@ from support import (
     BUILD,
     ROOT,
     assert_close,
+    command,
     normal,
     read_case,
     recurrent_model,
@@ -82,6 +83,63 @@ def test_mistakes_raise_ordinary_exceptions(recurrent, tmp_path):
     narrow = write_model(odd, [("Relu", ["x"], "y")], {"x": ("int8", [])}, ["y"])
     with pytest.raises(cinter.InputError, match="300, which does not fit int8"):
         cinter.load(narrow).run({"x": 300})
+
+
+def test_a_run_writes_into_the_callers_arrays(recurrent):
+    model, y = cinter.load(recurrent), np.zeros((8, 8), np.float32)
+    stream = model.stream({"h_next": "h"})
+    for runner in model, model.context(), stream:
+        y[:] = 0
+        outputs = runner.run({"x": X, "h": H}, out={"y": y})
+        assert outputs["y"] is y
+        assert_close(y, np.maximum(recurrent_step(X, H), 0))
+    read_only, state = np.broadcast_to(y, y.shape), stream.state["h"]
+    for out, text in [
+        ({"y": y.reshape(4, 16)}, r"is float32\[8,8\], but the caller's buffer is float32\[4,16\]"),
+        ({"y": np.zeros((9, 8), np.float32)}, "caller's buffer"),
+        ({"y": np.zeros((8, 8))}, "float64"),
+        ({"y": y.T}, "contiguous"),
+        ({"y": read_only}, "writable"),
+        ({"y": X}, "overlaps"),
+        ({"h_next": y}, 'unknown output "h_next"'),
+    ]:
+        with pytest.raises(cinter.InputError, match=text):
+            stream.run({"x": X}, out)
+    assert_close(y, np.maximum(recurrent_step(X, H), 0))
+    assert_close(stream.state["h"], state, 0)
+
+
+def test_the_callers_array_takes_a_size_that_data_decides(tmp_path):
+    nodes, inputs = [("NonZero", ["x"], "y")], {"x": ("int8", ["n"])}
+    model = cinter.load(write_model(tmp_path / "m.onnx", nodes, inputs, ["y"]))
+    y = np.full((1, 2), -1)
+    with pytest.raises(cinter.InputError, match=r"int64\[1,1\]"):
+        model.run({"x": [0, 0, 5]}, out={"y": y})
+    assert y.tolist() == [[-1, -1]]
+    assert model.run({"x": [0, 3, 5]}, out={"y": y})["y"].tolist() == y.tolist() == [[1, 2]]
+    assert model.run({"x": [0]}, out={"y": np.empty((1, 0), np.int64)})["y"].shape == (1, 0)
+
+
+def test_a_context_has_threads_and_a_profile(recurrent):
+    context = cinter.load(recurrent, threads=2, profile=True).context()
+    assert (context.threads, context.profile) == (2, [])
+    context.threads = 1
+    assert_close(context.run({"x": X, "h": H})["h_next"], recurrent_step(X, H))
+    assert any("MatMul_0" in kernel and seconds > 0 for kernel, seconds in context.profile)
+    with pytest.raises(cinter.InputError, match="0 threads"):
+        context.threads = 0
+
+
+def test_explain_is_the_commands(recurrent):
+    model = cinter.load(recurrent, isa="portable")
+    printed = command("explain", recurrent, "--stage", "plan", "--isa", "portable").stdout
+    assert (
+        model.explain("plan") == cinter.read(recurrent).explain("plan", isa="portable") == printed
+    )
+    assert "kernels: " in model.explain(inputs={"x": X, "h": H})
+    assert "<streams>" in model.explain("loops", streams={"h_next": "h"})
+    with pytest.raises(cinter.InputError, match='no stage "soup"'):
+        model.explain("soup")
 
 
 def test_the_passes_are_listed():

@@ -11,12 +11,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-#if defined(__clang__) || defined(__SANITIZE_THREAD__)
-constexpr bool kTeamsLastAsLongAsTheirCaller = false;
-#else
-constexpr bool kTeamsLastAsLongAsTheirCaller = true;
-#endif
-
 std::set<fs::path> living_threads() {
   // A listing can miss threads while others end.
   for (std::set<fs::path> before;;) {
@@ -46,7 +40,7 @@ testing::AssertionResult gets_a_team_of(int size, const std::function<void()>& w
     return 1 + std::ranges::count_if(living_threads(), is_new);
   };
   const int64_t team = std::async(std::launch::async, count_team).get();
-  if (team >= size || !kTeamsLastAsLongAsTheirCaller) return testing::AssertionSuccess();
+  if (team >= size) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "it ran on " << team << " of " << size << " threads";
 }
 

@@ -80,19 +80,6 @@ Verdict judge(const Recipe& recipe) {
   return verdict;
 }
 
-/// Drops the last steps at once, and then others one by one, as long as it still fails.
-Recipe shrink(const Recipe& whole, const std::function<bool(const Recipe&)>& fails) {
-  Recipe recipe{whole.seed, {}};
-  while (recipe.steps.size() < whole.steps.size() && !fails(recipe))
-    recipe.steps.push_back(whole.steps[recipe.steps.size()]);
-  for (size_t n = recipe.steps.size(); n-- > 0;) {
-    Recipe smaller = recipe;
-    smaller.steps.erase(smaller.steps.begin() + static_cast<ptrdiff_t>(n));
-    if (fails(smaller)) recipe = smaller;
-  }
-  return recipe;
-}
-
 std::string describe(const Recipe& recipe, bool with_loops) {
   const Configuration configuration = Configuration::draw(recipe.seed);
   std::string text = configuration.str() + "\n";

@@ -131,48 +131,70 @@ Tensor rotations_of(const Tensor& sample, int64_t count) {
   return all;
 }
 
-TEST(RandomGraphs, EachOfManyStreamsMatchesTheInterpreter) {
-  constexpr int64_t kCount = 9, kUsualCases = 40;
-  int together = 0;
-  for_each_case(kUsualCases, [&](uint64_t seed) {
-    Tensors frames;
-    std::vector<Tensors> expected(kCount);
-    std::optional<RandomGraph> drawn;
-    std::optional<Model> model;
-    try {
-      drawn = build(Recipe::draw(seed));
-      for (const auto& [name, sample] : drawn->samples[0])
-        frames[name] = rotations_of(sample, kCount);
-      for (int64_t n = 0; n < kCount; ++n) {
-        for (const auto& [name, all] : frames) expected[n][name] = entry_of(all, n);
-        expected[n] = frontend::interpret(drawn->source, expected[n]);
+struct Verdict {
+  /// Empty if there is none.
+  std::string fault;
+  bool went_together;
+};
+
+/// Nothing if the graph draws anew in each run, or does not serve the streams even one at a time,
+/// or with one shape.
+std::optional<Verdict> judge_streams(const Recipe& recipe) {
+  constexpr int64_t kCount = 9;
+  Tensors frames;
+  std::vector<Tensors> expected(kCount);
+  std::optional<RandomGraph> drawn;
+  std::optional<Model> model;
+  try {
+    drawn = build(recipe);
+    if (drawn->graph.str().find(lang::run_seed().str()) != std::string::npos) return std::nullopt;
+    for (const auto& [name, sample] : drawn->samples[0])
+      frames[name] = rotations_of(sample, kCount);
+    for (int64_t n = 0; n < kCount; ++n) {
+      for (const auto& [name, all] : frames) expected[n][name] = entry_of(all, n);
+      expected[n] = frontend::interpret(drawn->source, expected[n]);
+      for (const auto& [name, each] : expected[n]) {
+        if (each.shape() != expected[0].at(name).shape()) return std::nullopt;
       }
-      model = compile(Program(std::make_shared<frontend::Source>(drawn->source)), options());
-      model->run(hlir::Stacking{}.first_of(frames));
-    } catch (const Error&) {
-      return false;  // It does not serve these inputs even one at a time.
     }
-    for (const auto& [name, first] : expected[0]) {
-      for (const Tensors& other : expected) {
-        if (other.at(name).shape() != first.shape()) return false;
-      }
-    }
+    model = compile(Program(std::make_shared<frontend::Source>(drawn->source)), options());
+    model->run(hlir::Stacking{}.first_of(frames));
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+  try {
     Streams streams(*model, kCount, {});
-    Tensors outputs;
-    EXPECT_NO_THROW(streams.run(frames, outputs));
-    for (const auto& [name, all] : outputs) {
-      for (int64_t n = 0; n < kCount; ++n)
-        EXPECT_TRUE(
-            matches(entry_of(all, n), expected[n].at(name), drawn->exact_outputs.contains(name)))
-            << name;
+    for (const auto& [name, all] : streams.run(frames)) {
+      for (int64_t n = 0; n < kCount; ++n) {
+        const auto result =
+            matches(entry_of(all, n), expected[n].at(name), drawn->exact_outputs.contains(name));
+        if (!result) fail<Error>("{} of stream {}: {}", name, n, result.message());
+      }
     }
-    together += streams.why_apart().empty() ? 1 : 0;
+    return Verdict{"", streams.why_apart().empty()};
+  } catch (const Error& error) {
+    return Verdict{fmt::format("{}\n{}", error.what(), drawn->graph)};
+  }
+}
+
+TEST(RandomGraphs, EachOfManyStreamsMatchesTheInterpreter) {
+  constexpr int64_t kUsualCount = 40;
+  const auto fault_of = [](const Recipe& recipe) {
+    return judge_streams(recipe).value_or(Verdict{}).fault;
+  };
+  int64_t cases = 0, together = 0;
+  for_each_case(kUsualCount, [&](uint64_t seed) {
+    const Recipe recipe = Recipe::draw(seed);
+    const std::optional<Verdict> verdict = judge_streams(recipe);
+    if (!verdict) return false;
+    if (!verdict->fault.empty())
+      ADD_FAILURE() << fault_of(
+          shrink(recipe, [&](const Recipe& part) { return !fault_of(part).empty(); }));
+    together += verdict->went_together ? 1 : 0;
+    ++cases;
     return true;
   });
-  RecordProperty("together", together);
-  if (std::getenv("CINTER_RANDOM_CASES") == nullptr) {
-    EXPECT_GT(together, kUsualCases / 4);
-  }
+  EXPECT_TRUE(4 * together > cases || cases < kUsualCount) << together << " went together";
 }
 
 TEST(Streams, AdvanceAndMoveFromC) {

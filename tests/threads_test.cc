@@ -334,6 +334,19 @@ int status_of_child(const std::function<bool()>& work) {
   return status;
 }
 
+TEST(Fork, AChildMayExitInTheMiddleOfAJob) {
+  const runtime::Task task = [](const void*, int64_t rank, int64_t size,
+                                runtime::Barrier* barriers) {
+    if (rank == 0) std::exit(0);
+    runtime::cinter_barrier(barriers, rank, size);
+  };
+  const auto work = [&] {
+    runtime::cinter_parallel(task, nullptr, 2);
+    return false;
+  };
+  EXPECT_EQ(status_of_child(work), 0);
+}
+
 TEST(Fork, AChildRunsWhatItsParentRanOnThreadsAndCompiles) {
   const Layer layer, other(2);
   for (const Gemm gemm : {Gemm::jit, Gemm::onednn}) {

@@ -3,23 +3,9 @@
 #include <numeric>
 
 #include "runtime/call/stream_blocks.h"
-#include "runtime/machine/target.h"
 #include "runtime/tensor/memory.h"
 
 namespace cinter::frontend {
-namespace {
-
-constexpr int64_t kMaxSteps = 4;
-
-/// As many streams as keep their workspace in L2, from one step on: fewer would read the weights
-/// too often.
-int64_t block_size(int64_t bytes_for_each, int threads) {
-  static const int64_t kRoom = runtime::Target::of({}).l2_bytes / 2;
-  const int64_t steps = bytes_for_each > 0 ? kRoom / bytes_for_each / runtime::kStreamsInBlock : 1;
-  return std::clamp<int64_t>(steps, 1, kMaxSteps) * runtime::kStreamsInBlock * threads;
-}
-
-}  // namespace
 
 StreamSet::StreamSet(std::shared_ptr<Variants> model, Stream::Ties ties, const Tensors& initial)
     : threads(model->threads()), model_(std::move(model)), ties_(std::move(ties)), alone_(*model_) {
@@ -164,8 +150,9 @@ void StreamSet::run_group(Places group) {
   Way& way = ways_[shared];
   const bool is_whole_run = group.size() == active_.size();
   while (!group.empty() && way.obstacle.empty()) {
-    const Places block =
-        group.first(std::min<size_t>(group.size(), block_size(way.bytes_for_each, threads)));
+    const size_t most =
+        way.bytes_for_each ? runtime::streams_in_block(*way.bytes_for_each, threads) : 1;
+    const Places block = group.first(std::min(group.size(), most));
     try {
       run_together(way, shared, block);
       // The next block then writes where this one has just read, which is still in the cache.
@@ -195,8 +182,7 @@ void StreamSet::run_together(Way& way, const Variants::Names& shared, Places blo
     // One at a time, to find whom to blame.
     for (const int64_t& place : block) run_together(way, shared, {&place, 1});
   }
-  if (way.bytes_for_each == 0)
-    way.bytes_for_each = way.runner->workspace_bytes() / std::ssize(block) + 1;
+  way.bytes_for_each = way.runner->planned_bytes() / std::ssize(block);
 }
 
 void StreamSet::run_alone(int64_t place) {

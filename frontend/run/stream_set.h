@@ -42,7 +42,8 @@ class StreamSet {
   struct Way {
     std::unique_ptr<Runner> runner;
     std::string obstacle;
-    int64_t bytes_for_each = 0;
+    /// Of the workspace, in the last block. The very first has one stream, to find that out.
+    std::optional<int64_t> bytes_for_each;
   };
 
   void require_stream(int64_t stream) const;

@@ -107,6 +107,7 @@ class Runner {
   std::vector<StepTime> profile() const;
   /// Whether a run at the same sizes may fail or be cancelled, short of running out of memory.
   bool checks_data() const;
+  int64_t planned_bytes() const { return call_->planned_bytes(); }
   int64_t workspace_bytes() const { return call_ ? call_->workspace_bytes() : 0; }
 
   int threads;

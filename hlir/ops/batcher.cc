@@ -3,6 +3,13 @@
 #include "hlir/ops/scan.h"
 
 namespace cinter::hlir {
+namespace {
+
+[[noreturn]] void refuse(const std::string& reason) {
+  throw UnsupportedError(located("it cannot be batched, since " + reason));
+}
+
+}  // namespace
 
 Values Batcher::batched(const Values& values) {
   for (const NodePtr& node : nodes_behind(values)) visit(node);
@@ -43,10 +50,10 @@ void Batcher::visit(const NodePtr& node) {
                           if (!keep_shared(1)) each.right = label + each.right;
                           each.result = label + each.result;
                         },
-                        [&](const auto&) {
-                          throw UnsupportedError(
-                              located("it cannot take many rows at once: " + describe(node->op)));
-                        }},
+                        [](const Extern& each) { refuse("it calls " + each.symbol); },
+                        [](const Branch&) { refuse("it has a branch"); },
+                        [](const Loop&) { refuse("it has a loop"); },
+                        [](const auto&) { refuse("data decides a size"); }},
              op);
   bind(Value(node), make(std::move(op), std::move(operands)));
 }
@@ -55,10 +62,10 @@ void Batcher::visit(const NodePtr& node) {
 Values Batcher::batch_scan(Scan scan, const Values& operands) const {
   ScanOperands given = ScanOperands::of(scan, operands);
   if (std::ranges::any_of(given.invariants, [&](const auto& each) { return varies(each.operand); }))
-    throw UnsupportedError(located("every step reads a tensor that differs between rows"));
+    refuse("every step of it reads the same computed tensor");
   if (given.lengths) {
     if (scan.batch != 1 || varies(given.lengths->offsets))
-      throw UnsupportedError(located("it scans sequences of several lengths"));
+      refuse("its sequences may differ in length");
     given.lengths.reset();
     scan.ragged = false;
     scan.steps = scan.rows;

@@ -94,6 +94,8 @@ class TensorCall {
 
   /// Nanoseconds per step over all runs, if the code was compiled for profiling.
   const std::vector<int64_t>& profile() const { return profile_; }
+  /// What the last run needed of the workspace, and all that is held.
+  int64_t planned_bytes() const { return invocation_.needed_bytes(); }
   int64_t workspace_bytes() const { return invocation_.workspace_bytes(); }
 
  private:

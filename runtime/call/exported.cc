@@ -182,6 +182,8 @@ const char* cinter_exported_run(Context* context, const int64_t* sizes, const vo
   return nullptr;
 }
 
+int64_t cinter_exported_bytes(const Context* context) { return context->needed_bytes(); }
+
 void cinter_exported_cancel(Context* context) {
   if (context != nullptr) context->is_cancelled = true;
 }

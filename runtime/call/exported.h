@@ -59,6 +59,8 @@ void cinter_exported_destroy(cinter_exported_context* context);
 const char* cinter_exported_plan(cinter_exported_context* context, const int64_t* sizes);
 const char* cinter_exported_run(cinter_exported_context* context, const int64_t* sizes,
                                 const void* const* inputs, void* const* outputs);
+/* What the last plan needs of the workspace. */
+int64_t cinter_exported_bytes(const cinter_exported_context* context);
 void cinter_exported_cancel(cinter_exported_context* context);
 const int64_t* cinter_exported_shape(const cinter_exported_context* context, int output);
 int64_t cinter_exported_count(const cinter_exported_context* context, int output);
@@ -76,7 +78,7 @@ typedef struct {
 typedef struct {
   const cinter_exported_model* model;
   const cinter_exported_port *parameters, *results;
-  /* The open sizes, of which the one with this number counts the streams. */
+  /* The open sizes for one stream, of which the one with this number counts the streams. */
   const int64_t* sizes;
   int counter;
 } cinter_exported_stacking;

@@ -171,11 +171,14 @@ const char* cinter_exported_streams_create(const cinter_exported_stacking* stack
   if (count < 0 || count > kMaxStreams) return "there cannot be so many streams";
   Streams* made = nullptr;
   if (!allocate_zeros(made, 0)) return kNoMemory;
-  *made = {.stacking = stacking,
-           .count = count,
-           .block = std::clamp<int64_t>(count, 1, kStreamsInBlock * std::max(threads, 1))};
+  *made = {.stacking = stacking, .count = count};
   const char* problem = cinter_exported_create(stacking->model, threads, &made->context);
-  if (problem == nullptr && !allocate(*made)) problem = kNoMemory;
+  if (problem == nullptr) problem = cinter_exported_plan(made->context, stacking->sizes);
+  if (problem == nullptr) {
+    made->block =
+        std::min(count + 1, streams_in_block(cinter_exported_bytes(made->context), threads));
+    if (!allocate(*made)) problem = kNoMemory;
+  }
   if (problem != nullptr) {
     cinter_exported_streams_destroy(made);
     return problem;

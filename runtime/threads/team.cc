@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <memory>
 #include <span>
+#include <utility>
 
 #include "runtime/call/abi.h"
 #include "runtime/threads/crowding.h"
@@ -56,6 +57,9 @@ class Team {
     }
   }
 
+  /// A signal handler may call `exit` in the middle of a job, which the workers then never finish.
+  bool is_at_work() const { return is_at_work_; }
+
   /// How many of `threads` there are to be had, the caller among them.
   int64_t muster(int64_t threads) {
     if (crowding_.limits(threads))
@@ -68,9 +72,11 @@ class Team {
   }
 
   void run(const Job& job) {
+    is_at_work_ = true;
     for (Worker& worker : std::span(workers_).first(job.threads - 1)) worker.give(job);
     job.task(job.arguments, 0, job.threads, job.barriers);
     finished_.await(given_ += job.threads - 1);
+    is_at_work_ = false;
     if (is_crowded_.load(std::memory_order_relaxed) && is_crowded_.exchange(false))
       crowding_.note(job.threads, nanoseconds_on(CLOCK_MONOTONIC));
   }
@@ -112,6 +118,7 @@ class Team {
   std::array<Worker, kMaxThreads - 1> workers_;
   int64_t hired_ = 0;
   uint32_t given_ = 0;
+  bool is_at_work_ = false;
   Crowding crowding_;
   std::atomic<bool> is_crowded_ = false;
 };
@@ -129,7 +136,7 @@ Team* find_team() {
   void* memory = std::aligned_alloc(alignof(Team), sizeof(Team));
   if (memory == nullptr) return nullptr;
   const auto dismiss = [](void* team) {
-    own_team = nullptr;
+    if (std::exchange(own_team, nullptr)->is_at_work()) return;
     static_cast<Team*>(team)->~Team();
     std::free(team);
   };

@@ -110,7 +110,7 @@ def test_a_branch_on_each_streams_data_takes_them_in_turn():
                               else_branch = b () => (float[2] d) { d = Mul(h, half) }>
         y = Neg(h_next) }"""
     _, streams = follow(parse(graph), TIES, {}, [({"x": normal(6, 2)}, None) for _ in range(4)])
-    assert "branch" in streams.why_apart or "define" in streams.why_apart
+    assert "(If): it cannot be batched" in streams.why_apart
 
 
 def test_outputs_that_cannot_be_stacked_lose_no_state():

@@ -227,6 +227,18 @@ Recipe Recipe::draw(uint64_t seed) {
   return recipe;
 }
 
+Recipe shrink(const Recipe& whole, const std::function<bool(const Recipe&)>& fails) {
+  Recipe recipe{whole.seed, {}};
+  while (recipe.steps.size() < whole.steps.size() && !fails(recipe))
+    recipe.steps.push_back(whole.steps[recipe.steps.size()]);
+  for (size_t n = recipe.steps.size(); n-- > 0;) {
+    Recipe smaller = recipe;
+    smaller.steps.erase(smaller.steps.begin() + static_cast<ptrdiff_t>(n));
+    if (fails(smaller)) recipe = smaller;
+  }
+  return recipe;
+}
+
 RandomGraph build(const Recipe& recipe) {
   Builder builder(recipe.seed);
   for (const uint64_t seed : recipe.steps) builder.add_step(seed);

@@ -18,6 +18,9 @@ struct Recipe {
   static Recipe draw(uint64_t seed);
 };
 
+/// Drops the last steps at once, and then others one by one, as long as it still fails.
+Recipe shrink(const Recipe& whole, const std::function<bool(const Recipe&)>& fails);
+
 struct RandomGraph {
   frontend::Source source;
   hlir::Graph graph;

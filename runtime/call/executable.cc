@@ -10,6 +10,7 @@
 #include "runtime/routines/selection.h"
 #include "runtime/routines/sequences.h"
 #include "runtime/support.h"
+#include "runtime/threads/crowding.h"
 #include "runtime/threads/pacing.h"
 
 namespace cinter::runtime {
@@ -19,7 +20,8 @@ constexpr int64_t kUnknown = -1;
 
 std::optional<int64_t> run_paced(const Executable& executable, Invocation& invocation) {
   Frame& frame = invocation.frame;
-  if (frame.threads == 1) return invocation.run();
+  // A crowded moment says nothing about what the threads are worth.
+  if (frame.threads == 1 || is_held_below(frame.threads)) return invocation.run();
   thread_local Pacing pacing;  // Each caller has a team of its own.
   if (pacing.starts_alone(&executable, {frame.sizes, executable.signature.sizes.size()},
                           Pacing::Clock::now())) {

@@ -37,4 +37,7 @@ class Crowding {
   int64_t limit_ = INT64_MAX, until_ = 0, rest_ = 0;
 };
 
+/// Whether the calling thread's team is at present smaller than `threads` for that reason.
+bool is_held_below(int64_t threads);
+
 }  // namespace cinter::runtime

@@ -60,10 +60,15 @@ class Team {
   /// A signal handler may call `exit` in the middle of a job, which the workers then never finish.
   bool is_at_work() const { return is_at_work_; }
 
+  int64_t allowed(int64_t threads) {
+    return crowding_.limits(threads)
+               ? std::min(threads, crowding_.limit(nanoseconds_on(CLOCK_MONOTONIC)))
+               : threads;
+  }
+
   /// How many of `threads` there are to be had, the caller among them.
   int64_t muster(int64_t threads) {
-    if (crowding_.limits(threads))
-      threads = std::min(threads, crowding_.limit(nanoseconds_on(CLOCK_MONOTONIC)));
+    threads = allowed(threads);
     for (; hired_ < threads - 1; ++hired_) {
       Worker& worker = *new (&workers_[hired_]) Worker{.team = this, .rank = hired_ + 1};
       if (pthread_create(&worker.thread, nullptr, work, &worker) != 0) return hired_ + 1;
@@ -145,6 +150,10 @@ Team* find_team() {
 }
 
 }  // namespace
+
+bool is_held_below(int64_t threads) {
+  return own_team != nullptr && own_team->allowed(threads) < threads;
+}
 
 void cinter_parallel(Task task, const void* arguments, int64_t threads) {
   Team* team = threads > 1 ? find_team() : nullptr;

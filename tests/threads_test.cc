@@ -255,9 +255,10 @@ TEST(Crowding, HalvesATeamAndTriesAgainEverLessOften) {
     EXPECT_FALSE(crowding.limits(8));
     return (now - start) / kMillisecond;
   };
-  for (const int64_t rest : {48, 96, 192, 384, 768, 768}) EXPECT_EQ(rest_after_crowding(), rest);
+  for (const int64_t rest : {12, 24, 48, 96, 192, 384, 768, 768})
+    EXPECT_EQ(rest_after_crowding(), rest);
   now += 5000 * kMillisecond;
-  EXPECT_EQ(rest_after_crowding(), 48) << "after a quiet time";
+  EXPECT_EQ(rest_after_crowding(), 12) << "after a quiet time";
 }
 
 TEST(Threads, AFailureInAParallelLoopReachesTheCallerAndTheNextRunWorks) {

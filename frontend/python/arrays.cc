@@ -122,10 +122,10 @@ nb::object convert(nb::handle value, DType dtype) {
   return cast_to(array, dtype);
 }
 
-Tensor to_tensor(nb::handle value, DType dtype, nb::object& keeper) {
+Tensor to_tensor(nb::handle value, DType dtype, Lists lists, nb::object& keeper) {
   const bool is_list = PyList_Check(value.ptr()) || PyTuple_Check(value.ptr());
   std::vector<int64_t> offsets;
-  if (is_list && std::any_of(value.begin(), value.end(), is_array)) {
+  if (is_list && lists == Lists::ragged && std::any_of(value.begin(), value.end(), is_array)) {
     offsets = concatenate(value, dtype, keeper);
   } else {
     keeper = convert(value, dtype);
@@ -173,7 +173,7 @@ void bind_arrays(nb::module_& module) {
       nb::arg().none(), nb::arg());
   const auto view = [](nb::handle array, const std::string& dtype) {
     nb::object keeper;
-    Tensor tensor = to_tensor(array, parse_dtype(dtype), keeper);
+    Tensor tensor = to_tensor(array, parse_dtype(dtype), Lists::ragged, keeper);
     return keeper.is(array) ? tensor : tensor.clone();
   };
   module.def("tensor", view, nb::keep_alive<0, 1>());

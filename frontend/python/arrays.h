@@ -13,8 +13,11 @@ nb::object as_numpy(nb::handle value);
 /// Floats may change their width, and so may integers that fit. Anything else is an `InputError`.
 nb::object convert(nb::handle value, DType dtype);
 
-/// Shares the memory of `keeper`, which it sets to an array. A list of arrays is a ragged batch.
-Tensor to_tensor(nb::handle value, DType dtype, nb::object& keeper);
+/// What a list of arrays is.
+enum class Lists { ragged, stacked };
+
+/// Shares the memory of `keeper`, which it sets to an array.
+Tensor to_tensor(nb::handle value, DType dtype, Lists lists, nb::object& keeper);
 
 /// A tensor of a fixed shape in the memory of an array that a run can write as it is.
 Tensor to_buffer(nb::handle array);

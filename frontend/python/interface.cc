@@ -2,7 +2,6 @@
 
 #include <nanobind/stl/string_view.h>
 
-#include "frontend/python/arrays.h"
 #include "frontend/run/ties.h"
 #include "runtime/support.h"
 
@@ -36,8 +35,8 @@ Tensor as_tensor(const char* kind, const std::string& name, Convert convert) {
 
 }  // namespace
 
-Interface::Interface(const Program& program, const Stream::Ties& ties)
-    : input_names_(frontend::names_of(program.inputs())) {
+Interface::Interface(const Program& program, const Stream::Ties& ties, Lists lists)
+    : lists_(lists), input_names_(frontend::names_of(program.inputs())) {
   for (const TensorInfo& input : program.inputs()) dtypes_[input.name] = input.dtype;
   for (const auto& [name, value] : program.defaults()) dtypes_[name] = value.dtype();
   for (const std::string& name : program.output_names()) {
@@ -56,7 +55,7 @@ Borrowed Interface::inputs(nb::handle mapping) const {
     if (known == dtypes_.end()) frontend::refuse_name("input", name_in(key), input_names_);
     const nb::object value = nb::borrow(each);
     const auto convert = [&] {
-      return to_tensor(value, known->second, result.arrays.emplace_back());
+      return to_tensor(value, known->second, lists_, result.arrays.emplace_back());
     };
     result.tensors.emplace(known->first, as_tensor("input", known->first, convert));
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cinter/stream.h"
-#include "frontend/python/bindings.h"
+#include "frontend/python/arrays.h"
 
 namespace cinter::python {
 
@@ -15,7 +15,8 @@ struct Borrowed {
 class Interface {
  public:
   /// A stream's has no tied outputs.
-  explicit Interface(const Program& program, const Stream::Ties& ties = {});
+  explicit Interface(const Program& program, const Stream::Ties& ties = {},
+                     Lists lists = Lists::ragged);
 
   Borrowed inputs(nb::handle mapping) const;
 
@@ -36,6 +37,7 @@ class Interface {
   Borrowed buffers(nb::handle out) const;
   nb::dict outputs(Borrowed results) const;
 
+  Lists lists_;
   std::vector<std::string> input_names_, output_names_;
   std::map<std::string, DType, std::less<>> dtypes_;
   std::vector<nb::str> output_keys_;

@@ -131,7 +131,7 @@ void bind_streams(nb::module_& module) {
   const auto start = [](Self* self, const SharedModel& of, int64_t count, const Stream::Ties& ties,
                         nb::handle initial) {
     new (self) Self(Streams(of.model, count, ties, of.interface.inputs(initial).tensors),
-                    Interface(of.program, ties));
+                    Interface(of.program, ties, Lists::stacked));
   };
   const auto reset = [](Self& self, std::optional<int64_t> stream) {
     self.with([&](Streams& all) { stream ? all.reset(*stream) : all.reset(); });

@@ -51,8 +51,9 @@ void StreamSet::restore(int64_t stream, const Tensors& state) {
       fail<InputError>("the streams do not hold input \"{}\"; tie it, or give it an initial value",
                        name);
     const Tensor start = held->second.initial().view();
-    if (tensor.dtype() != start.dtype() || tensor.rank() != start.rank() ||
-        !tensor.offsets().empty())
+    // A state whose rank the file does not declare starts as a scalar.
+    const bool has_rank = start.rank() == 0 || tensor.rank() == start.rank();
+    if (tensor.dtype() != start.dtype() || !has_rank || !tensor.offsets().empty())
       fail<InputError>("input \"{}\" is {}{}, but starts as {}", name,
                        tensor.offsets().empty() ? "" : "a ragged ", tensor, start);
   }
@@ -223,10 +224,12 @@ void StreamSet::put_output(const std::string& name, const Tensor& stack, Places 
   try {
     if (!shaped_.contains(name)) {
       all.resize(stack.dtype(), shape);
-      for (const Feed& feed : feeds_) {
-        if (runtime::overlap(runtime::bytes_of(all), runtime::bytes_of(*feed.entries[0].stack)))
-          throw InputError("its buffer overlaps an input");
-      }
+      const auto require_apart = [&](const Tensor& other) {
+        if (runtime::overlap(runtime::bytes_of(all), runtime::bytes_of(other)))
+          throw InputError("its buffer overlaps another of the run's tensors");
+      };
+      for (const Feed& feed : feeds_) require_apart(*feed.entries[0].stack);
+      for (const std::string& other : shaped_) require_apart(outputs_->at(other));
       shaped_.insert(name);
     } else if (all.shape() != shape) {
       fail<InputError>("it is {}, but {} for other streams, so they cannot run in one call",

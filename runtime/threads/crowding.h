@@ -26,13 +26,14 @@ class Crowding {
 
   /// A team of `threads` was crowded. The more often that repeats, the later it tries again.
   void note(int64_t threads, int64_t now) {
-    rest_ = now < until_ + rest_ ? std::min(2 * rest_, kLongestRest) : kShortestRest;
+    const bool repeats = now < until_ + rest_ + 2 * kWindow;
+    rest_ = repeats ? std::min(2 * rest_, kLongestRest) : kShortestRest;
     limit_ = std::max<int64_t>(threads / 2, 1);
     until_ = now + rest_;
   }
 
  private:
-  static constexpr int64_t kShortestRest = 4 * kWindow, kLongestRest = 64 * kWindow;
+  static constexpr int64_t kShortestRest = kWindow, kLongestRest = 64 * kWindow;
 
   int64_t limit_ = INT64_MAX, until_ = 0, rest_ = 0;
 };

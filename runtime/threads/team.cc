@@ -1,6 +1,7 @@
 // The threads behind `cinter_parallel`. Exported libraries hold this too, so it uses only the C
 // library.
 #include <pthread.h>
+#include <sched.h>
 
 #include <array>
 #include <cstdlib>
@@ -26,7 +27,19 @@ struct Job {
   int64_t threads;
   Barrier* barriers;
   unsigned denormals;
+  int callers_cpu;
 };
+
+/// Moves this thread to another CPU, without binding it. Linux wakes a thread beside its waker if
+/// the other cores look busy, and never parts two that sleep by turns.
+void leave_cpu(int cpu) {
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(cpu, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0)
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
 
 /// Compares the time that this thread has run with the time that it wanted to.
 class CoreWatch {
@@ -111,6 +124,7 @@ class Team {
       worker.jobs.await(number);
       const Job job = worker.job;
       if (job.task == nullptr) return nullptr;
+      if (sched_getcpu() == job.callers_cpu) leave_cpu(job.callers_cpu);
       set_denormal_mode(job.denormals);
       job.task(job.arguments, worker.rank, job.threads, job.barriers);
       team.finished_.add(1);
@@ -163,7 +177,7 @@ void cinter_parallel(Task task, const void* arguments, int64_t threads) {
   alignas(Barrier) std::array<std::byte, sizeof(Barrier) * kMaxThreads * kTeamLevels> storage;
   auto* barriers = reinterpret_cast<Barrier*>(storage.data());
   std::uninitialized_value_construct_n(barriers, threads * kTeamLevels);
-  team->run({task, arguments, threads, barriers, denormal_mode()});
+  team->run({task, arguments, threads, barriers, denormal_mode(), sched_getcpu()});
 }
 
 void cinter_barrier(Barrier* barrier, int64_t rank, int64_t threads) {

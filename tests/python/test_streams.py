@@ -123,6 +123,12 @@ def test_outputs_that_cannot_be_stacked_lose_no_state():
     assert not streams.state(0)["h"].any()
 
 
+def test_two_outputs_may_not_share_the_callers_array(recurrent):
+    x, y = normal(3, 1, 8), normal(3, 1, 8)
+    with pytest.raises(cinter.InputError, match="overlaps"):
+        cinter.load(recurrent).streams(3, {}).run({"x": x, "h": x}, out={"y": y, "h_next": y})
+
+
 def test_streams_draw_their_own_random_numbers():
     graph = "(float[64] x) => (float[64] y) { n = RandomNormalLike(x)\n y = Add(x, n) }"
     y = cinter.load(parse(graph)).streams(2, {}).run({"x": np.zeros((2, 64))})["y"]
@@ -132,7 +138,7 @@ def test_streams_draw_their_own_random_numbers():
 def test_a_stream_moves_to_another_process(recurrent):
     model, x = cinter.load(recurrent), normal(2, 3, 1, 8)
     streams, out = model.streams(3, TIES), {"y": np.empty((3, 1, 8), np.float32)}
-    assert streams.run({"x": x[0]}, out=out)["y"] is out["y"]
+    assert streams.run({"x": list(x[0])}, out=out)["y"] is out["y"]
     (recurrent.parent / "moved").write_bytes(pickle.dumps((model, streams.state(2), x[1, 2:])))
     script = """import pickle
 model, state, x = pickle.load(open("moved", "rb"))

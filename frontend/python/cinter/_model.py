@@ -31,38 +31,22 @@ Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
 _BYTES_FORMAT = 1
 
 
-def _settings(
-    *,
-    threads: int = 0,
-    isa: Isa = "native",
-    precision: Precision = "f32",
-    gemm: Gemm = "auto",
-    passes: Sequence[str] | None = None,
-    cache: bool = True,
-    progress: bool = True,
-    flush_denormals: bool = False,
-    tuning: Tuning | StrPath | None = None,
-    seed: int | None = None,
-    winograd: bool = True,
-    profile: bool = False,
-) -> list[tuple[str, str]]:
-    settings = {"threads": str(threads), "isa": isa, "gemm": gemm, "precision": precision}
-    settings |= {"progress": str(int(progress)), "cache": str(int(cache))}
-    if passes is not None:
-        settings["passes"] = passes if isinstance(passes, str) else ",".join(passes)
-    if not winograd:
-        settings["winograd"] = "0"
-    if flush_denormals:
-        settings["flush-denormals"] = "1"
-    if profile:
-        settings["profile"] = "1"
-    if seed is not None:
-        settings["seed"] = str(seed)
-    if tuning is not None:
-        settings["tuning-text"] = text_of(tuning)
-        if note := _core.note_on_plans(list(settings.items())):
-            warnings.warn(note, stacklevel=3)
-    return list(settings.items())
+def _settings(**options: Any) -> list[tuple[str, str]]:
+    """The options of `Program.compile` as the library's text. It refuses unknown ones."""
+    settings = []
+    for name, value in options.items():
+        if value is None:
+            continue
+        if name == "tuning":
+            name, value = "tuning-text", text_of(value)
+        elif name == "passes" and not isinstance(value, str):
+            value = ",".join(value)
+        elif name in ("cache", "progress", "flush_denormals", "winograd", "profile"):
+            value = int(value)
+        settings.append((name, str(value)))
+    if note := _core.note_on_plans(settings):
+        warnings.warn(note, stacklevel=3)
+    return settings
 
 
 def _request(

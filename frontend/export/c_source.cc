@@ -256,7 +256,7 @@ class StreamsWriter : Writer {
   CSource write(const StreamSetup& setup) && {
     run_arguments_ = {name_ + "_streams* streams", "const int64_t* active", "int64_t count"};
     fix_sizes(setup.sample);
-    for (lang::Guard guard : lowered_.module.guards) {
+    for (const lang::Guard& guard : lowered_.module.guards) {
       const int64_t value = fixed_sizes_(guard.value).constant().value();
       using enum lang::Guard::Test;
       if (guard.test == zero ? value != 0 : guard.test == nonzero ? value == 0 : value < 0)

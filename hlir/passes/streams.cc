@@ -8,6 +8,12 @@
 namespace cinter::hlir {
 namespace {
 
+/// The nodes in or around bodies, whose sizes `substitute` cannot change.
+std::vector<NodePtr> beyond_substitution(const NodePtr& node) {
+  if (const auto* scan = std::get_if<Scan>(&node->op)) return scan->body->nodes();
+  return region_in(node->op) != nullptr ? std::vector{node} : std::vector<NodePtr>();
+}
+
 /// A frame brings no offsets, so it is one sequence.
 Graph without_offsets(Graph graph, lang::Substitution& settled) {
   std::unordered_map<Value, Value> wholes;
@@ -26,10 +32,8 @@ Graph without_offsets(Graph graph, lang::Substitution& settled) {
   return rewrite(std::move(graph), [&](const NodePtr& node) -> Values {
     if (node->operands.empty() && wholes.contains(Value(node))) return {wholes[Value(node)]};
     if (std::holds_alternative<Input>(node->op)) return {};
-    const auto* scan = std::get_if<Scan>(&node->op);
-    for (const NodePtr& fixed : scan != nullptr ? scan->body->nodes() : std::vector{node}) {
-      if ((scan != nullptr || region_in(node->op) != nullptr) &&
-          std::ranges::any_of(sizes_in(*fixed), is_count))
+    for (const NodePtr& fixed : beyond_substitution(node)) {
+      if (std::ranges::any_of(sizes_in(*fixed), is_count))
         throw UnsupportedError(located("its body depends on the number of sequences"));
     }
     return make_all(substitute(node->op, settled), node->operands);

@@ -8,9 +8,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// From the `paced` benchmarks. By then the team has gone to sleep, and waking it costs about what
-/// it would save a short run.
+/// After this, the team has gone to sleep.
 constexpr auto kLongPause = std::chrono::nanoseconds(kSpinNanoseconds);
+/// Waking it costs about what it would save such a run. From the `paced` benchmarks.
 constexpr auto kShortRun = 200us;
 
 }  // namespace

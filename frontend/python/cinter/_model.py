@@ -175,6 +175,10 @@ class Program:
     def __reduce__(self) -> Recipe:
         return self._recipe()
 
+    def _all_inputs(self) -> list[TensorInfo]:
+        """Those with defaults too."""
+        return self.inputs + infos_of(self._core.default_types())
+
 
 class Model:
     """A compiled program. Any threads may run it at once, and it pickles with its weights."""

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from .. import _errors
-from .._descriptions import infos_of
 from .._model import read
 from .._running import Arrays, Context
 from ._binding import IOBinding
@@ -71,10 +70,7 @@ class InferenceSession:
             raise _loading_error(error, source) from error
         self._sizes = dict(self._options._sizes)
         self._required = dict.fromkeys(x.name for x in self.model.inputs).keys()
-        self._inputs = {
-            x.name: Input(x, self._sizes)
-            for x in self.model.inputs + infos_of(self._program._core.default_types())
-        }
+        self._inputs = {x.name: Input(x, self._sizes) for x in self._program._all_inputs()}
         self._outputs: list[NodeArg] | None = None
         self._idle: list[Context] = []
         # Some programs read these two.

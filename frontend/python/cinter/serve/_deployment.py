@@ -13,7 +13,6 @@ from ray.serve.request_router import PendingRequest, RequestRouter, RunningRepli
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from .._descriptions import infos_of
 from .._errors import Error, InputError, UnsupportedError
 from .._model import Model
 from .._running import Arrays
@@ -61,8 +60,7 @@ class Replica:
         idle_seconds: float,
     ) -> None:
         self._model: Model = pickle.loads(pickled_model)
-        inputs = self._model.inputs + infos_of(self._model._program._core.default_types())
-        self._dtypes = {x.name: x.dtype for x in inputs}
+        self._dtypes = {x.name: x.dtype for x in self._model._program._all_inputs()}
         self._ties, self._initial, self._ragged = ties, initial, ragged
         self._streams = OpenStreams(self._model, ties, initial, max_streams, idle_seconds)
         self._name = serve.get_replica_context().replica_id.unique_id

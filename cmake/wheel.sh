@@ -32,6 +32,27 @@ make_environment() {
   echo "$*" >"$folder/installed.txt"
 }
 
+licences_of() {
+  local record
+  record=$(find "$work"/{tools,protobuf}/conda-meta -name "$1-[0-9]*.json" -print -quit)
+  echo "$(sed -n 's/.*"extracted_package_dir": "\(.*\)".*/\1/p' "$record")/info/licenses"
+}
+
+# The wheel holds these libraries, so their licences go with it.
+gather_licences() {
+  local python=$1 into=$work/bundled name
+  rm -rf "$into"
+  mkdir -p "$into"/{onednn,gcc,nanobind}
+  for name in llvmdev isl gmp fmt minizip cli11 nlohmann_json zlib zstd libprotobuf; do
+    cp -r "$(licences_of "$name")" "$into/$name"
+  done
+  cp "$work"/onednn/share/doc/onednn/{LICENSE,THIRD-PARTY-PROGRAMS} "$into/onednn"
+  cp "$python/lib/$(basename "$python")"/site-packages/nanobind-*/licenses/* "$into/nanobind"
+  # GCC's terms and GMP's are additions to the GPL, whose text neither package has.
+  cp "$tools/share/licenses/gcc/RUNTIME.LIBRARY.EXCEPTION" \
+    "$(licences_of binutils_linux-64)/COPYING3" "$into/gcc"
+}
+
 work=$PWD/build-wheel
 tools=$work/tools
 mkdir -p "$work"
@@ -42,9 +63,10 @@ make_environment "$work/protobuf" "$PROTOBUF"
 for version; do
   python=$work/python$version
   make_environment "$python" "python=$version" pip
-  "$python/bin/pip" install -q --root-user-action=ignore auditwheel
+  "$python/bin/pip" install -q --root-user-action=ignore auditwheel nanobind
   [[ -d $work/onednn ]] ||
     "$python/bin/pip" install -q --root-user-action=ignore --no-deps --prefix "$work/onednn" "${ONEDNN[@]}"
+  gather_licences "$python"
   rm -rf "$work/plain"
   (
     export PATH=$tools/bin:$PATH PKG_CONFIG_LIBDIR=$tools/lib/pkgconfig
@@ -54,7 +76,7 @@ for version; do
     export CMAKE_ARGS="-DONEDNN_ROOT=$work/onednn -DLLVM_DIR=$tools/lib/cmake/llvm"
     export CMAKE_PREFIX_PATH=$tools:$work/protobuf
     CMAKE_BUILD_PARALLEL_LEVEL=$(nproc) "$python/bin/pip" wheel -q --no-deps . -w "$work/plain" \
-      -C build-dir="$work/build$version"
+      -C build-dir="$work/build$version" -C wheel.license-files='LICENSE;build-wheel/bundled/**/*'
     export LD_LIBRARY_PATH=$tools/lib:$work/protobuf/lib:$work/onednn/lib
     "$python/bin/auditwheel" repair "$work"/plain/*.whl \
       --plat "manylinux_${GLIBC/./_}_x86_64" --only-plat -w dist

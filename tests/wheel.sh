@@ -22,7 +22,8 @@ chroot "$root" env -i PATH=/usr/bin:/bin HOME=/work sh -ec '
   venv/bin/pip install -q --no-index --find-links . cinter
   venv/bin/pip install -q --no-index --find-links . --no-deps silero-vad
   venv/bin/python example.py >printed
-  venv/bin/cinter --version'
+  venv/bin/cinter --version
+  test -s venv/lib/*/site-packages/cinter-*.dist-info/licenses/build-wheel/bundled/gmp/COPYING*'
 # Silence is not speech.
 awk '$NF >= 0.1 { exit 1 } END { if (NR != 31) exit 1 }' "$root/work/printed"
 echo "The wheel runs the README's example on Python $version."

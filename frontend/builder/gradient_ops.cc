@@ -1,4 +1,5 @@
 #include "frontend/builder/state.h"
+#include "hlir/gradients/gradients.h"
 
 namespace cinter {
 namespace {

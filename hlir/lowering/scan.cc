@@ -60,9 +60,11 @@ class ScanLowering {
       step.add(scheduler.schedule(std::move(stage), is_multiple() ? 2 : 1,
                                   kCosts.step_cycles_per_thread));
     }
+    // Weights that are no constants are packed once, before the first step.
+    std::ranges::stable_partition(step.nest.stages, std::not_fn(is_step));
     const auto count = std::ssize(scan_.directions);
     const Index cycles = step.cycles * count;
-    const int64_t barriers = std::max<int64_t>(std::ssize(step.nest.stages), 1);
+    const int64_t barriers = std::max<int64_t>(std::ranges::count_if(step.nest.stages, is_step), 1);
     const Index threads =
         min(threads_for(cycles * scan_.steps),
             max(count, threads_for(cycles, kCosts.step_cycles_per_thread * barriers)));

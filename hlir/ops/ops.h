@@ -9,7 +9,6 @@
 #include "hlir/ops/factorisation.h"
 #include "hlir/ops/fill.h"
 #include "hlir/ops/fourier.h"
-#include "hlir/ops/gradients.h"
 #include "hlir/ops/gru.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/linear.h"

@@ -1,6 +1,6 @@
 #include <unordered_set>
 
-#include "hlir/ops/scan.h"
+#include "hlir/ops/steps.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/tracing/computed_sizes.h"
 #include "hlir/tracing/trace.h"
@@ -11,8 +11,6 @@ namespace {
 
 /// Larger constants are compared by address, since equal weights are rare.
 constexpr int64_t kMaxComparedBytes = 256;
-
-bool same_op(const Op& a, const Op& b);
 
 template <class Primitive>
 bool same(const Primitive& a, const Primitive& b) {
@@ -35,26 +33,8 @@ bool same(const Constant& a, const Constant& b) {
   return (x.bytes() <= kMaxComparedBytes || x.data() == y.data()) && runtime::same_bits(x, y);
 }
 
-/// The bodies must match node for node, but for the symbol that counts their rows.
-bool same(const Scan& a, const Scan& b) {
-  const auto how = [](const Scan& x) {
-    return std::tie(x.directions, x.inputs, x.states, x.batch, x.steps, x.rows, x.ragged);
-  };
-  if (how(a) != how(b)) return false;
-  lang::Substitution rows;
-  rows.bind(b.running, a.running);
-  std::unordered_map<Value, Value> twins;
-  const auto twin = [&](const Value& x) { return twins[x]; };
-  const auto pair_up = [&](const NodePtr& x, const NodePtr& y) {
-    if (std::holds_alternative<Input>(y->op)) return twin(Value(y)) == Value(x);
-    twins[Value(y)] = Value(x);
-    return x->operands == transformed(y->operands, twin) && same_op(x->op, substitute(y->op, rows));
-  };
-  for (size_t n = 0; n < b.body->inputs.size(); ++n)
-    twins[b.body->inputs[n]] = a.body->inputs.at(n);
-  return std::ranges::equal(a.body->nodes(), b.body->nodes(), pair_up) &&
-         a.body->output_values() == transformed(b.body->output_values(), twin);
-}
+/// See `joined`.
+bool same(const Scan&, const Scan&) { return false; }
 
 bool same_op(const Op& a, const Op& b) {
   return a.index() == b.index() &&
@@ -92,23 +72,26 @@ struct Structure {
   }
 };
 
-}  // namespace
+using Distinct = std::unordered_set<NodePtr, Structure, Structure>;
 
-Graph share_common_subexpressions(Graph graph) {
-  std::unordered_set<NodePtr, Structure, Structure> distinct;
+Rule sharing(Distinct& distinct) {
+  return [&](const NodePtr& node) {
+    return results_of(std::holds_alternative<Input>(node->op) ? node
+                                                              : *distinct.insert(node).first);
+  };
+}
+
+Graph share_nodes(Graph graph) {
+  Distinct distinct;
   // Two ranges over the same count define the same size, under two symbols.
   lang::Substitution same_sizes;
   // A body would go on using the old symbol.
   const Indices in_bodies = sizes_in_bodies(graph);
-  const Rule in_step = [&](const NodePtr& node) {
-    return results_of(std::holds_alternative<Input>(node->op) ? node
-                                                              : *distinct.insert(node).first);
-  };
   return rewrite(std::move(graph), [&](NodePtr node) {
     if (std::holds_alternative<Input>(node->op)) return results_of(node);
     if (const auto* scan = std::get_if<Scan>(&node->op)) {
       const ScanOperands given = ScanOperands::of(*scan, node->operands);
-      node = close_scan(*scan, given, open_step(*scan, given, in_step))[0].node();
+      node = close_scan(*scan, given, open_step(*scan, given, sharing(distinct)))[0].node();
     }
     if (!same_sizes.empty())
       node = make_all(substitute(node->op, same_sizes), node->operands)[0].node();
@@ -119,6 +102,66 @@ Graph share_common_subexpressions(Graph graph) {
       same_sizes.bind(range->size, std::get<Range>(first->op).size);
     return results_of(first);
   });
+}
+
+/// If two scans go through the same states, one scan's results for both: those of `a`, then those
+/// of `b`. They may differ in their outputs, as a scan and the one that its gradient adds do.
+Values joined(const NodePtr& a, const NodePtr& b) {
+  const Scan &first = std::get<Scan>(a->op), &second = std::get<Scan>(b->op);
+  const auto how = [](const Scan& x) {
+    return std::tie(x.directions, x.inputs, x.states, x.batch, x.steps, x.rows, x.ragged);
+  };
+  if (a->operands != b->operands || how(first) != how(second)) return {};
+  std::vector<ScanOperands::Binding> twins;
+  for (const Value& each : second.body->inputs)
+    twins.push_back({each, first.body->inputs[twins.size()]});
+  Values all = first.body->output_values();
+  append(all, over_rows(second, second.body->output_values(), twins, first.running));
+  Distinct distinct;
+  all = rewrite(all, sharing(distinct));
+  const auto states = static_cast<ptrdiff_t>(first.states);
+  if (!std::equal(all.begin(), all.begin() + states, all.begin() + std::ssize(a->types))) return {};
+
+  Values wanted(all.begin(), all.begin() + states);
+  std::vector<size_t> places;
+  for (size_t n = 0; n < all.size(); ++n) {
+    const size_t own = n < a->types.size() ? n : n - a->types.size();
+    const auto found = std::find(wanted.begin() + states, wanted.end(), all[n]);
+    places.push_back(own < first.states ? own : found - wanted.begin());
+    if (places.back() == wanted.size()) wanted.push_back(all[n]);
+  }
+  const OriginScope origin(a->origin);
+  const Values results = rebuild_scan(first, ScanOperands::of(first, a->operands), wanted);
+  return transformed(places, [&](size_t place) { return results[place]; });
+}
+
+/// What replaces the results of the first two scans that can be joined.
+std::unordered_map<Value, Value> join_two_scans(const Graph& graph) {
+  std::vector<NodePtr> scans;
+  for (const NodePtr& node : graph.nodes()) {
+    if (!std::holds_alternative<Scan>(node->op)) continue;
+    for (const NodePtr& earlier : scans) {
+      const Values after = joined(earlier, node);
+      Values before = results_of(earlier);
+      append(before, results_of(node));
+      std::unordered_map<Value, Value> replacements;
+      for (size_t n = 0; n < after.size(); ++n) replacements[before[n]] = after[n];
+      if (!after.empty()) return replacements;
+    }
+    scans.push_back(node);
+  }
+  return {};
+}
+
+}  // namespace
+
+Graph share_common_subexpressions(Graph graph) {
+  while (true) {
+    graph = share_nodes(std::move(graph));
+    auto replacements = join_two_scans(graph);
+    if (replacements.empty()) return graph;
+    graph = replace(std::move(graph), std::move(replacements));
+  }
 }
 
 }  // namespace cinter::hlir

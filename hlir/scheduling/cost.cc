@@ -38,8 +38,8 @@ double load_cost(const Site& site, const lang::Load& load, const Axis& lanes, in
   const bool is_factor = in_reduction && has_contraction(stage);
   // No tier shares such a vector, so each product waits for its shuffles.
   if (is_factor && stride != 1 && reuse == 1) return cost * kCosts.untiled_product;
-  const bool is_copied = is_factor && std::ranges::none_of(stage.loops, &lang::Loop::is_time) &&
-                         reuse >= kCosts.reuse_worth_a_copy;
+  const bool is_copied =
+      is_factor && !changes_with_time(stage, load) && reuse >= kCosts.reuse_worth_a_copy;
   return is_copied ? kCosts.copied_load + (cost - 1) / reuse : cost;
 }
 

@@ -66,11 +66,20 @@ bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop
   return !read.around.empty() && mentions(address, lanes) && !mentions(address, loop);
 }
 
+bool is_step(const Stage& stage) { return std::ranges::any_of(stage.loops, &lang::Loop::is_time); }
+
+bool changes_with_time(const Stage& stage, const lang::Load& load) {
+  return std::ranges::any_of(stage.loops, [&](const lang::Loop& loop) {
+    return loop.is_time && lang::mentions(load.indices, loop.axis);
+  });
+}
+
 double reuse_of(const Stage& stage, const lang::Load& load) {
   const Index address = load.address();
   double reuse = 1;
   for (const lang::Loop& loop : stage.loops) {
-    if (!loop.is_time && !mentions(address, loop.axis)) reuse *= typical(loop.axis.extent());
+    const bool moves = loop.is_time ? changes_with_time(stage, load) : mentions(address, loop.axis);
+    if (!moves) reuse *= typical(loop.axis.extent());
   }
   return reuse;
 }

@@ -26,6 +26,11 @@ bool is_depthwise(const Stage& stage);
 /// Whether a reduction reads it as a vector of `lanes`, the same in every iteration of `loop`.
 bool is_shared_along(const lang::Read& read, const Axis& lanes, const Axis& loop);
 
+/// Whether it is inside the time loop of a scan.
+bool is_step(const Stage& stage);
+/// Whether such a stage may find other values there in each step.
+bool changes_with_time(const Stage& stage, const lang::Load& load);
+
 /// How many iterations of the stage's loops read the same element.
 double reuse_of(const Stage& stage, const lang::Load& load);
 

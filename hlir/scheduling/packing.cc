@@ -216,7 +216,7 @@ const lang::DotInstruction* integer_dot(const Site& site, const Tiling& tiling,
   const std::vector<Read> reads = reads_of(site.stage);
   const auto can_be_packed = [&](const lang::Load& factor) {
     const bool is_constant = contains(site.constants, factor.buffer);
-    return (is_constant || site.can_copy(factor.buffer)) &&
+    return (is_constant || site.can_copy(factor)) &&
            Panels(site, tiling, *std::ranges::find(reads, factor, &Read::load))
                .is_possible(is_constant);
   };
@@ -239,9 +239,9 @@ void plan_operands(Plan& plan, const Site& site, const runtime::Target& target) 
     if (stride == 0 || (stride == 1 && !in_tile)) continue;
     if (contains(site.constants, reads[n].load.buffer) && panels.is_possible(true)) {
       plan.packing.push_back({.read = n, .in_each_run = false});
-    } else if (site.can_copy(reads[n].load.buffer) && in_tile && panels.is_possible(false) &&
+    } else if (site.can_copy(reads[n].load) && in_tile && panels.is_possible(false) &&
                (integers != nullptr ||
-                ((stride != 1 || site.band) &&
+                ((stride != 1 || site.fixed > 0) &&
                  reuse_of(site.stage, reads[n].load) >= kCosts.reuse_worth_a_copy))) {
       plan.packing.push_back({.read = n, .in_each_run = true});
     }

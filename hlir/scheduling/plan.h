@@ -26,8 +26,9 @@ struct Site {
   std::vector<Buffer> locals = {};
 
   /// Whether a stage before this one could copy that operand.
-  bool can_copy(const Buffer& operand) const {
-    return fixed == 0 || (band && !contains(locals, operand));
+  bool can_copy(const lang::Load& operand) const {
+    if (is_step(stage)) return !changes_with_time(stage, operand);
+    return fixed == 0 || (band && !contains(locals, operand.buffer));
   }
 
   const Axis& axis(std::optional<size_t> depth) const { return stage.loops[*depth].axis; }

@@ -1,10 +1,10 @@
 // Steps that combine many elements: reductions, products and images, and gradients of all kinds.
 #include <numbers>
 
+#include "hlir/gradients/gradients.h"
 #include "hlir/ops/bilinear.h"
 #include "hlir/ops/convolution.h"
 #include "hlir/ops/factorisation.h"
-#include "hlir/ops/gradients.h"
 #include "hlir/ops/indexing.h"
 #include "hlir/ops/linear.h"
 #include "hlir/ops/math.h"

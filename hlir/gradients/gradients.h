@@ -8,7 +8,7 @@ namespace cinter::hlir {
 
 /// The gradient of the sum of `outputs[n] * seeds[n]` for each of `inputs`. No seeds stand for
 /// ones. Where a maximum is tied, one element gets all of it. Throws `UnsupportedError` if the way
-/// leads through a scan, a sort or a routine.
+/// leads through a sort or a routine.
 ///
 /// An input may be a view only if nothing else reads what it shows, because views of views are
 /// composed and so pass it by.

@@ -97,12 +97,6 @@ class FibreGrouper {
   std::map<BufferKey, size_t> candidates_;
 };
 
-}  // namespace
-
-void group_fibres(std::vector<Task>& tasks, const Places& places, const Scheduler& scheduler) {
-  FibreGrouper(tasks, places, scheduler).run();
-}
-
 bool merge_into(Stage& stage, Stage next) {
   const auto extent = [](const lang::Loop& loop) { return loop.axis.extent(); };
   const auto is_plain = [](const Stage& each) { return each.order.empty() && !each.combine; };
@@ -135,6 +129,27 @@ bool merge_into(Stage& stage, Stage next) {
     return false;
   stage = std::move(merged);
   return true;
+}
+
+}  // namespace
+
+void group_fibres(std::vector<Task>& tasks, const Places& places, const Scheduler& scheduler) {
+  FibreGrouper(tasks, places, scheduler).run();
+}
+
+std::vector<Stage> merge_step(std::vector<Stage> stages, std::span<const Buffer> temporaries) {
+  Stages merged;
+  for (Stage& stage : stages) {
+    if (merged.empty() || !merge_into(merged.back(), stage)) merged.push_back(std::move(stage));
+  }
+  for (const Buffer& buffer : temporaries) {
+    if (std::ranges::any_of(merged, [&](const Stage& stage) { return reads(stage, buffer); }))
+      continue;
+    for (Stage& stage : merged)
+      std::erase_if(stage.stores, [&](const lang::Store& store) { return store.buffer == buffer; });
+  }
+  std::erase_if(merged, [](const Stage& stage) { return stage.stores.empty(); });
+  return merged;
 }
 
 }  // namespace cinter::hlir

@@ -1,5 +1,6 @@
 #include "hlir/fusion/stored.h"
 
+#include "hlir/fusion/channels.h"
 #include "hlir/tracing/stacking.h"
 
 namespace cinter::hlir {
@@ -15,6 +16,8 @@ constexpr size_t kMaxFactors = 2;
 constexpr int kMaxStackedContractions = 3;
 constexpr int kMaxFreeOps = 8;
 constexpr int64_t kLongSide = 256;
+/// A scan computes products for one sequence at a time, which needs the rows to fill some tiles.
+constexpr int64_t kStepsForProducts = 16;
 
 /// A stage's wish for elements of a value.
 struct Demand {
@@ -117,6 +120,7 @@ class Fuser {
     const Value x(node);
     if (as<Scan>(x) || calls_routine(x)) {
       for (const Value& result : results_of(node)) stored_.insert(result);
+      if (as<Scan>(x) != nullptr) return visit_scan(*as<Scan>(x), node->operands);
       for (const Value& each : node->operands) demands_[each].push_back({.stage = -1});
       return;
     }
@@ -140,6 +144,21 @@ class Fuser {
       demands = {whole(x)};
     }
     for (const Demand& demand : demands) pass_on(x, demand);
+  }
+
+  void visit_scan(const Scan& scan, const Values& operands) {
+    const std::optional<Channels> channels = channels_of(scan);
+    const ScanOperands given = ScanOperands::of(scan, operands);
+    Values in_memory = operands;
+    ++stages_;
+    for (const auto& [parameter, x] : given.inputs) {
+      if (!channels || !channels->streamed.contains(parameter)) continue;
+      in_memory.erase(std::ranges::find(in_memory, x));
+      Demand rows = whole(x);
+      rows.buried = scan.steps.constant().value_or(kStepsForProducts) < kStepsForProducts;
+      add(x, std::move(rows));
+    }
+    for (const Value& x : in_memory) demands_[x].push_back({.stage = -1});
   }
 
   Demand whole(const Value& x) const { return {stages_, coordinates(x.shape()), element_count(x)}; }
@@ -241,6 +260,16 @@ OperandReads operand_reads(const Node& node, const Indices& at, const Indices& l
 std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes,
                                         std::unordered_set<Value> stored) {
   return Fuser(nodes, std::move(stored)).result();
+}
+
+Values stored_in_step(const Values& results) {
+  const std::vector<NodePtr> nodes = nodes_behind(results);
+  std::unordered_set<Value> stored;
+  for (const Value& x : results) stored.insert(behind_views(x));
+  stored = choose_stored(nodes, std::move(stored));
+  Values in_order = transformed(nodes, [](const NodePtr& node) { return Value(node); });
+  std::erase_if(in_order, [&](const Value& x) { return !stored.contains(x) || as<Input>(x); });
+  return in_order;
 }
 
 }  // namespace cinter::hlir

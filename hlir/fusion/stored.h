@@ -26,4 +26,8 @@ OperandReads operand_reads(const Node& node, const Indices& at, const Indices& l
 std::unordered_set<Value> choose_stored(const std::vector<NodePtr>& nodes,
                                         std::unordered_set<Value> stored);
 
+/// The same for the step of a scan, which computes `results`. They come in order, and without the
+/// parameters.
+Values stored_in_step(const Values& results);
+
 }  // namespace cinter::hlir

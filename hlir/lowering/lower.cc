@@ -118,7 +118,7 @@ class Lowering {
   }
 
   void add_scan(const NodePtr& node) {
-    std::vector<std::optional<Buffer>> results;
+    ScanResults results;
     for (const Value& x : results_of(node))
       results.push_back(uses_.contains(x) ? std::optional(new_buffer(x)) : std::nullopt);
     ScanKernel kernel = lower_scan(node, results, elements_, places_, scheduler_);

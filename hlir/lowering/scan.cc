@@ -13,11 +13,6 @@
 namespace cinter::hlir {
 namespace {
 
-Indices prefixed(const Index& first, Indices rest) {
-  rest.insert(rest.begin(), first);
-  return rest;
-}
-
 class ScanLowering {
  public:
   ScanLowering(const NodePtr& node, Elements& outside, Places& places, int lanes)
@@ -50,7 +45,7 @@ class ScanLowering {
       inside_.provide(parameter, std::bind_front(&Elements::at, &outside_, operand));
   }
 
-  ScanKernel lower(const std::vector<std::optional<Buffer>>& results, const Scheduler& scheduler) {
+  ScanKernel lower(const ScanResults& results, const Scheduler& scheduler) {
     Work work;
     for (size_t n = 0; n < scan_.states; ++n)
       work.add(scheduler.schedule(initial_state(n), 0, std::nullopt));
@@ -184,25 +179,11 @@ class ScanLowering {
     return stage;
   }
 
-  std::vector<Stage> step_stages(const std::vector<std::optional<Buffer>>& results) {
-    Values wanted;
-    for (size_t n = 0; n < results.size(); ++n) {
-      if (n < scan_.states || results[n]) wanted.push_back(scan_.body->outputs[n].value);
-    }
-    const std::vector<NodePtr> nodes = nodes_behind(wanted);
-    std::unordered_set<Value> roots;
-    for (const Value& x : wanted) roots.insert(behind_views(x));
-    const std::unordered_set<Value> stored = choose_stored(nodes, std::move(roots));
-
+  std::vector<Stage> step_stages(const ScanResults& results) {
     std::vector<Stage> stages;
-    const auto add = [&](Stage stage) {
-      stage = in_time_loop(std::move(stage));
-      if (stages.empty() || !merge_into(stages.back(), stage)) stages.push_back(std::move(stage));
-    };
+    const auto add = [&](Stage stage) { stages.push_back(in_time_loop(std::move(stage))); };
     std::vector<Buffer> temporaries;
-    for (const NodePtr& node : nodes) {
-      const Value x(node);
-      if (!stored.contains(x) || as<Input>(x) != nullptr) continue;
+    for (const Value& x : stored_in_step(needed_of(scan_, results))) {
       const Buffer& buffer = temporaries.emplace_back(
           step_storage(buffer_name(x, temporaries.size()), x, most_running(), 1));
       for (Stage& stage : inside_.stages(x, buffer)) {
@@ -219,15 +200,7 @@ class ScanLowering {
       subscripts = n < scan_.states ? prefixed(time_ + 1, by_slot(subscripts)) : by_row(subscripts);
       add(std::move(stage));
     }
-    for (const Buffer& buffer : temporaries) {
-      if (std::ranges::any_of(stages, [&](const Stage& stage) { return reads(stage, buffer); }))
-        continue;
-      for (Stage& stage : stages)
-        std::erase_if(stage.stores,
-                      [&](const lang::Store& store) { return store.buffer == buffer; });
-    }
-    std::erase_if(stages, [](const Stage& stage) { return stage.stores.empty(); });
-    return stages;
+    return merge_step(std::move(stages), temporaries);
   }
 
   const Scan& scan_;
@@ -243,8 +216,18 @@ class ScanLowering {
 
 }  // namespace
 
-ScanKernel lower_scan(const NodePtr& node, const std::vector<std::optional<Buffer>>& results,
-                      Elements& outside, Places& places, const Scheduler& scheduler) {
+Values needed_of(const Scan& scan, const ScanResults& results) {
+  Values needed;
+  for (size_t n = 0; n < results.size(); ++n) {
+    if (n < scan.states || results[n]) needed.push_back(scan.body->outputs[n].value);
+  }
+  return needed;
+}
+
+ScanKernel lower_scan(const NodePtr& node, const ScanResults& results, Elements& outside,
+                      Places& places, const Scheduler& scheduler) {
+  if (const auto channels = channels_of(std::get<Scan>(node->op)))
+    return lower_by_channels(node, *channels, results, outside, places, scheduler);
   return ScanLowering(node, outside, places, scheduler.lanes()).lower(results, scheduler);
 }
 

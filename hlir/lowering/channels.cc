@@ -1,0 +1,286 @@
+// A scan whose channels never meet, as these loops:
+//
+//   for each block of channels, for each sequence:  shared among the threads, with no barrier
+//     set the block's states
+//     for each chunk of steps:
+//       the products among the streamed inputs, for the whole chunk
+//       for each step: the body
+//     copy out the block's states
+#include <numeric>
+
+#include "hlir/fusion/groups.h"
+#include "hlir/fusion/stored.h"
+#include "hlir/lowering/scan.h"
+#include "hlir/scheduling/prefetch.h"
+#include "lang/commands/definitions.h"
+
+namespace cinter::hlir {
+namespace {
+
+/// The loops that stages share, by where they stand.
+enum Depth : size_t { kInSequence = 2, kInChunk, kInStep };
+
+int64_t channels_per_block(const Scan& scan, int64_t count, const Scheduler& scheduler) {
+  double bytes = 0;
+  for (const Output& state : std::span(scan.body->outputs).first(scan.states)) {
+    const Index width = lang::product(std::span(state.value.shape()).subspan(1));
+    bytes += typical(width / count * size_of(state.value.dtype()));
+  }
+  const auto fitting = static_cast<int64_t>(
+      kCosts.state_in_l1 * static_cast<double>(scheduler.target().l1_bytes) / bytes);
+  const int64_t wish =
+      std::clamp(count / kCosts.channel_blocks, kCosts.fewest_channels, kCosts.most_channels);
+  const int64_t blocks = ceil_div(count, std::clamp<int64_t>(fitting, scheduler.lanes(), wish));
+  return std::min(
+      round_up(ceil_div(count, blocks == 1 ? 1 : round_up(blocks, 2)), scheduler.lanes()), count);
+}
+
+class ChannelLowering {
+ public:
+  ChannelLowering(const NodePtr& node, const Channels& channels, const ScanResults& results,
+                  Elements& outside, Places& places, int64_t width, bool channels_last)
+      : scan_(std::get<Scan>(node->op)),
+        given_(ScanOperands::of(scan_, node->operands)),
+        channels_(channels),
+        outside_(outside),
+        inside_(places),
+        width_(width),
+        channels_last_(channels_last) {
+    inside_.provide(given_.step, [this](const Indices&) { return Expr(position_); });
+    for (const auto& [parameter, operand] : given_.invariants)
+      inside_.provide(parameter, std::bind_front(&Elements::at, &outside_, operand));
+    for (const auto& input : given_.inputs) {
+      inside_.provide(input.parameter, [this, input](const Indices& at) {
+        return outside_.at(input.operand, by_row(at));
+      });
+    }
+    set_states();
+    add_products();
+    add_step(results);
+    for (size_t n = 0; n < scan_.states; ++n) {
+      if (results[n]) copy_out_state(n, *results[n]);
+    }
+  }
+
+  /// Whether a step would have to gather the channels of something as large as its state.
+  bool gathers_channels() const {
+    return std::ranges::any_of(stages_, [&](const Stage& stage) {
+      if (!stage.writes(states_[0]) || !is_step(stage)) return false;
+      const Axis& channel = stage.loops[kInStep + dim_of(given_.states[0].parameter) - 1].axis;
+      return std::ranges::any_of(reads_of(stage), [&](const lang::Read& read) {
+        const auto stride = lang::stride_along(read.load.address(), channel);
+        return stride != 0 && stride != 1 && changes_with_time(stage, read.load);
+      });
+    });
+  }
+
+  ScanKernel schedule(const Scheduler& scheduler) && {
+    Work work;
+    work.nest.locals = locals_;
+    const Index ahead = kCosts.steps_ahead * (scan_.ragged ? 1 : scan_.batch);
+    for (Stage& stage : stages_) {
+      const size_t fixed = kInSequence + std::ranges::count_if(stage.loops, &lang::Loop::is_time);
+      prefetch_ahead(stage, lead_, is_reverse() ? -ahead : ahead);
+      Work own = scheduler.schedule(std::move(stage), fixed, std::nullopt);
+      const Index passes = fixed == kInSequence ? scan_.batch
+                           : fixed == kInChunk  ? scan_.rows / kCosts.steps_per_chunk + 1
+                                                : scan_.rows;
+      own.cycles = own.cycles * passes * block_.extent();
+      work.add(own);
+    }
+    const Index threads = threads_for(work.cycles);
+    // Weights that are no constants are packed ahead of all this.
+    const auto is_packing = [&](const Stage& stage) { return !stage.depth_of(block_); };
+    for (Stage& stage : std::ranges::stable_partition(work.nest.stages, is_packing)) {
+      if (threads != 1) stage.loops[0].kind = stage.loops[1].kind = lang::LoopKind::parallel;
+    }
+    return {std::move(work), threads};
+  }
+
+ private:
+  bool is_reverse() const { return scan_.directions[0] == Direction::reverse; }
+  /// 0 for a value that all channels share.
+  int dim_of(const Value& x) const { return channels_.dims.contains(x) ? channels_.dims.at(x) : 0; }
+
+  Expr offset(const Index& sequence) { return outside_.at(given_.lengths->offsets, {sequence}); }
+  Index length() {
+    return scan_.ragged ? as_index(offset(sequence_ + 1) - offset(sequence_), scan_.rows + 1)
+                        : scan_.steps;
+  }
+
+  /// A position in a value of the step as one in the rows of all steps.
+  Indices by_row(Indices at) {
+    const Index step = is_reverse() ? length_ - 1 - position_ : position_;
+    at[0] = lead_ + (scan_.ragged ? as_index(offset(sequence_), scan_.rows + 1) + step
+                                  : step * scan_.batch + sequence_);
+    return at;
+  }
+
+  /// The same as one in the block's memory, which has `slot` in place of the sequence.
+  Indices in_block(const Value& x, Indices at, const Index& slot) const {
+    if (dim_of(x) != 0) at[dim_of(x)] = at[dim_of(x)] - first_;
+    if (has_rows(x)) at.erase(at.begin());
+    return prefixed(slot, std::move(at));
+  }
+
+  bool has_rows(const Value& x) const { return x.rank() > 0 && x.dim(0) == scan_.running; }
+
+  /// Memory for the block's part of `x` at the last `window` steps.
+  Buffer new_local(const Value& x, int64_t window) {
+    Shape shape = x.shape();
+    std::vector<int> order(x.rank() - (has_rows(x) ? 1 : 0));
+    std::iota(order.begin(), order.end(), 0);
+    if (const int dim = dim_of(x); dim != 0) {
+      shape[dim] = width_;
+      if (channels_last_) std::rotate(order.begin() + dim - 1, order.begin() + dim, order.end());
+    }
+    if (has_rows(x)) shape.erase(shape.begin());
+    const Buffer one = lang::make_buffer(buffer_name(x, locals_.size()), x.dtype(), shape, order);
+    return locals_.emplace_back(lang::step_buffer(*one.node(), scan_.rows + window, window));
+  }
+
+  void read_from(const Value& x, const Buffer& local, const Index& slot) {
+    inside_.provide(x, [=, this](const Indices& at) { return local.at(in_block(x, at, slot)); });
+  }
+
+  /// Narrows a stage over all of `x` to one sequence and block, inside the loops down to `depth`.
+  Stage enclose(Stage stage, const Value& x, Depth depth) const {
+    lang::Substitution narrowed;
+    if (const int dim = dim_of(x); dim != 0) {
+      const Axis channel("c", width_);
+      narrowed.bind(stage.loops[dim].axis, first_ + channel);
+      stage.loops[dim] = {channel};
+    }
+    if (has_rows(x)) {
+      narrowed.bind(stage.loops[0].axis, 0);
+      stage.loops.erase(stage.loops.begin());
+    }
+    const std::array<lang::Loop, kInStep> shared = {{{block_},
+                                                     {sequence_},
+                                                     {.axis = chunk_, .is_time = true},
+                                                     {.axis = time_, .is_time = true}}};
+    stage.loops.insert(stage.loops.begin(), shared.begin(), shared.begin() + depth);
+    stage.substitute(narrowed);
+    return stage;
+  }
+
+  void set_states() {
+    for (const auto& [parameter, initial] : given_.states) {
+      const Buffer& state = states_.emplace_back(new_local(parameter, 2));
+      const std::vector<Axis> axes = lang::axes_over(parameter.shape());
+      Indices at = as_indices(axes);
+      at[0] = sequence_;
+      stages_.push_back(enclose(
+          {loops_over(axes), {{state, in_block(parameter, at, 0), outside_.at(initial, at)}}},
+          parameter, kInSequence));
+      read_from(parameter, state, position_);
+    }
+  }
+
+  void copy_out_state(size_t n, const Buffer& result) {
+    const Value& parameter = given_.states[n].parameter;
+    const std::vector<Axis> axes = lang::axes_over(parameter.shape());
+    Indices at = as_indices(axes);
+    at[0] = sequence_;
+    stages_.push_back(
+        enclose({loops_over(axes), {{result, at, states_[n].at(in_block(parameter, at, length_))}}},
+                parameter, kInSequence));
+  }
+
+  /// A tile needs several rows, so the views of streamed inputs that hold a sum are computed for a
+  /// chunk at a time. Those of one shape are one stage, in which they can share their sums.
+  void add_products() {
+    std::vector<std::pair<Values, Stage>> groups;
+    for (const auto& input : given_.inputs) {
+      if (!channels_.streamed.contains(input.parameter)) continue;
+      for (const Value& x : channels_.streamed.at(input.parameter)) {
+        auto group = std::ranges::find_if(groups, [&](const auto& each) {
+          const Value& other = each.first[0];
+          return other.shape() == x.shape() && dim_of(other) == dim_of(x);
+        });
+        Stage own = group != groups.end() ? Stage{group->second.loops}
+                                          : Stage{loops_over(lang::axes_over(x.shape()))};
+        const Expr value = inside_.at(x, own.point());
+        const auto is_sum = [](const Expr& e) { return lang::as<lang::Reduction>(e) != nullptr; };
+        if (lang::count_nodes({&value, 1}, is_sum) == 0) continue;
+        if (group == groups.end()) group = groups.insert(group, {{}, own});
+        group->first.push_back(x);
+        group->second.stores.push_back(
+            {new_local(x, kCosts.steps_per_chunk), in_block(x, own.point(), position_), value});
+      }
+    }
+    for (const auto& [views, stage] : groups) {
+      for (size_t n = 0; n < views.size(); ++n)
+        read_from(views[n], stage.stores[n].buffer, position_);
+      Stage& chunk = stages_.emplace_back(enclose(stage, views[0], kInStep));
+      chunk.loops[kInChunk].is_time = false;
+      lang::unshare_loops(chunk, kInChunk);
+    }
+  }
+
+  void add_step(const ScanResults& results) {
+    const Values outputs = scan_.body->output_values();
+    std::vector<Stage> stages;
+    std::vector<Buffer> temporaries;
+    const auto add = [&](const Value& x, Stage stage, const std::optional<Index>& slot) {
+      for (lang::Store& store : stage.stores)
+        store.indices = slot ? in_block(x, store.indices, *slot) : by_row(store.indices);
+      stages.push_back(enclose(std::move(stage), x, kInStep));
+    };
+    std::vector<bool> is_written(outputs.size());
+    for (const Value& x : stored_in_step(needed_of(scan_, results))) {
+      const size_t n = std::ranges::find(outputs, x) - outputs.begin();
+      const bool is_state = n < scan_.states;
+      const Buffer local = is_state ? states_[n] : temporaries.emplace_back(new_local(x, 1));
+      const Index slot = position_ + (is_state ? 1 : 0);
+      for (Stage& stage : inside_.stages(x, local)) add(x, std::move(stage), slot);
+      read_from(x, local, slot);
+      if (is_state) is_written[n] = true;
+    }
+    for (size_t n = 0; n < outputs.size(); ++n) {
+      if (n < scan_.states && !is_written[n])
+        add(outputs[n], inside_.copy(outputs[n], states_[n]), position_ + 1);
+      if (const auto& result = results[n]; result && n >= scan_.states)
+        add(outputs[n], inside_.copy(outputs[n], *result), std::nullopt);
+    }
+    append(stages_, merge_step(std::move(stages), temporaries));
+  }
+
+  const Scan& scan_;
+  const ScanOperands given_;
+  const Channels& channels_;
+  Elements& outside_;
+  Elements inside_;
+  int64_t width_;
+  bool channels_last_;
+
+  const Axis block_{"block", ceil_div(channels_.count, width_)}, sequence_{"sequence", scan_.batch};
+  /// The last block reaches back into the one before it, so all have one width and need no mask.
+  const Index first_ = channels_.count % width_ == 0
+                           ? block_ * width_
+                           : min(block_ * width_, channels_.count - width_);
+  const Index length_ = length();
+  const Axis chunk_{"chunk", lang::ceil_div(length_, kCosts.steps_per_chunk)};
+  const Axis time_{"t", min(length_ - chunk_ * kCosts.steps_per_chunk, kCosts.steps_per_chunk)};
+  const Index position_ = chunk_ * kCosts.steps_per_chunk + time_;
+  /// Marks the subscripts that pick a row, until `prefetch_ahead` makes it 0.
+  const Index lead_ = lang::variable("lead");
+
+  std::vector<Buffer> states_, locals_;
+  std::vector<Stage> stages_;
+};
+
+}  // namespace
+
+ScanKernel lower_by_channels(const NodePtr& node, const Channels& channels,
+                             const ScanResults& results, Elements& outside, Places& places,
+                             const Scheduler& scheduler) {
+  const int64_t width = channels_per_block(std::get<Scan>(node->op), channels.count, scheduler);
+  // With the channels in the lanes, a sum over the rest of the state needs no shuffles.
+  ChannelLowering across(node, channels, results, outside, places, width, true);
+  if (!across.gathers_channels()) return std::move(across).schedule(scheduler);
+  return ChannelLowering(node, channels, results, outside, places, width, false)
+      .schedule(scheduler);
+}
+
+}  // namespace cinter::hlir

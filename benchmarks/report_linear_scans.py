@@ -5,7 +5,6 @@ Each is timed as the recurrence alone, and as a layer with the products that fee
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -108,7 +107,7 @@ def selective(steps: int, batch: int, units: int, is_layer: bool) -> Recurrence:
 
 
 def torch_calls(case: Recurrence) -> list[Call]:
-    """Eager, and then compiled: a loop of compiled steps, and PyTorch's own scan if that works."""
+    """Eager, and then compiled: a loop of compiled steps, and PyTorch's own scan."""
     import torch
     from torch._higher_order_ops.scan import scan
 
@@ -127,14 +126,10 @@ def torch_calls(case: Recurrence) -> list[Call]:
         return h, y.clone()
 
     torch.compiler.reset()
-    calls: list[Call] = [partial(loop, step), partial(loop, torch.compile(step))]
-    whole = torch.compile(lambda: scan(unaliased, tensors["start"], case.prepare(tensors))[1])
-    try:
-        whole()
-    except RuntimeError as error:
-        print("torch.compile of the scan failed:", error, file=sys.stderr)
-        return calls
-    return [*calls, whole]
+    whole = torch.compile(
+        lambda: scan(unaliased, tensors["start"], case.prepare(tensors))[1], fullgraph=True
+    )
+    return [partial(loop, step), partial(loop, torch.compile(step)), whole]
 
 
 def race_on(case: Recurrence, threads: int, rounds: int, seconds: float) -> list[float]:

@@ -101,9 +101,9 @@ std::vector<Evaluator::Point> Evaluator::points() const {
 /// Functions are long chains, of which several must overlap. A cell, with its several stores, has
 /// some of its own, and needs the registers.
 int Evaluator::overlapping(const lang::Tile& tile) const {
-  constexpr int kChains = 4;
   const int fitting = lang::interleaved_vectors(b_.target().vector_registers());
-  return tile.tiers && tile.stores.size() == 1 ? kChains : fitting;
+  const bool has_room = tile.tiers || vectors_.size() == lang::kChains;
+  return has_room && tile.stores.size() == 1 ? lang::kChains : fitting;
 }
 
 void Evaluator::finish(const lang::Tile& tile) {

@@ -54,12 +54,10 @@ Real scale(const Real& x, const Rounded& n) {
         Intrinsic::x86_avx512_mask_scalef_ps_512, {},
         {x.value(), n.value.value(), x.value(), b.getInt16(0xffff), b.getInt32(kCurrentRounding)}));
   }
-  Value* whole = b.CreateSub(n.biased.bits(), x.number(Rounded::kRounder).bits());
-  Value* half = b.CreateAShr(whole, 1);
-  const auto power = [&](Value* k) {
-    return x.from_bits(b.CreateShl(b.CreateAdd(k, x.word(127)), 23));
-  };
-  return x * power(half) * power(b.CreateSub(whole, half));
+  // Two normal powers of two. With the bias twice, half of this is the first one's exponent.
+  Value* both = b.CreateAdd(n.biased.bits(), x.word(127));
+  Value* first = b.CreateShl(b.CreateLShr(both, 1), 23);
+  return x * x.from_bits(first) * x.from_bits(b.CreateSub(b.CreateShl(both, 23), first));
 }
 
 Real exp(const Real& x) {

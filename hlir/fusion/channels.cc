@@ -1,20 +1,24 @@
 #include "hlir/fusion/channels.h"
 
 #include "hlir/fusion/stored.h"
+#include "lang/loops/module.h"
 
 namespace cinter::hlir {
 namespace {
 
 /// Fewer would not fill a few vectors, and a smaller state is in L1 anyway.
 constexpr int64_t kFewestChannels = 32, kSmallestState = 64;
-/// Each block of channels computes again what all of them share, so that must be no wider.
-constexpr int64_t kWidestShared = 256;
+/// Each block computes again what all of them share, so that must be no wider.
+constexpr double kWidestShared = 256;
 
-/// The elements for one sequence. An open size counts as very many.
-int64_t width_of(const Value& x) {
-  return lang::product(std::span(x.shape()).subspan(std::min(x.rank(), 1)))
-      .constant()
-      .value_or(INT32_MAX);
+/// The elements for one sequence, and for one position in each of `groups`.
+double width_of(const Value& x, std::span<const Division> groups = {}) {
+  Shape shape = x.shape();
+  for (const Division& group : groups) {
+    if (const auto dim = group.dim_of(x)) shape[*dim] = 1;
+  }
+  return lang::estimate(lang::product(std::span(shape).subspan(std::min(x.rank(), 1))),
+                        lang::kTypicalSize);
 }
 
 std::optional<int> place_of(const Index& index, const Indices& all) {
@@ -28,125 +32,138 @@ std::vector<Indices> reads_of(const Value& x) {
   return operand_reads(*x.node(), coordinates(x.shape()), lookups).at;
 }
 
+/// From the states on. False if an element of `x` reads another place in the division.
+bool follow(const Value& x, Division& division) {
+  const Values& operands = x.node()->operands;
+  for (size_t n = 0; n < operands.size(); ++n) {
+    const auto from = division.dim_of(operands[n]);
+    if (!from) continue;
+    const auto dim = place_of(reads_of(x)[n][*from], coordinates(x.shape()));
+    if (!dim || x.dim(*dim) != division.count || division.dim_of(x).value_or(*dim) != dim ||
+        as<Scatter>(x) != nullptr) {
+      return false;
+    }
+    division.dims[x] = *dim;
+  }
+  return true;
+}
+
+/// A value that needs no state is divided too, if each place reads only its own part of it.
+void divide_the_rest(const std::vector<NodePtr>& nodes, Division& division) {
+  std::unordered_map<Value, std::optional<int>> wishes;
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const Value x(*node);
+    const auto wish = wishes[x];
+    if (wish && x.dim(*wish) == division.count && as<Scatter>(x) == nullptr &&
+        (as<Concat>(x) == nullptr || as<Concat>(x)->axis != wish)) {
+      division.dims.emplace(x, *wish);
+    }
+    const auto dim = division.dim_of(x);
+    for (size_t n = 0; n < (*node)->operands.size(); ++n) {
+      const auto own = dim ? place_of(coordinates(x.shape())[*dim], reads_of(x)[n]) : std::nullopt;
+      auto& agreed = wishes.emplace(operand(x, n), own).first->second;
+      if (agreed != own) agreed.reset();
+    }
+  }
+}
+
 class ChannelFinder {
  public:
-  ChannelFinder(const Scan& scan, int64_t count)
-      : scan_(scan),
-        parameters_(std::span(scan.body->inputs).subspan(1, scan.inputs + scan.states)),
-        found_{count, {}} {}
+  explicit ChannelFinder(const Scan& scan)
+      : inputs_(std::span(scan.body->inputs).subspan(1, scan.inputs)),
+        states_(std::span(scan.body->inputs).subspan(1 + scan.inputs, scan.states)),
+        nodes_(scan.body->nodes()),
+        results_(scan.body->output_values()) {}
 
-  std::optional<Channels> along(int dim) && {
-    const auto states = parameters_.subspan(scan_.inputs);
-    for (const Value& state : states) {
-      const auto own = dim < state.rank() && state.dim(dim) == found_.count
-                           ? dim
-                           : place_of(found_.count, state.shape());
-      if (!own) return std::nullopt;
-      found_.dims[state] = *own;
+  std::optional<Channels> find() const {
+    std::vector<Division> all;
+    for (int d = 1; d < states_[0].rank(); ++d) {
+      if (auto division = along(d, all)) all.push_back(std::move(*division));
     }
-    if (!std::ranges::all_of(nodes_, [&](const NodePtr& x) { return follow(Value(x)); }))
-      return std::nullopt;
-    const Values results = scan_.body->output_values();
-    for (size_t n = 0; n < results.size(); ++n) {
-      if (!dim_of(results[n]) || (n < states.size() && dim_of(results[n]) != dim_of(states[n])))
-        return std::nullopt;
+    const auto count = [](const Division& each) { return each.count.constant().value_or(0); };
+    const auto channels = std::ranges::max_element(all, {}, count);
+    if (channels == all.end() || count(*channels) < kFewestChannels) return std::nullopt;
+    Channels found;
+    for (Division& division : std::span(all.begin(), channels + 1)) {
+      found.divisions.push_back(std::move(division));
+      if (!shares_too_much(found.divisions)) continue;
+      if (&division == &*channels) return std::nullopt;
+      found.divisions.pop_back();
     }
-    divide_the_rest();
-    if (shares_too_much(results)) return std::nullopt;
-    for (const Value& input : parameters_.first(scan_.inputs)) {
-      if (width_of(input) >= width_of(states[0])) try_to_stream(input);
-    }
-    return std::move(found_);
+    for (const Value& input : inputs_) try_to_stream(input, found);
+    return found;
   }
 
  private:
-  std::optional<int> dim_of(const Value& x) const {
-    return found_.dims.contains(x) ? std::optional(found_.dims.at(x)) : std::nullopt;
-  }
-
-  /// From the states on. False if a channel of `x` reads another channel.
-  bool follow(const Value& x) {
-    const Values& operands = x.node()->operands;
-    for (size_t n = 0; n < operands.size(); ++n) {
-      const auto from = dim_of(operands[n]);
-      if (!from) continue;
-      const auto dim = place_of(reads_of(x)[n][*from], coordinates(x.shape()));
-      if (!dim || x.dim(*dim) != found_.count || dim_of(x).value_or(*dim) != dim ||
-          as<Scatter>(x) != nullptr) {
-        return false;
-      }
-      found_.dims[x] = *dim;
+  /// The division along a dim of the first state. In the others it is a dim that is as long.
+  std::optional<Division> along(int dim, const std::vector<Division>& earlier) const {
+    Division division{states_[0].dim(dim)};
+    if (division.count == 1) return std::nullopt;
+    for (const Value& state : states_) {
+      const auto own = dim < state.rank() && state.dim(dim) == division.count
+                           ? dim
+                           : place_of(division.count, state.shape());
+      const auto has_it = [&](const Division& other) { return other.dim_of(state) == own; };
+      if (!own || std::ranges::any_of(earlier, has_it)) return std::nullopt;
+      division.dims[state] = *own;
     }
-    return true;
-  }
-
-  /// A value that needs no state is divided too, if each channel reads only its own part of it.
-  void divide_the_rest() {
-    std::unordered_map<Value, std::optional<int>> wishes;
-    for (auto node = nodes_.rbegin(); node != nodes_.rend(); ++node) {
-      const Value x(*node);
-      const auto wish = wishes[x];
-      const bool is_pieced =
-          as<Scatter>(x) != nullptr || (as<Concat>(x) != nullptr && as<Concat>(x)->axis == wish);
-      if (wish && x.dim(*wish) == found_.count && !is_pieced) found_.dims.emplace(x, *wish);
-      const auto dim = dim_of(x);
-      for (size_t n = 0; n < (*node)->operands.size(); ++n) {
-        const auto own =
-            dim ? place_of(coordinates(x.shape())[*dim], reads_of(x)[n]) : std::nullopt;
-        auto& agreed = wishes.emplace(operand(x, n), own).first->second;
-        if (agreed != own) agreed.reset();
-      }
+    for (const NodePtr& node : nodes_) {
+      if (!follow(Value(node), division)) return std::nullopt;
     }
+    for (size_t n = 0; n < results_.size(); ++n) {
+      const auto own = division.dim_of(results_[n]);
+      if (!own || (n < states_.size() && own != division.dim_of(states_[n]))) return std::nullopt;
+    }
+    divide_the_rest(nodes_, division);
+    return division;
   }
 
-  bool is_wide_and_shared(const Value& x) const {
-    return !dim_of(x) && width_of(x) > kWidestShared;
+  /// Whether each place of one of the divisions would need much of `x`, and all the same.
+  static bool is_wide_and_shared(const Value& x, std::span<const Division> divisions) {
+    return std::ranges::any_of(divisions, [&](const Division& each) {
+      return !each.dim_of(x) &&
+             width_of(x, divisions.first(&each - divisions.data())) > kWidestShared;
+    });
   }
 
-  bool shares_too_much(const Values& results) const {
-    const auto is_wide = [&](const Value& x) { return is_wide_and_shared(x); };
+  bool shares_too_much(std::span<const Division> divisions) const {
+    const auto is_wide = [&](const Value& x) { return is_wide_and_shared(x, divisions); };
     const auto sums_wide = [&](const NodePtr& node) {
       const Value x(node);
-      return (as<Reduce>(x) || as<Contraction>(x)) && !dim_of(x) &&
+      return (as<Reduce>(x) || as<Contraction>(x)) && !divisions.back().dim_of(x) &&
              std::ranges::any_of(node->operands, is_wide);
     };
-    return std::ranges::any_of(stored_in_step(results), is_wide) ||
+    return std::ranges::any_of(stored_in_step(results_), is_wide) ||
            std::ranges::any_of(nodes_, sums_wide);
   }
 
-  void try_to_stream(const Value& input) {
+  void try_to_stream(const Value& input, Channels& channels) const {
+    if (width_of(input) < width_of(states_[0])) return;
     Values views;
-    int64_t width = 0;
+    double width = 0;
     for (const NodePtr& node : nodes_) {
       for (const Value& x : std::holds_alternative<Reindex>(node->op) ? Values() : node->operands) {
         if (behind_views(x) != input || contains(views, x)) continue;
-        if (is_wide_and_shared(x)) return;
+        if (is_wide_and_shared(x, channels.divisions)) return;
         width += width_of(views.emplace_back(x));
       }
     }
-    if (width <= width_of(input)) found_.streamed[input] = std::move(views);
+    if (width <= width_of(input)) channels.streamed[input] = std::move(views);
   }
 
-  const Scan& scan_;
-  const std::vector<NodePtr> nodes_ = scan_.body->nodes();
-  /// The inputs and then the states.
-  std::span<const Value> parameters_;
-  Channels found_;
+  std::span<const Value> inputs_, states_;
+  std::vector<NodePtr> nodes_;
+  Values results_;
 };
 
 }  // namespace
 
 std::optional<Channels> channels_of(const Scan& scan) {
-  if (scan.states == 0 || scan.directions.size() > 1) return std::nullopt;
-  const Value& state = scan.body->outputs[0].value;
-  if (width_of(state) < kSmallestState) return std::nullopt;
-  std::optional<Channels> best;
-  for (int d = state.rank(); d-- > 1;) {
-    const int64_t count = state.dim(d).constant().value_or(0);
-    if (count < kFewestChannels || (best && best->count >= count)) continue;
-    if (auto found = ChannelFinder(scan, count).along(d)) best = std::move(found);
+  if (scan.states == 0 || scan.directions.size() > 1 ||
+      width_of(scan.body->outputs[0].value) < kSmallestState) {
+    return std::nullopt;
   }
-  return best;
+  return ChannelFinder(scan).find();
 }
 
 }  // namespace cinter::hlir

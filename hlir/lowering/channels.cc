@@ -1,6 +1,6 @@
 // A scan whose channels never meet, as these loops:
 //
-//   for each block of channels, for each sequence:  shared among the threads, with no barrier
+//   for each block of channels, sequence and head:  shared among the threads, with no barrier
 //     set the block's states
 //     for each chunk of steps:
 //       the products among the streamed inputs, for the whole chunk
@@ -17,15 +17,18 @@
 namespace cinter::hlir {
 namespace {
 
-/// The loops that stages share, by where they stand.
-enum Depth : size_t { kInSequence = 2, kInChunk, kInStep };
+/// How many loops over time are around a stage.
+enum Depth : uint8_t { kInSequence, kInChunk, kInStep };
 
-int64_t channels_per_block(const Scan& scan, int64_t count, const Scheduler& scheduler) {
+int64_t channels_per_block(const Scan& scan, const Channels& channels, const Scheduler& scheduler) {
   double bytes = 0;
   for (const Output& state : std::span(scan.body->outputs).first(scan.states)) {
-    const Index width = lang::product(std::span(state.value.shape()).subspan(1));
-    bytes += typical(width / count * size_of(state.value.dtype()));
+    Shape shape = state.value.shape();
+    shape[0] = size_of(state.value.dtype());
+    for (const Division& division : channels.divisions) shape[division.dims.at(state.value)] = 1;
+    bytes += typical(lang::product(shape));
   }
+  const int64_t count = lang::offset_of(channels.divisions.back().count);
   const auto fitting = static_cast<int64_t>(
       kCosts.state_in_l1 * static_cast<double>(scheduler.target().l1_bytes) / bytes);
   const int64_t wish =
@@ -46,6 +49,8 @@ class ChannelLowering {
         inside_(places),
         width_(width),
         channels_last_(channels_last) {
+    for (const Division& each : std::span(channels.divisions).first(channels.divisions.size() - 1))
+      outer_.emplace_back("head", each.count);
     inside_.provide(given_.step, [this](const Indices&) { return Expr(position_); });
     for (const auto& [parameter, operand] : given_.invariants)
       inside_.provide(parameter, std::bind_front(&Elements::at, &outside_, operand));
@@ -66,7 +71,7 @@ class ChannelLowering {
   bool gathers_channels() const {
     return std::ranges::any_of(stages_, [&](const Stage& stage) {
       if (!stage.writes(states_[0]) || !is_step(stage)) return false;
-      const Axis& channel = stage.loops[kInStep + dim_of(given_.states[0].parameter) - 1].axis;
+      const Axis& channel = std::ranges::find(stage.loops, channel_, &lang::Loop::handle)->axis;
       return std::ranges::any_of(reads_of(stage), [&](const lang::Read& read) {
         const auto stride = lang::stride_along(read.load.address(), channel);
         return stride != 0 && stride != 1 && changes_with_time(stage, read.load);
@@ -77,30 +82,55 @@ class ChannelLowering {
   ScanKernel schedule(const Scheduler& scheduler) && {
     Work work;
     work.nest.locals = locals_;
+    const Index shares =
+        lang::product(lang::extents_of({outer_.begin() + 2, outer_.end()})) * block_.extent();
     const Index ahead = kCosts.steps_ahead * (scan_.ragged ? 1 : scan_.batch);
     for (Stage& stage : stages_) {
-      const size_t fixed = kInSequence + std::ranges::count_if(stage.loops, &lang::Loop::is_time);
+      const auto depth = std::ranges::count_if(stage.loops, &lang::Loop::is_time);
+      const size_t fixed = outer_.size() + depth;
       prefetch_ahead(stage, lead_, is_reverse() ? -ahead : ahead);
+      std::erase_if(stage.prefetches, [&](const lang::Load& element) {
+        return std::ranges::any_of(std::span(stage.loops).subspan(fixed), [&](const auto& loop) {
+          return loop.axis.extent() != 1 && !mentions(element.address(), loop.axis);
+        });
+      });
       Work own = scheduler.schedule(std::move(stage), fixed, std::nullopt);
-      const Index passes = fixed == kInSequence ? scan_.batch
-                           : fixed == kInChunk  ? scan_.rows / kCosts.steps_per_chunk + 1
+      const Index passes = depth == kInSequence ? scan_.batch
+                           : depth == kInChunk  ? lang::ceil_div(scan_.rows, kCosts.steps_per_chunk)
                                                 : scan_.rows;
-      own.cycles = own.cycles * passes * block_.extent();
+      own.cycles = own.cycles * passes * shares;
       work.add(own);
     }
     const Index threads = threads_for(work.cycles);
     // Weights that are no constants are packed ahead of all this.
     const auto is_packing = [&](const Stage& stage) { return !stage.depth_of(block_); };
     for (Stage& stage : std::ranges::stable_partition(work.nest.stages, is_packing)) {
-      if (threads != 1) stage.loops[0].kind = stage.loops[1].kind = lang::LoopKind::parallel;
+      for (size_t d = 0; threads != 1 && d < outer_.size(); ++d)
+        stage.loops[d].kind = lang::LoopKind::parallel;
     }
     return {std::move(work), threads};
   }
 
  private:
   bool is_reverse() const { return scan_.directions[0] == Direction::reverse; }
-  /// 0 for a value that all channels share.
-  int dim_of(const Value& x) const { return channels_.dims.contains(x) ? channels_.dims.at(x) : 0; }
+  std::optional<int> channel_dim(const Value& x) const {
+    return channels_.divisions.back().dim_of(x);
+  }
+
+  /// For each dim of `x`, where the block's part of it starts, and how long that is.
+  std::pair<Indices, Shape> part_of(const Value& x) const {
+    Indices first(x.rank());
+    Shape shape = x.shape();
+    if (x.rank() > 0 && x.dim(0) == scan_.running)
+      std::tie(first[0], shape[0]) = std::pair(sequence_, 1);
+    for (size_t n = 0; n + 1 < channels_.divisions.size(); ++n) {
+      if (const auto dim = channels_.divisions[n].dim_of(x))
+        std::tie(first[*dim], shape[*dim]) = std::pair(outer_[2 + n], 1);
+    }
+    if (const auto dim = channel_dim(x))
+      std::tie(first[*dim], shape[*dim]) = std::pair(first_, width_);
+    return {first, shape};
+  }
 
   Expr offset(const Index& sequence) { return outside_.at(given_.lengths->offsets, {sequence}); }
   Index length() {
@@ -116,25 +146,19 @@ class ChannelLowering {
     return at;
   }
 
-  /// The same as one in the block's memory, which has `slot` in place of the sequence.
+  /// The same as one in the block's memory, at the step `slot`.
   Indices in_block(const Value& x, Indices at, const Index& slot) const {
-    if (dim_of(x) != 0) at[dim_of(x)] = at[dim_of(x)] - first_;
-    if (has_rows(x)) at.erase(at.begin());
+    std::ranges::transform(at, part_of(x).first, at.begin(), std::minus());
     return prefixed(slot, std::move(at));
   }
 
-  bool has_rows(const Value& x) const { return x.rank() > 0 && x.dim(0) == scan_.running; }
-
   /// Memory for the block's part of `x` at the last `window` steps.
   Buffer new_local(const Value& x, int64_t window) {
-    Shape shape = x.shape();
-    std::vector<int> order(x.rank() - (has_rows(x) ? 1 : 0));
+    std::vector<int> order(x.rank());
     std::iota(order.begin(), order.end(), 0);
-    if (const int dim = dim_of(x); dim != 0) {
-      shape[dim] = width_;
-      if (channels_last_) std::rotate(order.begin() + dim - 1, order.begin() + dim, order.end());
-    }
-    if (has_rows(x)) shape.erase(shape.begin());
+    if (channels_last_)
+      std::ranges::stable_partition(order, [&](int d) { return d != channel_dim(x); });
+    const Shape shape = part_of(x).second;
     const Buffer one = lang::make_buffer(buffer_name(x, locals_.size()), x.dtype(), shape, order);
     return locals_.emplace_back(lang::step_buffer(*one.node(), scan_.rows + window, window));
   }
@@ -145,21 +169,24 @@ class ChannelLowering {
 
   /// Narrows a stage over all of `x` to one sequence and block, inside the loops down to `depth`.
   Stage enclose(Stage stage, const Value& x, Depth depth) const {
+    Indices first = part_of(x).first;
+    first.resize(stage.loops.size());  // The updates of a scatter have a rank of their own.
+    std::vector<lang::Loop> loops = loops_over(outer_);
+    if (depth >= kInChunk) loops.push_back({.axis = chunk_, .is_time = true});
+    if (depth >= kInStep) loops.push_back({.axis = time_, .is_time = true});
     lang::Substitution narrowed;
-    if (const int dim = dim_of(x); dim != 0) {
-      const Axis channel("c", width_);
-      narrowed.bind(stage.loops[dim].axis, first_ + channel);
-      stage.loops[dim] = {channel};
+    for (int d = 0; d < std::ssize(first); ++d) {
+      const Axis& whole = stage.loops[d].axis;
+      if (d == channel_dim(x)) {
+        loops.push_back({.axis = Axis("c", width_), .handle = channel_});
+        narrowed.bind(whole, first[d] + loops.back().axis);
+      } else if (first[d] != 0 || whole.extent() == 1) {
+        narrowed.bind(whole, first[d]);
+      } else {
+        loops.push_back({whole});
+      }
     }
-    if (has_rows(x)) {
-      narrowed.bind(stage.loops[0].axis, 0);
-      stage.loops.erase(stage.loops.begin());
-    }
-    const std::array<lang::Loop, kInStep> shared = {{{block_},
-                                                     {sequence_},
-                                                     {.axis = chunk_, .is_time = true},
-                                                     {.axis = time_, .is_time = true}}};
-    stage.loops.insert(stage.loops.begin(), shared.begin(), shared.begin() + depth);
+    stage.loops = std::move(loops);
     stage.substitute(narrowed);
     return stage;
   }
@@ -168,8 +195,7 @@ class ChannelLowering {
     for (const auto& [parameter, initial] : given_.states) {
       const Buffer& state = states_.emplace_back(new_local(parameter, 2));
       const std::vector<Axis> axes = lang::axes_over(parameter.shape());
-      Indices at = as_indices(axes);
-      at[0] = sequence_;
+      const Indices at = as_indices(axes);
       stages_.push_back(enclose(
           {loops_over(axes), {{state, in_block(parameter, at, 0), outside_.at(initial, at)}}},
           parameter, kInSequence));
@@ -180,8 +206,7 @@ class ChannelLowering {
   void copy_out_state(size_t n, const Buffer& result) {
     const Value& parameter = given_.states[n].parameter;
     const std::vector<Axis> axes = lang::axes_over(parameter.shape());
-    Indices at = as_indices(axes);
-    at[0] = sequence_;
+    const Indices at = as_indices(axes);
     stages_.push_back(
         enclose({loops_over(axes), {{result, at, states_[n].at(in_block(parameter, at, length_))}}},
                 parameter, kInSequence));
@@ -196,7 +221,7 @@ class ChannelLowering {
       for (const Value& x : channels_.streamed.at(input.parameter)) {
         auto group = std::ranges::find_if(groups, [&](const auto& each) {
           const Value& other = each.first[0];
-          return other.shape() == x.shape() && dim_of(other) == dim_of(x);
+          return other.shape() == x.shape() && part_of(other) == part_of(x);
         });
         Stage own = group != groups.end() ? Stage{group->second.loops}
                                           : Stage{loops_over(lang::axes_over(x.shape()))};
@@ -213,8 +238,8 @@ class ChannelLowering {
       for (size_t n = 0; n < views.size(); ++n)
         read_from(views[n], stage.stores[n].buffer, position_);
       Stage& chunk = stages_.emplace_back(enclose(stage, views[0], kInStep));
-      chunk.loops[kInChunk].is_time = false;
-      lang::unshare_loops(chunk, kInChunk);
+      chunk.loops[outer_.size() + kInChunk].is_time = false;
+      lang::unshare_loops(chunk, outer_.size() + kInChunk);
     }
   }
 
@@ -254,11 +279,15 @@ class ChannelLowering {
   int64_t width_;
   bool channels_last_;
 
-  const Axis block_{"block", ceil_div(channels_.count, width_)}, sequence_{"sequence", scan_.batch};
+  const int64_t count_ = lang::offset_of(channels_.divisions.back().count);
+  const Axis block_{"block", ceil_div(count_, width_)}, sequence_{"sequence", scan_.batch};
+  /// Those two, and the heads.
+  std::vector<Axis> outer_ = {block_, sequence_};
   /// The last block reaches back into the one before it, so all have one width and need no mask.
-  const Index first_ = channels_.count % width_ == 0
-                           ? block_ * width_
-                           : min(block_ * width_, channels_.count - width_);
+  const Index first_ =
+      count_ % width_ == 0 ? block_ * width_ : min(block_ * width_, count_ - width_);
+  /// The handle of each stage's loop over the block's channels.
+  const Index channel_ = lang::variable("c");
   const Index length_ = length();
   const Axis chunk_{"chunk", lang::ceil_div(length_, kCosts.steps_per_chunk)};
   const Axis time_{"t", min(length_ - chunk_ * kCosts.steps_per_chunk, kCosts.steps_per_chunk)};
@@ -275,7 +304,7 @@ class ChannelLowering {
 ScanKernel lower_by_channels(const NodePtr& node, const Channels& channels,
                              const ScanResults& results, Elements& outside, Places& places,
                              const Scheduler& scheduler) {
-  const int64_t width = channels_per_block(std::get<Scan>(node->op), channels.count, scheduler);
+  const int64_t width = channels_per_block(std::get<Scan>(node->op), channels, scheduler);
   // With the channels in the lanes, a sum over the rest of the state needs no shuffles.
   ChannelLowering across(node, channels, results, outside, places, width, true);
   if (!across.gathers_channels()) return std::move(across).schedule(scheduler);

@@ -166,8 +166,12 @@ Tiling map_tile(const Site& site, const runtime::Target& target, Tiling tile) {
     tile.height = lang::kTransposedTiers;
     return tile;
   }
-  if ((count_functions(stage) > 0 || count_divisions(stage) > 1) &&
-      !lang::provably_nonnegative(kMaxVectors * tile.width - lanes.extent())) {
+  if (count_functions(stage) == 0 && count_divisions(stage) < 2) return tile;
+  // A step finds its operands in L1, and waits for nothing but its functions.
+  if (is_step(stage) && stage.stores.size() == 1 &&
+      lang::provably_nonnegative(lanes.extent() - lang::kChains * tile.width)) {
+    tile.vectors = lang::kChains;
+  } else if (!lang::provably_nonnegative(kMaxVectors * tile.width - lanes.extent())) {
     tile.vectors = lang::interleaved_vectors(target.vector_registers());
   }
   return tile;

@@ -56,6 +56,8 @@ struct Tile {
 
 /// How many of a tile's vectors a back end computes side by side, to hide their latencies.
 constexpr int interleaved_vectors(int vector_registers) { return vector_registers / 8; }
+/// So many hide them fully, which pays even if some constants must then leave their registers.
+constexpr int kChains = 4;
 
 /// Up to this stride, moving the whole stretch and shuffling beats a gather or a scatter.
 constexpr int64_t kMaxShuffledStride = 4;

@@ -1,5 +1,6 @@
 #include "frontend/builder/state.h"
 #include "frontend/compile/source.h"
+#include "hlir/ops/custom.h"
 
 namespace cinter {
 namespace {
@@ -24,8 +25,10 @@ void require_known_sizes(const hlir::Graph& graph) {
 
 void NetBuilder::State::run_as(const char* op, const std::function<void()>& function) {
   const hlir::Trace::Scope scope(trace);
-  const hlir::OriginScope origin(hlir::Origin{op, ""});
+  const hlir::OriginScope origin(hlir::Origin{op, node_name});
   hlir::Trace before = trace;
+  ++open_calls;
+  const std::unique_ptr<int, void (*)(int*)> closes(&open_calls, [](int* count) { --*count; });
   try {
     function();
   } catch (const Error& error) {
@@ -41,7 +44,7 @@ NetBuilder::NetBuilder(NetBuilder&& other) noexcept = default;
 NetBuilder& NetBuilder::operator=(NetBuilder&& other) noexcept = default;
 NetBuilder::~NetBuilder() = default;
 
-Value NetBuilder::create_input(DType dtype, Shape shape, const std::string& name) {
+Value NetBuilder::create_input(DTypeOrName dtype, Shape shape, const std::string& name) {
   return call([&] {
     // As in Paddle, -1 is an open size that needs no name.
     for (size_t d = 0; d < shape.size(); ++d) {
@@ -53,6 +56,11 @@ Value NetBuilder::create_input(DType dtype, Shape shape, const std::string& name
 
 Value NetBuilder::constant(const Tensor& tensor) {
   return call([&] { return hlir::constant(tensor.clone()); });
+}
+
+Values NetBuilder::custom(const CustomOp& op, const Values& operands) {
+  return call([&] { return hlir::custom(op, operands); },
+              op.name.empty() ? "custom" : op.name.c_str());
 }
 
 Program NetBuilder::build(const std::vector<std::pair<std::string, Value>>& outputs) const {

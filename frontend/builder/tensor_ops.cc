@@ -142,6 +142,23 @@ Value NetBuilder::repeat(const Value& x, int64_t repeats, int axis) {
 
 Value NetBuilder::slice(const Value& x, const Ints& axes, const Ints& starts, const Ints& ends,
                         const Ints& strides, const Ints& decrease_axis) {
+  try {
+    return slice(x, axes, starts, ends, {}, strides, decrease_axis);
+  } catch (const ShapeError&) {
+    // In CINN's call of six arguments, these two are a flag and a stride for each axis.
+    const auto is_flag = [](int64_t number) { return number == 1 || number == -1; };
+    if (!std::ranges::all_of(strides, is_flag) || decrease_axis.size() != starts.size() ||
+        contains(decrease_axis, 0)) {
+      throw;
+    }
+    const Ints &flags = strides, &steps = decrease_axis;
+    return slice(x, axes, starts, ends, flags, steps, {});
+  }
+}
+
+Value NetBuilder::slice(const Value& x, const Ints& axes, const Ints& starts, const Ints& ends,
+                        const Ints& /*infer_flags*/, const Ints& strides,
+                        const Ints& decrease_axis) {
   return call([&] {
     return hlir::squeeze(hlir::slice(x, slices_of(axes, starts, ends, strides)), decrease_axis);
   });

@@ -7,6 +7,7 @@
 #include "cinter/tune.h"
 #include "frontend/cache/encoding.h"
 #include "hlir/graph/rewrite.h"
+#include "hlir/ops/custom.h"
 
 namespace cinter::cache {
 namespace {
@@ -57,6 +58,7 @@ class GraphWriter {
     for (const NodePtr& node : nodes) {
       out_.add(node->op.index(), node->origin ? node->origin->str() : "", numbers(node->operands));
       std::visit([&](const auto& op) { write_op(op); }, node->op);
+      if (const Custom* op = scheduled_op(Value(node))) out_.add(op->loops);
       out_.add(node->types.size());
       for (const Value& result : results_of(node)) {
         values_.emplace(result, values_.size());
@@ -142,12 +144,13 @@ std::optional<std::string> key_of(const frontend::Source& source, const Options&
   if (kBuild.empty()) return std::nullopt;
   // The bindings stop compiling when either gains a member, which may belong in the key.
   const auto& [threads, wanted_isa, precision, gemm, emulate_bf16, passes, profile, cache, progress,
-               flush_denormals, emulate_vnni, tuning, seed, winograd] = options;
+               flush_denormals, emulate_vnni, tuning, seed, winograd, custom_passes] = options;
   const auto [features, emulated, l1_bytes, l2_bytes, ports, latency] =
       runtime::Target::of(options);
   Encoder key;
   if (const auto& stacking = source.stacking) key.add(stacking->shared, stacking->fixes_sizes);
-  return key.add(source.stacking.has_value())
+  for (const CustomPass& pass : custom_passes) key.add(pass.name, pass.version);
+  return key.add(source.stacking.has_value(), custom_passes.size())
       .add(kBuild, source.digest.empty() ? describe_graph(source) : source.digest)
       .add(backends::onednn_version(), source.outputs, precision, gemm, passes, profile)
       .add(tuning ? format_tuning(*tuning) : "", winograd)

@@ -4,6 +4,7 @@
 #include "frontend/export/c_source.h"
 #include "hlir/scheduling/candidates.h"
 #include "runtime/routines/gemm_call.h"
+#include "runtime/threads/fork.h"
 
 namespace cinter::cli {
 namespace {
@@ -185,3 +186,9 @@ void explain(const Arguments& arguments) {
 }
 
 }  // namespace cinter::cli
+
+std::string cinter::explain(const Program& program, const Options& options,
+                            const std::string& stage) {
+  const runtime::ForkGuard guard;
+  return cli::explanation(program, {.options = options, .stage = stage});
+}

@@ -1,10 +1,12 @@
 #include "frontend/compile/pipeline.h"
 
 #include "backends/onednn/gemm.h"
+#include "frontend/compile/passes.h"
 #include "frontend/compile/progress.h"
 #include "frontend/tune/identity.h"
 #include "hlir/graph/rewrite.h"
 #include "hlir/lowering/lower.h"
+#include "hlir/ops/custom.h"
 #include "hlir/passes/precision.h"
 #include "hlir/passes/quantized/passes.h"
 #include "hlir/passes/simplify.h"
@@ -22,9 +24,10 @@ using hlir::Input;
 
 Graph fuse(const Graph& graph, const Source& source, const Options& options,
            std::vector<hlir::PassEvent>& events) {
+  const std::vector<hlir::PatternPass> passes = selected_passes(options);
   return in_all_bodies(graph, [&](Graph body) {
-    return hlir::fold_constants(hlir::run_pattern_passes(
-        hlir::fold_constants(std::move(body)), options.passes, source.op_versions, events));
+    return hlir::fold_constants(hlir::run_pattern_passes(hlir::fold_constants(std::move(body)),
+                                                         passes, source.op_versions, events));
   });
 }
 
@@ -52,7 +55,11 @@ Graph to_primitives(Graph graph, const Options& options,
     return hlir::set_precisions(std::move(f32), target, precision_of);
   };
   const Passes passes = {
-      [](Graph named) { return hlir::expand_named(std::move(named)); },
+      [](Graph named) {
+        return hlir::expand_named(std::move(named), [](const hlir::NodePtr& node) {
+          return hlir::scheduled_op(Value(node)) == nullptr;
+        });
+      },
       hlir::keep_float32_between_ops,
       hlir::hoist_from_scans,
       [&](Graph unfolded) { return hlir::keep_quantized(std::move(unfolded), target); },
@@ -70,6 +77,9 @@ Graph to_primitives(Graph graph, const Options& options,
 
 /// After the precisions, so that each stream computes what it would alone.
 Graph stack_streams(Graph graph, const hlir::Stacking& stacking, lang::Substitution& settled) {
+  // An operator's own schedule has no loop over streams.
+  graph = run_passes(std::move(graph),
+                     {[](Graph named) { return hlir::expand_named(std::move(named)); }});
   graph = hlir::for_each_stream(std::move(graph), stacking, settled);
   verify(graph);
   return run_passes(std::move(graph), {hlir::inline_single_steps, hlir::simplify_index_maps});

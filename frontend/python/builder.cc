@@ -10,6 +10,8 @@
 namespace cinter::python {
 namespace {
 
+using Ints = NetBuilder::Ints;
+using Outputs = std::vector<std::pair<std::string, Value>>;
 using StatesAndOutputs = std::pair<Values, Values>;
 
 StatesAndOutputs scan(NetBuilder& builder, const Values& inputs, const Values& initial_states,
@@ -40,7 +42,9 @@ void bind_attributes(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (int n = 0; n <= static_cast<int>(DType::u2); ++n)
     dtypes.value(std::string(name_of(static_cast<DType>(n))).c_str(), static_cast<DType>(n));
+  nb::class_<DTypeOrName>(module, "DTypeOrName").def(nb::init_implicit<DType>());
   module.def("dtype", [](const std::string& name) { return parse_dtype(name); });
+  module.def("is_dtype", [](const std::string& name) { return find_dtype(name).has_value(); });
   nb::class_<Dim>(module, "Dim")
       .def(nb::init<int64_t>())
       .def(nb::init<const std::string&>())
@@ -66,9 +70,16 @@ void bind_builder(nb::module_& module) {
       .def("shape", [](const Value& value) { return value.shape(); })
       .def("__str__", &Value::str);
   nb::class_<NetBuilder> builder(module, "NetBuilder");
-  builder.def(nb::init<std::string>()).def("build", &NetBuilder::build).def("scan", scan);
+  builder.def(nb::init<std::string>()).def("scan", scan);
+  builder.def(
+      "build",
+      [](const NetBuilder& self, const std::optional<Outputs>& outputs) {
+        return outputs ? self.build(*outputs) : self.build();
+      },
+      nb::arg("outputs").none());
   builder.def("cond", &NetBuilder::cond).def("while_loop", while_loop);
-#define CINTER_OPERATOR(name) builder.def(#name, &NetBuilder::name);
+#define CINTER_OPERATOR(name, Result, ...) \
+  builder.def(#name, static_cast<Result (NetBuilder::*)(__VA_ARGS__)>(&NetBuilder::name));
 #include "operators.inc"
 }
 

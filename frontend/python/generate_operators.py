@@ -29,7 +29,7 @@ TYPES = {
     "Values": ("Sequence[Value]", "values"),
     "Tensor": ("ArrayLike", "tensor"),
     "Shape": ("Sequence[int | str]", "shape"),
-    "DType": ("DTypeLike", "dtype"),
+    "DTypeOrName": ("DTypeLike", "dtype"),
     "std::optional<DType>": ("DTypeLike | None", "dtype"),
     "Scalar": ("float", "scalar"),
     "std::variant<Scalar, std::string>": ("float | str", "scalar"),
@@ -84,9 +84,16 @@ def python_method(method: Function) -> str:
     return "\n".join(lines)
 
 
+def table_row(method: Function) -> str:
+    """With the types, which tell it from the forms of CINN that have its name."""
+    types = [method.return_type, *(parameter.type for parameter in method.parameters)]
+    words = [method.name.format(), *(each.format() for each in types if each)]
+    return f"CINTER_OPERATOR({', '.join(words)})\n"
+
+
 def main(declarations: str, table: str, module: str) -> None:
     methods = parse_file(declarations).namespace.functions
-    Path(table).write_text("".join(f"CINTER_OPERATOR({m.name.format()})\n" for m in methods))
+    Path(table).write_text("".join(map(table_row, methods)))
     Path(module).write_text("\n\n".join([PREAMBLE, *map(python_method, methods)]) + "\n")
 
 

@@ -1,6 +1,7 @@
 #include "hlir/fusion/stored.h"
 
 #include "hlir/fusion/channels.h"
+#include "hlir/ops/custom.h"
 #include "hlir/tracing/stacking.h"
 
 namespace cinter::hlir {
@@ -118,9 +119,10 @@ class Fuser {
 
   void visit(const NodePtr& node) {
     const Value x(node);
-    if (as<Scan>(x) || calls_routine(x)) {
+    if (as<Scan>(x) || calls_routine(x) || scheduled_op(x)) {
       for (const Value& result : results_of(node)) stored_.insert(result);
       if (as<Scan>(x) != nullptr) return visit_scan(*as<Scan>(x), node->operands);
+      if (const Custom* op = scheduled_op(x)) return visit_loops(op->definitions, node->operands);
       for (const Value& each : node->operands) demands_[each].push_back({.stage = -1});
       return;
     }
@@ -159,6 +161,20 @@ class Fuser {
       add(x, std::move(rows));
     }
     for (const Value& x : in_memory) demands_[x].push_back({.stage = -1});
+  }
+
+  /// Of an operator's own schedule, which has no tile for a neighbour's product.
+  void visit_loops(const lang::Definitions& definitions, const Values& operands) {
+    for (const lang::Stage& stage : definitions.plain) {
+      ++stages_;
+      for (const auto& [load, around] : reads_of(stage)) {
+        const auto input = std::ranges::find(definitions.inputs, load.buffer);
+        if (input == definitions.inputs.end()) continue;
+        const Index count =
+            lang::product(stage.stores[0].buffer.shape()) * lang::product(extents_of(around));
+        add(operands[input - definitions.inputs.begin()], {stages_, load.indices, count, 0, true});
+      }
+    }
   }
 
   Demand whole(const Value& x) const { return {stages_, coordinates(x.shape()), element_count(x)}; }

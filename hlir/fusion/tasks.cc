@@ -15,7 +15,7 @@ std::map<BufferKey, std::set<size_t>> find_readers(const std::vector<Task>& task
     };
     std::visit(Overloaded{note, [&](const FibreGroup& group) { note(group.stages); },
                           [&](const Chain& chain) { note(chain.stages); },
-                          [&](const ScanKernel& scan) { note(scan.work.nest.stages); },
+                          [&](const ScheduledKernel& kernel) { note(kernel.work.nest.stages); },
                           [&](const RoutineCall& routine) { note_all(routine.buffers); },
                           [&](const RegionCall& region) { note_all(region.operands); }},
                tasks[n].work);

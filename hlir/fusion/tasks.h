@@ -20,9 +20,12 @@ struct FibreGroup {
   size_t outer_dims;
 };
 
-struct ScanKernel {
+/// A scan, or an operator with a schedule of its own.
+struct ScheduledKernel {
   Work work;
   Index threads;
+  /// The one result of such an operator, which may take an epilogue.
+  std::optional<Buffer> result = std::nullopt;
 };
 
 /// A branch or a loop, whose bodies are lowered when its turn comes.
@@ -33,7 +36,8 @@ struct RegionCall {
 
 struct Task {
   /// Plain stages are the parts of one value.
-  std::variant<std::vector<Stage>, FibreGroup, Chain, ScanKernel, RoutineCall, RegionCall> work;
+  std::variant<std::vector<Stage>, FibreGroup, Chain, ScheduledKernel, RoutineCall, RegionCall>
+      work;
   std::string label;
   /// No part overwrites another.
   bool is_concat = false;

@@ -79,7 +79,7 @@ class ChannelLowering {
     });
   }
 
-  ScanKernel schedule(const Scheduler& scheduler) && {
+  ScheduledKernel schedule(const Scheduler& scheduler) && {
     Work work;
     work.nest.locals = locals_;
     const Index shares =
@@ -301,9 +301,9 @@ class ChannelLowering {
 
 }  // namespace
 
-ScanKernel lower_by_channels(const NodePtr& node, const Channels& channels,
-                             const ScanResults& results, Elements& outside, Places& places,
-                             const Scheduler& scheduler) {
+ScheduledKernel lower_by_channels(const NodePtr& node, const Channels& channels,
+                                  const ScanResults& results, Elements& outside, Places& places,
+                                  const Scheduler& scheduler) {
   const int64_t width = channels_per_block(std::get<Scan>(node->op), channels, scheduler);
   // With the channels in the lanes, a sum over the rest of the state needs no shuffles.
   ChannelLowering across(node, channels, results, outside, places, width, true);

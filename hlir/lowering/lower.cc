@@ -2,12 +2,14 @@
 
 #include "hlir/fusion/chains.h"
 #include "hlir/fusion/groups.h"
+#include "hlir/fusion/scheduled_ops.h"
 #include "hlir/fusion/stored.h"
 #include "hlir/lowering/regions.h"
 #include "hlir/lowering/scan.h"
 #include "hlir/memory/in_place.h"
 #include "hlir/memory/layouts.h"
 #include "hlir/memory/margins.h"
+#include "hlir/ops/custom.h"
 #include "hlir/tracing/trace.h"
 
 namespace cinter::hlir {
@@ -62,6 +64,7 @@ class Lowering {
   }
 
   void group_tasks() {
+    attach_epilogues(tasks_, places_);
     // oneDNN takes a product whole, or not at all.
     if (gemm_.choice != Gemm::onednn) find_chains(tasks_, places_, scheduler_.target());
     group_fibres(tasks_, places_, scheduler_);
@@ -91,6 +94,7 @@ class Lowering {
   void add_task(const NodePtr& node) {
     const Value x(node);
     if (as<Scan>(x) != nullptr) return add_scan(node);
+    if (scheduled_op(x) != nullptr) return add_scheduled_op(node);
     if (region_of(x) != nullptr) return add_region(node);
     if (calls_routine(x)) return add_routine(node);
     Buffer buffer = new_buffer(x);
@@ -121,12 +125,21 @@ class Lowering {
     ScanResults results;
     for (const Value& x : results_of(node))
       results.push_back(uses_.contains(x) ? std::optional(new_buffer(x)) : std::nullopt);
-    ScanKernel kernel = lower_scan(node, results, elements_, places_, scheduler_);
+    ScheduledKernel kernel = lower_scan(node, results, elements_, places_, scheduler_);
     for (size_t n = 0; n < results.size(); ++n) {
       if (const auto& buffer = results[n]) elements_.provide(Value(node, n), *buffer);
     }
     elements_.note_origin(Value(node));
     tasks_.push_back({std::move(kernel), "scan of " + elements_.take_label()});
+  }
+
+  void add_scheduled_op(const NodePtr& node) {
+    const Values results = results_of(node);
+    const auto buffers = transformed(results, [&](const Value& x) { return new_buffer(x); });
+    ScheduledKernel kernel = kernel_of(node, buffers, elements_);
+    for (size_t n = 0; n < results.size(); ++n) elements_.provide(results[n], buffers[n]);
+    elements_.note_origin(results[0]);
+    tasks_.push_back({std::move(kernel), elements_.take_label()});
   }
 
   void add_region(const NodePtr& node) {
@@ -239,8 +252,8 @@ class Lowering {
             [&](Chain& chain) {
               module_.add_kernel(task.label, schedule_chain(std::move(chain), scheduler_));
             },
-            [&](ScanKernel& scan) {
-              module_.add_kernel(task.label, std::move(scan.work), scan.threads);
+            [&](ScheduledKernel& kernel) {
+              module_.add_kernel(task.label, std::move(kernel.work), kernel.threads);
             },
             [&](RoutineCall& routine) {
               routine.call.label = task.label;

@@ -45,7 +45,7 @@ class ScanLowering {
       inside_.provide(parameter, std::bind_front(&Elements::at, &outside_, operand));
   }
 
-  ScanKernel lower(const ScanResults& results, const Scheduler& scheduler) {
+  ScheduledKernel lower(const ScanResults& results, const Scheduler& scheduler) {
     Work work;
     for (size_t n = 0; n < scan_.states; ++n)
       work.add(scheduler.schedule(initial_state(n), 0, std::nullopt));
@@ -224,8 +224,8 @@ Values needed_of(const Scan& scan, const ScanResults& results) {
   return needed;
 }
 
-ScanKernel lower_scan(const NodePtr& node, const ScanResults& results, Elements& outside,
-                      Places& places, const Scheduler& scheduler) {
+ScheduledKernel lower_scan(const NodePtr& node, const ScanResults& results, Elements& outside,
+                           Places& places, const Scheduler& scheduler) {
   if (const auto channels = channels_of(std::get<Scan>(node->op)))
     return lower_by_channels(node, *channels, results, outside, places, scheduler);
   return ScanLowering(node, outside, places, scheduler.lanes()).lower(results, scheduler);

@@ -11,13 +11,13 @@ using ScanResults = std::vector<std::optional<Buffer>>;
 
 /// One kernel for a whole scan: it sets the states, runs the body's stages in a time loop, and
 /// copies out the final states.
-ScanKernel lower_scan(const NodePtr& node, const ScanResults& results, Elements& outside,
-                      Places& places, const Scheduler& scheduler);
+ScheduledKernel lower_scan(const NodePtr& node, const ScanResults& results, Elements& outside,
+                           Places& places, const Scheduler& scheduler);
 
 /// The same with the time loop inside the loops over channels and sequences.
-ScanKernel lower_by_channels(const NodePtr& node, const Channels& channels,
-                             const ScanResults& results, Elements& outside, Places& places,
-                             const Scheduler& scheduler);
+ScheduledKernel lower_by_channels(const NodePtr& node, const Channels& channels,
+                                  const ScanResults& results, Elements& outside, Places& places,
+                                  const Scheduler& scheduler);
 
 /// What the step must compute: all states, and the outputs that are wanted.
 Values needed_of(const Scan& scan, const ScanResults& results);

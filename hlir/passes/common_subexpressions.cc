@@ -1,5 +1,6 @@
 #include <unordered_set>
 
+#include "hlir/ops/custom.h"
 #include "hlir/ops/steps.h"
 #include "hlir/passes/simplify.h"
 #include "hlir/tracing/computed_sizes.h"
@@ -47,6 +48,8 @@ Indices sizes_in_bodies(const Graph& graph) {
   Indices sizes;
   for (const NodePtr& node : graph.nodes()) {
     if (const Region* region = region_in(node->op)) append(sizes, region->reads);
+    for (const Value& x : scheduled_op(Value(node)) != nullptr ? node->operands : Values())
+      append(sizes, x.shape());
     if (const auto* scan = std::get_if<Scan>(&node->op)) {
       for (const NodePtr& inner : scan->body->nodes()) append(sizes, sizes_in(*inner));
     }
@@ -96,7 +99,7 @@ Graph share_nodes(Graph graph) {
     if (!same_sizes.empty())
       node = make_all(substitute(node->op, same_sizes), node->operands)[0].node();
     const auto* range = std::get_if<Range>(&node->op);
-    if (range != nullptr && contains(in_bodies, range->size)) return results_of(node);
+    if (range != nullptr && lang::mentions(in_bodies, range->size)) return results_of(node);
     const NodePtr& first = *distinct.insert(node).first;
     if (range != nullptr && first != node)
       same_sizes.bind(range->size, std::get<Range>(first->op).size);

@@ -101,20 +101,9 @@ const PatternPass* find_pattern_pass(const std::string& name) {
   return nullptr;
 }
 
-Graph run_pattern_passes(Graph graph, const std::optional<std::vector<std::string>>& selection,
+Graph run_pattern_passes(Graph graph, const std::vector<PatternPass>& passes,
                          const OpVersions& versions, std::vector<PassEvent>& events) {
-  const auto& passes = pattern_passes();
-  const auto selected =
-      transformed(selection.value_or(std::vector<std::string>{}), [&](const std::string& name) {
-        if (const PatternPass* pass = find_pattern_pass(name)) return pass;
-        fail<InputError>(
-            "unknown pass \"{}\"; the passes are {}", name,
-            join(transformed(passes, [](const PatternPass& pass) { return pass.name; })));
-      });
-  for (const PatternPass& pass : passes) {
-    if (!selection || contains(selected, &pass))
-      graph = run(pass, std::move(graph), versions, events);
-  }
+  for (const PatternPass& pass : passes) graph = run(pass, std::move(graph), versions, events);
   return graph;
 }
 

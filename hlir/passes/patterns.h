@@ -1,6 +1,7 @@
 // The pattern passes, which fuse named ops under Paddle's pass names.
 #pragma once
 
+#include "cinter/passes.h"
 #include "hlir/graph/graph.h"
 
 namespace cinter::hlir {
@@ -24,13 +25,6 @@ class Uses {
   mutable std::optional<std::unordered_map<Value, int>> counts_;
 };
 
-struct NoMatch {};
-/// The form matched, but a condition did not hold.
-struct Declined {
-  std::string reason;
-};
-using Rewrite = std::variant<NoMatch, Declined, Value>;
-
 /// For each of Paddle's ops, how many times its definition has changed. 0 where it is left out.
 using OpVersions = std::map<std::string, int>;
 
@@ -40,7 +34,7 @@ const OpVersions& implemented_op_versions();
 struct PatternPass {
   std::string name;
   /// Looks at the value that a match would replace.
-  Rewrite (*pattern)(const Value& root, const Uses& uses);
+  std::function<Rewrite(const Value& root, const Uses& uses)> pattern;
   /// The newest version of each op that it knows.
   OpVersions understands;
   std::vector<std::string> other_names = {};
@@ -49,7 +43,7 @@ struct PatternPass {
   std::optional<Declined> objection_to(const OpVersions& versions) const;
 };
 
-/// All of them, in the order in which they run.
+/// The built-in ones, in the order in which they run.
 const std::vector<PatternPass>& pattern_passes();
 /// Null for an unknown name.
 const PatternPass* find_pattern_pass(const std::string& name);
@@ -63,8 +57,7 @@ struct PassEvent {
   std::string declined_because;
 };
 
-/// Runs the passes that `selection` names, or all if it is unset. Throws for an unknown name.
-Graph run_pattern_passes(Graph graph, const std::optional<std::vector<std::string>>& selection,
+Graph run_pattern_passes(Graph graph, const std::vector<PatternPass>& passes,
                          const OpVersions& versions, std::vector<PassEvent>& events);
 
 // In fuse_conv.cc.

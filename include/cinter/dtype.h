@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 #include <type_traits>
 
@@ -24,6 +25,8 @@ std::string_view name_of(DType dtype);
 
 /// Reads a name such as "float32" or "f32". Throws `InputError` for an unknown one.
 DType parse_dtype(std::string_view name);
+/// The same, with nothing for an unknown one.
+std::optional<DType> find_dtype(std::string_view name);
 
 constexpr bool is_float(DType dtype) { return dtype >= DType::f16 && dtype <= DType::f4e2m1; }
 constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }

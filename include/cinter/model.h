@@ -144,6 +144,11 @@ class Context {
 
 Model compile(const Program& program, const Options& options = {});
 
+/// What `cinter explain` prints. The stages are "summary", "graph", "fused", "primitives", "plan",
+/// "loops", "llvm" and "asm".
+std::string explain(const Program& program, const Options& options = {},
+                    const std::string& stage = "summary");
+
 /// Reads and compiles a model file.
 inline Model load(const std::filesystem::path& path, const Options& options = {}) {
   return compile(read_program(path), options);

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -13,6 +15,24 @@
 #include "cinter/value.h"
 
 namespace cinter {
+
+struct CustomOp;
+
+/// A dtype, or its name as CINN's users write it.
+struct DTypeOrName {
+  DTypeOrName(DType dtype = {}) : dtype(dtype) {}
+  template <std::convertible_to<std::string_view> Text>
+  DTypeOrName(const Text& name) : dtype(parse_dtype(name)) {}
+  operator DType() const { return dtype; }
+
+  DType dtype;
+};
+
+/// A number, or lists of lists of numbers.
+template <class T>
+inline constexpr bool kIsLiteral = Arithmetic<T>;
+template <class T>
+inline constexpr bool kIsLiteral<std::vector<T>> = kIsLiteral<T>;
 
 /// Builds a graph, with CINN's operators. Each call infers the shape and dtype of its result, and
 /// throws `ShapeError` on misuse. Operands must share a dtype, a negative axis counts from the end,
@@ -32,8 +52,37 @@ class NetBuilder {
 
   /// The program that computes these outputs. The builder can go on being used.
   Program build(const std::vector<std::pair<std::string, Value>>& outputs) const;
+  /// As in CINN: the outputs are the results that have a name or that no other call has read. The
+  /// latter are called "var_0", "var_1" and so on.
+  Program build() const;
 
 #include "cinter/net_builder_methods.inc"
+
+  /// The results of an operator of your own. See cinter/custom_op.h.
+  Values custom(const CustomOp& op, const Values& operands);
+
+  // CINN's forms of some calls. `force_cpu`, `infer_flags` and `data_format` change no result.
+
+  Value fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
+                      const std::string& name, DTypeOrName dtype, bool force_cpu = false);
+  /// A `name` that is a dtype's stands for that dtype.
+  template <std::convertible_to<std::string_view> Text, std::same_as<bool> Flag = bool>
+  Value fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
+                      const Text& name, Flag /*force_cpu*/ = false) {
+    return fill_named(shape, value, std::string(name));
+  }
+  /// Without a dtype, it has that of the numbers.
+  template <class Literal>
+    requires kIsLiteral<Literal>
+  Value constant(const Literal& value, const std::string& name = "",
+                 const std::string& dtype = "") {
+    return constant_named(stacked(value), name, dtype);
+  }
+  Value slice(const Value& x, const Ints& axes, const Ints& starts, const Ints& ends,
+              const Ints& infer_flags, const Ints& strides, const Ints& decrease_axis);
+  /// Both modes, "fast" and "accurate", subtract the maximum.
+  Value softmax(const Value& x, const Ints& axes, const std::string& mode,
+                const std::string& data_format = "AnyLayout");
 
   struct StepResults {
     Values states, outputs;
@@ -59,7 +108,26 @@ class NetBuilder {
                     const std::function<Values(const Values&)>& body, const Values& loop_vars);
 
  private:
+  friend class GraphMatcher;
   struct State;
+
+  Value fill_named(const Shape& shape, const std::variant<Scalar, std::string>& value,
+                   const std::string& name);
+  Value constant_named(const Tensor& tensor, const std::string& name, const std::string& dtype);
+  static Tensor stacked(Scalar number) { return Tensor::scalar(number); }
+  static Tensor stacked(const std::vector<Tensor>& parts);
+  template <class Literal>
+  static Tensor stacked(const std::vector<Literal>& list) {
+    if constexpr (Arithmetic<Literal>) {
+      return Tensor::from({std::ssize(list)}, list);
+    } else {
+      std::vector<Tensor> parts;
+      parts.reserve(list.size());
+      for (const Literal& part : list) parts.push_back(stacked(part));
+      return stacked(parts);
+    }
+  }
+
   /// Runs `function` as the operator `op` of this builder, which by default is the calling method.
   template <class Function>
   auto call(Function function, const char* op = __builtin_FUNCTION());

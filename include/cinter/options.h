@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "cinter/passes.h"
+
 namespace cinter {
 
 /// The instructions that generated code may use. `portable` is the architecture's baseline.
@@ -59,6 +61,8 @@ struct Options {
   /// Lets large float32 convolutions use Winograd's method. It rounds a few times as much, and a
   /// NaN or an infinity reaches a few positions further.
   bool winograd = true;
+  /// These run in their order, before the built-in ones. `passes` selects among them too.
+  std::vector<CustomPass> custom_passes = {};
 };
 
 }  // namespace cinter

@@ -14,6 +14,8 @@ struct Definitions {
   /// The locals that `compute_at` put in place of buffers, which commands go on naming.
   std::vector<std::pair<Buffer, Buffer>> windows = {};
   std::vector<Guard> guards = {};
+  /// The stages as the function defined them, before any command.
+  std::vector<Stage> plain = {};
 
   /// The last stage that writes `buffer`. Throws `ScheduleError` if none does.
   size_t stage_of(const Buffer& buffer) const;

@@ -60,11 +60,17 @@ void require_elements(Definitions& definitions, const Stage& stage, const Read& 
 /// Adds a stage that a user wrote, once it is known to mention only what it may.
 void add_stage(Definitions& definitions, Stage stage, size_t position) {
   std::vector<SymbolId> known;
+  for (const Buffer& input : definitions.inputs) {
+    for (const Dim& dim : input.shape()) append(known, symbols_in(dim));
+  }
+  const auto is_no_size = [sizes = known](const Atom& atom) {
+    return atom->data || (atom->limit && !contains(sizes, atom->id));
+  };
   for (const Loop& loop : stage.loops) {
     if (std::ranges::count(stage.loops, loop.handle, &Loop::handle) > 1) {
       fail<ShapeError>("{}: the axis {} appears twice", stage.name(), loop.handle);
     }
-    if (upper_bound(loop.axis.extent()) != loop.axis.extent()) {
+    if (any_atom({loop.axis.extent()}, is_no_size)) {
       fail<ShapeError>("{}: the extent of {} is not a size", stage.name(), loop.handle);
     }
     known.push_back(id_of(loop.axis));
@@ -72,9 +78,6 @@ void add_stage(Definitions& definitions, Stage stage, size_t position) {
   if (const auto axis = axis_inside_itself(stage))
     fail<ShapeError>("{}: the axis {} appears twice; a reduction needs its own", stage.name(),
                      *axis);
-  for (const Buffer& input : definitions.inputs) {
-    for (const Dim& dim : input.shape()) append(known, symbols_in(dim));
-  }
   for_each_node(stage.expressions(), [&](const Expr& expr, std::span<const Axis> around) {
     for_each_atom(indices_in(expr), [&](const Atom& atom) {
       if (atom->kind != AtomNode::Kind::symbol || contains(known, atom->id)) return;
@@ -119,8 +122,9 @@ bool in_scan(const Stage& stage, const Axis& time) {
 
 }  // namespace
 
-Function::Function(std::string name)
-    : definitions_(std::make_shared<Definitions>(Definitions{std::move(name), {}})) {}
+Function::Function(std::string name) : Function(Definitions{std::move(name), {}}) {}
+Function::Function(Definitions definitions)
+    : definitions_(std::make_shared<Definitions>(std::move(definitions))) {}
 
 Buffer Function::input(std::string name, DType dtype, Shape shape) {
   for (const Dim& dim : shape) {

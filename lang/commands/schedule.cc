@@ -141,6 +141,7 @@ Schedule::Schedule(const Function& function, std::vector<Buffer> outputs)
       refuse(output, "two outputs have that name");
   }
   definitions_->outputs = std::move(outputs);
+  definitions_->plain = definitions_->nest.stages;
 }
 
 Schedule::Schedule(Definitions definitions)

@@ -64,11 +64,16 @@ int64_t size_of(DType dtype) { return kDescriptions.at(static_cast<size_t>(dtype
 
 std::string_view name_of(DType dtype) { return kDescriptions.at(static_cast<size_t>(dtype)).name; }
 
-DType parse_dtype(std::string_view name) {
+std::optional<DType> find_dtype(std::string_view name) {
   for (size_t i = 0; i < kDescriptions.size(); ++i) {
     if (name == kDescriptions[i].name || name == kDescriptions[i].short_name)
       return static_cast<DType>(i);
   }
+  return std::nullopt;
+}
+
+DType parse_dtype(std::string_view name) {
+  if (const auto dtype = find_dtype(name)) return *dtype;
   fail<InputError>("unknown dtype \"{}\"", name);
 }
 

@@ -43,7 +43,7 @@ testing::AssertionResult declines(const std::string& reason, const Names& passes
   const hlir::Graph before = hlir::fold_constants({trace.inputs(), outputs});
   std::vector<hlir::PassEvent> events;
   const hlir::Graph after =
-      run_pattern_passes(before, passes, program.source().op_versions, events);
+      run_pattern_passes(before, frontend::selected_passes({.passes = passes}), program.source().op_versions, events);
   if (after.output_values() != before.output_values())
     return testing::AssertionFailure() << "the ops became " << join(op_names(after));
   const std::string given =

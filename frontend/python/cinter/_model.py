@@ -13,6 +13,7 @@ from . import _core
 from ._descriptions import Metadata, TensorInfo, infos_of
 from ._errors import FileError, InputError
 from ._files import Bundle, ModelFiles
+from ._pickles import Recipe, enveloped
 from ._running import Arrays, Context, Stream, Streams
 from ._tuning import Tuning, text_of
 
@@ -25,10 +26,6 @@ Stage = Literal[
     "summary", "graph", "fused", "primitives", "plan", "loops", "llvm", "asm", "dot", "json"
 ]
 Shapes = Mapping[str, Sequence[int]]
-# A function that makes an object again, and its arguments, as pickle takes them.
-Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
-# The version of the pickles of programs that were read from bytes.
-_BYTES_FORMAT = 1
 
 
 def _settings(**options: Any) -> list[tuple[str, str]]:
@@ -173,7 +170,7 @@ class Program:
         )
 
     def __reduce__(self) -> Recipe:
-        return self._recipe()
+        return enveloped(self._recipe())
 
     def _all_inputs(self) -> list[TensorInfo]:
         """Those with defaults too."""
@@ -270,7 +267,7 @@ class Model:
         return self._core.cache_hits()
 
     def __reduce__(self) -> Recipe:
-        return Model, (self._program, self._settings)
+        return enveloped((Model, (self._program, self._settings)))
 
 
 def read(
@@ -284,7 +281,7 @@ def read(
     """
     names = [outputs] if isinstance(outputs, str) else list(outputs)
     if isinstance(path, Bytes):
-        return _read_bytes(_BYTES_FORMAT, bytes(path), _contents_of(params or b""), names)
+        return _read_bytes(bytes(path), _contents_of(params or b""), names)
     if isinstance(params, Bytes):
         raise InputError("params can be bytes only if the model is too")
     params_file = os.fspath(params or "")
@@ -308,11 +305,9 @@ def _contents_of(file: StrPath | Bytes) -> bytes:
         raise FileError(f"{error.filename}: cannot read it: {error.strerror}") from None
 
 
-def _read_bytes(version: int, model: bytes, params: bytes, outputs: list[str]) -> Program:
-    if version != _BYTES_FORMAT:
-        raise FileError(f"the pickle is of version {version}, from a newer cinter")
+def _read_bytes(model: bytes, params: bytes, outputs: list[str]) -> Program:
     core = _core.read_bytes(model, params, [("output", name) for name in outputs])
-    return Program(core, lambda: (_read_bytes, (version, model, params, outputs)))
+    return Program(core, lambda: (_read_bytes, (model, params, outputs)))
 
 
 def load(

@@ -4,6 +4,7 @@ pickled as the calls that build it again."""
 from __future__ import annotations
 
 import copy
+import hashlib
 import itertools
 import random
 from collections.abc import Callable, Sequence
@@ -152,6 +153,7 @@ class Recorder:
         self._calls: list[Call] = []
         self._values: dict[int, _core.Value] = {}
         self._numbers = itertools.count()
+        self._arrays: dict[tuple[Any, ...], Any] = {}
         # The open sizes that values have shown, so that their text can stand for them in a shape.
         self._sizes: dict[str, _core.Dim] = {}
         # For computed ones, a value and an axis, since a replay may name them otherwise.
@@ -163,6 +165,13 @@ class Recorder:
         if value._builder is not self:
             raise ShapeError(f"{value} belongs to another builder")
         return value._number
+
+    def _own_copy(self, array: Any) -> Any:
+        """One for all calls that are given these elements, so that a pickle holds them once."""
+        key = array.dtype, array.shape, hashlib.sha256(array.tobytes()).digest()
+        if key not in self._arrays:
+            self._arrays[key] = array.copy()
+        return self._arrays[key]
 
     def _freeze(self, kind: str, given: Any) -> Any:
         """The argument as plain data that the caller cannot change."""
@@ -176,7 +185,7 @@ class Recorder:
             case "tensor":
                 array = _core.as_numpy(given)
                 is_literal = array.dtype.kind == "f" and not hasattr(given, "dtype")
-                return array.astype("float32") if is_literal else array.copy()
+                return self._own_copy(array.astype("float32") if is_literal else array)
             case "shape" if not hasattr(given, "tolist"):
                 return [self._computed.get(size, size) for size in given]
             case "dtype":

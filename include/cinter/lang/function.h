@@ -45,6 +45,7 @@ class Step {
 class Function {
  public:
   explicit Function(std::string name);
+  explicit Function(Definitions definitions);
 
   /// Open sizes in `shape` take their values from the tensors that a run is given.
   Buffer input(std::string name, DType dtype, Shape shape);

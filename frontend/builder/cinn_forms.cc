@@ -1,0 +1,67 @@
+// The forms in which CINN's users write some calls.
+#include <unordered_set>
+
+#include "frontend/builder/state.h"
+
+namespace cinter {
+
+Value NetBuilder::named(const Value& x, const std::string& name) {
+  if (!x) throw ShapeError("named: there is no value");
+  if (name.empty() || state_->open_calls > 0) return x;
+  // A name that is given again means the newer value.
+  std::erase_if(state_->names, [&](const auto& each) { return each.first == name; });
+  state_->names.emplace_back(name, x);
+  return x;
+}
+
+Program NetBuilder::build() const {
+  std::vector<std::pair<std::string, Value>> outputs = state_->names;
+  std::unordered_set<Value> covered(state_->trace.inputs().begin(), state_->trace.inputs().end());
+  for (const auto& [name, x] : outputs) covered.insert(x);
+  for (const NodePtr& node : nodes_behind(state_->results))
+    covered.insert(node->operands.begin(), node->operands.end());
+  int number = 0;
+  for (const Value& x : state_->results) {
+    if (x && covered.insert(x).second) outputs.emplace_back(fmt::format("var_{}", number++), x);
+  }
+  return build(outputs);
+}
+
+Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
+                                const std::string& name, DTypeOrName dtype, bool /*force_cpu*/) {
+  return named(fill_constant(shape, value, dtype.dtype), name);
+}
+
+Value NetBuilder::fill_named(const Shape& shape, const std::variant<Scalar, std::string>& value,
+                             const std::string& name) {
+  const std::optional<DType> dtype = find_dtype(name);
+  return named(fill_constant(shape, value, dtype), dtype ? "" : name);
+}
+
+Value NetBuilder::constant_named(const Tensor& tensor, const std::string& name,
+                                 const std::string& dtype) {
+  return named(constant(dtype.empty() ? tensor : tensor.cast(parse_dtype(dtype))), name);
+}
+
+Tensor NetBuilder::stacked(const std::vector<Tensor>& parts) {
+  if (parts.empty()) throw ShapeError("constant: an empty list of lists has no shape");
+  Ints shape = parts[0].shape();
+  shape.insert(shape.begin(), std::ssize(parts));
+  Tensor whole(parts[0].dtype(), shape);
+  auto* next = static_cast<std::byte*>(whole.data());
+  for (const Tensor& part : parts) {
+    if (part.shape() != parts[0].shape())
+      fail<ShapeError>("constant: the lists differ in shape: {} and {}", parts[0], part);
+    next = std::copy_n(static_cast<const std::byte*>(part.data()), part.bytes(), next);
+  }
+  return whole;
+}
+
+Value NetBuilder::softmax(const Value& x, const Ints& axes, const std::string& mode,
+                          const std::string& /*data_format*/) {
+  if (mode != "fast" && mode != "accurate")
+    fail<ShapeError>("softmax: the mode is \"{}\", but must be \"fast\" or \"accurate\"", mode);
+  return softmax(x, axes);
+}
+
+}  // namespace cinter

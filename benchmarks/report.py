@@ -19,7 +19,9 @@ from statistics import median
 
 import chart
 import packages
+import report_cells
 import report_int8
+import report_linear_scans
 import report_loops
 import report_scaling
 import report_serving
@@ -278,6 +280,19 @@ def report_onnx_loops(rounds: int, seconds: float) -> None:
     publish("loops", table(report_loops.HEADER, list(report_loops.rows(rounds, seconds))))
 
 
+def report_python_cells(rounds: int, seconds: float) -> None:
+    publish("python cells", table(report_cells.CELLS, report_cells.cell_rows(rounds, seconds)))
+
+
+def report_training(rounds: int, seconds: float) -> None:
+    publish("training", table(report_cells.TRAINING, report_cells.training_rows(rounds, seconds)))
+
+
+def report_linear(rounds: int, seconds: float) -> None:
+    rows = report_linear_scans.rows(rounds, seconds)
+    publish("linear scans", table(report_linear_scans.HEADER, rows))
+
+
 def main() -> None:
     parts = {
         "kernels": report_kernels,
@@ -288,6 +303,9 @@ def main() -> None:
         "denormals": report_denormals,
         "int8": report_8_bits,
         "loops": report_onnx_loops,
+        "cells": report_python_cells,
+        "training": report_training,
+        "linear-scans": report_linear,
         "models": report_models,
         "streams": report_streams,
         "busy": report_busy,

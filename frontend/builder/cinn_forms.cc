@@ -18,7 +18,9 @@ Program NetBuilder::build() const {
   std::vector<std::pair<std::string, Value>> outputs = state_->names;
   std::unordered_set<Value> covered(state_->trace.inputs().begin(), state_->trace.inputs().end());
   for (const auto& [name, x] : outputs) covered.insert(x);
-  for (const NodePtr& node : nodes_behind(state_->results))
+  Values all = state_->trace.levels().front().effects;
+  append(all, state_->results);
+  for (const NodePtr& node : nodes_behind(all))
     covered.insert(node->operands.begin(), node->operands.end());
   int number = 0;
   for (const Value& x : state_->results) {

@@ -5,10 +5,11 @@
 namespace cinter::hlir {
 namespace {
 
+Dim width(const Value& x) { return lang::product(std::span(x.shape()).subspan(1)); }
+
 /// Whether `x` spreads the products that it reads over more elements than they have. Time by that
 /// size is what a scan is there to avoid.
 bool spreads(const Value& x, const std::unordered_set<Value>& products) {
-  const auto width = [](const Value& y) { return lang::product(std::span(y.shape()).subspan(1)); };
   return std::ranges::all_of(x.node()->operands, [&](const Value& each) {
     return !products.contains(each) || lang::provably_less(width(behind_views(each)), width(x));
   });
@@ -28,9 +29,10 @@ Values hoistable(const Scan& scan, const ScanOperands& given) {
   std::unordered_set<Value> products;
   Values frontier;
   const auto leave = [&](const Value& x) {
-    // The views stay inside, so that slices share one product.
-    const Value& source = behind_views(x);
-    if (products.contains(source) && !contains(frontier, source)) frontier.push_back(source);
+    if (!products.contains(x)) return;
+    // A slice goes as it is, so that the step asks for no more than it reads. A broadcast stays.
+    const Value& part = lang::provably_less(width(x), width(behind_views(x))) ? x : behind_views(x);
+    if (!contains(frontier, part)) frontier.push_back(part);
   };
   for (const NodePtr& node : scan.body->nodes()) {
     const Value x(node);

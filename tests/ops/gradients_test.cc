@@ -57,6 +57,11 @@ TEST_F(GradientConformance, IndexMaps) {
        OP(b.multiply(b.add(in[0], in[1]), in[2]))},
       {"prefix", {any({4, 3})}, OP(b.slice(in[0], {0}, {0}, {2}))},
       {"slice", {any({4, 5})}, OP(b.slice(in[0], {0, 1}, {1, 4}, {2, 0}, {1, -2}, {0}))},
+      {"slices that overlap, repeat and leave gaps",
+       {any({2, 9})},
+       OP(b.sum({b.sin(b.slice(in[0], {1}, {1}, {3})), b.cos(b.slice(in[0], {1}, {2}, {4})),
+                 b.exp(b.slice(in[0], {1}, {6}, {8})), b.tanh(b.slice(in[0], {1}, {6}, {8}))}))},
+      {"a row, broadcast", {any({3, 2})}, OP(b.broadcast_to(b.split(in[0], {3})[1], {4, 2}))},
       {"reverse", {any({2, 3})}, OP(b.reverse(in[0], {1}))},
       {"repeat", {any({2, 3})}, OP(b.repeat(in[0], 3, 1))},
       {"concat", {any({2, 3}), any({2, 1})}, OP(b.concat({in[0], in[1], in[0]}, 1))},
@@ -123,15 +128,23 @@ TEST(Gradients, ForAView) {
   EXPECT_TRUE(close(got.at("y"), Reals{2, 6, 4, 8}));
 }
 
+TEST(Gradients, OfSlicesAreJoinedAndNotScattered) {
+  NetBuilder b;
+  const Value x = b.create_input(f32, {"rows", 6}, "x");
+  const Values gates = b.split(x, {3}, 1);
+  const Value y = b.multiply(b.add(gates[0], gates[2]), gates[1]);
+  const std::string graph = explain(b.build({{"dx", b.gradients({y}, {x})[0]}}), {}, "primitives");
+  EXPECT_THAT(graph, testing::HasSubstr("concat along 1, joint"));
+  EXPECT_THAT(graph, testing::Not(testing::HasSubstr("scatter")));
+}
+
 TEST(Gradients, SayWhatTheyCannotDo) {
   NetBuilder b;
   const Value x = b.create_input(f32, {3, 3}, "x"), w = b.create_input(f32, {1, 3}, "w");
-  const Value hidden = b.gru(x, w), view = b.transpose(x, {1, 0});
-  EXPECT_THAT([&] { b.gradients({hidden}, {x}); },
-              throws<UnsupportedError>("gru: there is no gradient through a scan"));
+  const Value hidden = b.cholesky(x), view = b.transpose(x, {1, 0});
   EXPECT_THAT([&] { b.gradients({b.sort(x, 0)}, {x}); },
               throws<UnsupportedError>("through a sort"));
-  EXPECT_THAT([&] { b.gradients({b.cholesky(x)}, {x}); }, throws<UnsupportedError>("cholesky"));
+  EXPECT_THAT([&] { b.gradients({hidden}, {x}); }, throws<UnsupportedError>("cholesky"));
   EXPECT_THAT([&] { b.gradients({b.reshape(view, {9})}, {view}); },
               throws<UnsupportedError>("is a view"));
   EXPECT_THAT([&] { b.gradients({b.argmax(x)}, {x}); }, throws<ShapeError>("floats"));

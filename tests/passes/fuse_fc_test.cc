@@ -65,32 +65,6 @@ TEST(Passes, AnswerToPaddlesNames) {
               throws<InputError>("fc_fuse_pass"));
 }
 
-// Paddle's own test, through a saved model.
-TEST(FcActFusePass, FusesMishIntoDrawnLayers) {
-  for_drawn_programs(100, [] {
-    Ints shape(draw(2, 3));
-    for (int64_t& dim : shape) dim = draw(1, 128);
-    const int64_t columns = draw(1, 128);
-    Random random(draw(0, 1 << 20));
-    const Tensor x = random.normal(shape), weight = random.normal({shape.back(), columns});
-    const Tensor bias = random.normal({columns});
-    PaddleWriter model;
-    model.input("x", f32, shape)
-        .parameter("w", weight)
-        .parameter("b", bias)
-        .op("fc", {{"Input", {"x"}}, {"W", {"w"}}, {"Bias", {"b"}}}, {{"Out", {"fc"}}},
-            {{"in_num_col_dims", static_cast<int>(shape.size()) - 1},
-             {"activation_type", std::string()},
-             {"padding_weights", false},
-             {"use_mkldnn", true}})
-        .op("mish", {{"X", {"fc"}}}, {{"Out", {"y"}}})
-        .output("y");
-    shape.back() = columns;
-    return fuses_to({"fc"}, {"fc_act_mkldnn_fuse_pass"}, model.read(), {{"x", x}},
-                    {{"y", mapped(reference_product(x, weight, bias), mish).reshaped(shape)}});
-  });
-}
-
 TEST(FcActFusePassConformance, KeepsEachActivationsParameters) {
   using A = Activation;
   const std::vector<std::pair<Activation, Real>> table = {

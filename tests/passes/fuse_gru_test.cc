@@ -103,25 +103,6 @@ testing::AssertionResult merges(const Layer& layer, const Tensor& x) {
                   {{"y", layer.expected(x, x.offsets())}});
 }
 
-// Paddle's own test. Its positive data saturates the gates, so the next one is the sharper.
-TEST(MultiGruFusePass, MergesDrawnDirectionsWithPositiveData) {
-  EXPECT_TRUE(is_compatible("multi_gru_fuse_pass"));
-  for_drawn_programs(100, [] {
-    const int64_t width = draw(1, 128), hidden = draw(1, 128);
-    Random random(draw(0, 1 << 20));
-    const auto cell = [&](bool reverse) {
-      return Cell{random.uniform({width, 3 * hidden}, 0, 1),
-                  random.uniform({hidden, 3 * hidden}, 0, 1),
-                  random.uniform({1, 3 * hidden}, 0, 1),
-                  {},
-                  {reverse}};
-    };
-    Layer layer{cell(false), cell(true)};
-    if (draw(0, 1) == 1) layer.forward.bias = Tensor(f32, {1, 3 * hidden});
-    return merges(layer, random.uniform({3 * width, width}, 0, 1).set_offsets({0, 3 * width}));
-  });
-}
-
 TEST(MultiGruFusePassConformance, MergesDrawnDirectionsOverRaggedBatches) {
   for_drawn_programs(10, [] {
     const int64_t width = draw(1, 128), hidden = draw(2, 128);
@@ -254,32 +235,8 @@ struct SavedGru {
   }
 };
 
-SavedGru paddles_saved_gru(Random& random) {
-  const auto xavier = [&](int64_t in, int64_t out) {
-    const double limit = std::sqrt(6.0 / static_cast<double>(in + out));
-    return random.uniform({in, out}, -limit, limit);
-  };
-  return {xavier(128, 64),
-          {xavier(64, 1536), xavier(512, 1536), Tensor(f32, {1, 1536}), {}, {true}},
-          Tensor(f32, {1536})};
-}
-
 SavedGru small_saved_gru(Random& random) {
   return {random.normal({11, 6}), Cell::centred(random, 6, 19, {true}), random.normal({57})};
-}
-
-TEST(FcGruFusePass, FusesPaddlesSavedModel) {
-  Random random;
-  EXPECT_TRUE(is_compatible("fc_gru_fuse_pass"));
-  EXPECT_TRUE(paddles_saved_gru(random).fuses(random, {0, 16}));
-}
-
-TEST(MulGruFusePass, FusesPaddlesSavedModel) {
-  Random random;
-  SavedGru model = paddles_saved_gru(random);
-  model.fc_bias = {};
-  EXPECT_TRUE(is_compatible("mul_gru_fuse_pass"));
-  EXPECT_TRUE(model.fuses(random, {0, 16}));
 }
 
 TEST(FcGruFusePassConformance, AddsTheBiasesOfASavedModel) {

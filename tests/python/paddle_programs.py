@@ -1,4 +1,4 @@
-"""Writes Paddle programs that have blocks and no parameters, in both formats, as bytes."""
+"""Writes Paddle programs in both formats, as bytes."""
 
 import itertools
 import json
@@ -41,12 +41,29 @@ class Desc:
 
     def __init__(self, **inputs):
         self.blocks, self.current, self.numbers = [b""], 0, itertools.count()
+        self.params = b""
         for column, (name, (dtype, dims)) in enumerate(inputs.items()):
             self.declare(name, DENSE, field(3, field(1, field(1, dtype) + field(2, dims))))
             self.op("feed", name, X="feed", col=column)
 
-    def declare(self, name, kind=DENSE, more=b""):
-        self.blocks[self.current] += field(3, field(1, name) + field(2, field(1, kind) + more))
+    @classmethod
+    def with_tensors(cls, inputs, weights):
+        """For inputs like these, of which a list is ragged. `params` gets the float32 weights."""
+        types = {}
+        for name, given in inputs.items():
+            array = given[0] if isinstance(given, list) else given
+            dims = [len(array) if array is given else -1, *array.shape[1:]]
+            types[name] = INT64 if array.dtype == "int64" else FLOAT32, dims
+        desc = cls(**types)
+        for name, weight in sorted(weights.items()):
+            tensor = field(1, FLOAT32) + field(2, list(weight.shape))
+            desc.declare(name, DENSE, field(3, field(1, tensor)), persists=True)
+            desc.params += struct.pack("<IQIi", 0, 0, 0, len(tensor)) + tensor + weight.tobytes()
+        return desc
+
+    def declare(self, name, kind=DENSE, more=b"", persists=False):
+        variable = field(1, name) + field(2, field(1, kind) + more) + field(3, persists)
+        self.blocks[self.current] += field(3, variable)
 
     def op(self, kind, out=None, **given):
         """`out` is the variable in Out, or all slots. Keywords with a capital are input slots."""

@@ -139,3 +139,60 @@ def test_control_flow_refuses_what_does_not_fit():
     with pytest.raises(cinter.ShapeError, match="does not belong"):
         b.build({"y": leaked[-1]})
     assert b.build({"y": -x}).compile().run({"x": [1, 2]})["y"].tolist() == [-1, -2]
+
+
+def test_calls_may_be_written_as_in_cinn():
+    b = cinter.NetBuilder()
+    x = b.create_input(type="float32", shape=[2, 4], id_hint="x")
+    data = normal(2, 4)
+    forms = [
+        (b.fill_constant([1], 2.5, "out", "int32"), np.int32([2])),
+        (b.fill_constant([1], "2", name="out", dtype="uint8", force_cpu=True), np.uint8([2])),
+        (b.fill_constant([1], 2.5, "out", True), np.float64([2.5])),
+        (b.fill_constant([1], 2.5, "float16"), np.float16([2.5])),
+        (b.fill_constant([1], 2.5, np.float32), np.float32([2.5])),
+        (b.constant([0.1], "c", "float64"), np.float64([0.1])),
+        (b.constant(value=[[1], [2]], name="c", dtype="int8"), np.int8([[1], [2]])),
+        (b.slice(x, [0, 1], [1, 0], [2, 4], [1, 1], [1, 2], [0]), data[1, ::2]),
+        (b.slice(x, [1], [0], [4], [1], [3]), data[:, ::3]),
+        (b.slice(x, [1], [0], [4], [1], strides=[2]), data[:, ::2]),
+        (b.slice(x, axes=[1], starts=[1], ends=[2], infer_flags=[1], decrease_axis=[1]), data[:, 1]),
+        (b.slice(x, [1], [3], [0], [-2]), data[:, 3:0:-2]),
+        (b.reduce_max(x, axis=[1], keepdim=True), data.max(1, keepdims=True)),
+        (b.softmax(b.slice(x, [1], [0], [1]), [1], "accurate"), np.float32([[1], [1]])),
+    ]
+    results = outputs_of(b, {str(n): y for n, (y, _) in enumerate(forms)}, {"x": data})
+    for result, (_, expected) in zip(results.values(), forms, strict=True):
+        np.testing.assert_array_equal(result, expected, strict=True)
+    with pytest.raises(TypeError, match="multiple values"):
+        b.reduce_sum(x, dim=[0], axis=[1])
+
+
+def test_a_program_may_find_its_own_outputs():
+    b = cinter.NetBuilder()
+    b.exp(b.fill_constant([1], 0.0, "zero"))
+    assert outputs_of(b, None, {}) == {"zero": [0], "var_0": [1]}
+
+
+def test_a_pickle_holds_each_weight_once():
+    weight = normal(64, 64) / 8
+    b = cinter.NetBuilder()
+    x = b.create_input("float32", ["rows", 64], "x")
+    (y,) = b.while_loop(lambda v: b.reduce_max(v @ weight) > 99, lambda v: v @ weight.copy(), [x])
+    _, (z,) = b.scan([y @ weight], [], lambda rows, _: ([], [rows[0] @ weight]))
+    expected = normal(3, 64, seed=1) @ weight @ weight
+    model = b.build({"z": z}).compile()
+    weight += 1
+    stored = pickle.dumps(model)
+    assert weight.nbytes < len(stored) < 1.2 * weight.nbytes
+    assert_close(pickle.loads(stored).run({"x": normal(3, 64, seed=1)})["z"], expected)
+
+
+def test_a_pickle_of_a_newer_version_says_so_first(monkeypatch):
+    b = cinter.NetBuilder()
+    program = b.build({"y": b.fill_constant([1], 1)})
+    with monkeypatch.context() as patch:
+        patch.setattr(cinter._pickles, "VERSION", cinter._pickles.VERSION + 1)
+        stored = pickle.dumps(program).replace(b"_rebuild", b"_unknown")
+    with pytest.raises(cinter.FileError, match="version 3, from a newer cinter"):
+        pickle.loads(stored)

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import sys
 
 import numpy as np
@@ -18,6 +19,16 @@ def test_another_project_uses_the_installed_package(recurrent, tmp_path):
     assert "is missing" in from_cpp.stderr
     assert re.search(rf"libcinter\.so\.\d\S* => {prefix}", run("ldd", build / "from_c").stdout)
     run(prefix / "bin/cinter", "export", recurrent, "--name", "net", "--output-dir", tmp_path)
+
+
+def test_a_project_outside_the_tree_adds_an_op_and_a_pass(tmp_path):
+    run("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    source, build = shutil.copytree(ROOT / "examples/extension", tmp_path / "own"), tmp_path / "b"
+    run("cmake", "-GNinja", source, "-B", build, f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix")
+    run("cmake", "--build", build)
+    explanation = run(build / "extension").stdout
+    assert "softsign_pass (version 1) fired at divide" in explanation
+    assert "ops: scale, softsign, relu\nkernels: 1," in explanation
 
 
 def test_programs_and_pickles_of_the_first_release_still_work(tmp_path):

@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "frontend/compile/passes.h"
 #include "frontend/compile/source.h"
 #include "hlir/passes/patterns.h"
 #include "hlir/passes/simplify.h"
@@ -42,8 +43,8 @@ testing::AssertionResult declines(const std::string& reason, const Names& passes
   const std::vector<hlir::Output> outputs = program.source().trace();
   const hlir::Graph before = hlir::fold_constants({trace.inputs(), outputs});
   std::vector<hlir::PassEvent> events;
-  const hlir::Graph after =
-      run_pattern_passes(before, frontend::selected_passes({.passes = passes}), program.source().op_versions, events);
+  const hlir::Graph after = run_pattern_passes(
+      before, frontend::selected_passes({.passes = passes}), program.source().op_versions, events);
   if (after.output_values() != before.output_values())
     return testing::AssertionFailure() << "the ops became " << join(op_names(after));
   const std::string given =

@@ -253,14 +253,44 @@ Value resized(Step& s) {
 
 /// Of a kind whose slope jumps nowhere but at values of its exact operands.
 Value gradient(Step& s) {
-  const std::string name =
-      s.any_of({"multiply",       "divide",        "extreme",    "activation",      "function",
-                "atan2",          "reshape",       "transpose",  "broadcast",       "repeat",
-                "slice",          "slice_assign",  "pad",        "pad_from_border", "concat",
-                "take",           "gather_nd",     "scatter",    "scatter_extreme", "sum",
-                "reduce_extreme", "softmax",       "layer_norm", "group_norm",      "matmul",
-                "einsum",         "attention",     "conv",       "conv_transpose",  "max_pool",
-                "average_pool",   "adaptive_pool", "resize"});
+  const std::string name = s.any_of({"multiply",
+                                     "divide",
+                                     "extreme",
+                                     "activation",
+                                     "function",
+                                     "atan2",
+                                     "reshape",
+                                     "transpose",
+                                     "broadcast",
+                                     "repeat",
+                                     "slice",
+                                     "slice_assign",
+                                     "pad",
+                                     "pad_from_border",
+                                     "concat",
+                                     "take",
+                                     "gather_nd",
+                                     "scatter",
+                                     "scatter_extreme",
+                                     "sum",
+                                     "reduce_extreme",
+                                     "softmax",
+                                     "layer_norm",
+                                     "group_norm",
+                                     "matmul",
+                                     "einsum",
+                                     "attention",
+                                     "conv",
+                                     "conv_transpose",
+                                     "max_pool",
+                                     "average_pool",
+                                     "adaptive_pool",
+                                     "resize",
+                                     "cell",
+                                     "scan",
+                                     "wide_scan",
+                                     "multi_gru",
+                                     "running_total"});
   const auto loss = [&](const Values& operands) {
     Step inner{s.random, s.pool, s.takes, operands[0]};
     const Value y = std::ranges::find(kinds(), name, &Kind::name)->make(inner);

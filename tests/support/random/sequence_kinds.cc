@@ -161,6 +161,42 @@ StepResults own_cell(Step& s, const Sequences& sequences, const Value& x) {
   return scan(sequences, {s.up_to(Direction::reverse)}, {x}, initial, step);
 }
 
+/// A wide state of [heads, channels, depth] whose channels never meet, unless it is a near miss.
+StepResults wide_cell(Step& s, const Sequences& sequences, const Value& x) {
+  const int64_t width = s.width(), channels = s.any_of({32, 40, 64, 70, 131});
+  const int64_t heads = s.any_of({1, 1, 2}), depth = s.any_of({1, 2, 3}), all = heads * channels;
+  const auto shaped = [&](const Value& rows) {
+    return reshape(rows, {rows.dim(0), heads, channels, 1});
+  };
+  const Value input = s.weight({width, 2 * all}, width), shared = s.weight({width, depth}, width);
+  const Value rates = s.weight({channels, depth}),
+              mixer = recurrent_weight(s, {depth, depth}, depth);
+  const auto terms = [&](const Value& rows) -> Values {
+    const Values both = split(matmul(rows, input), 1, 2);
+    const Value common = reshape(matmul(rows, shared), {rows.dim(0), 1, 1, depth});
+    return {sigmoid(shaped(both[0]) * rates), tanh(shaped(both[1])) * common, common};
+  };
+  const bool is_expanded = s.coin();
+  const auto step = [&](const StepInputs& given) {
+    const Values in = is_expanded ? given.inputs : terms(given.inputs[0]);
+    const Value &h = given.states[0], &other = given.states[1];
+    const Value kept = s.any_of({h, h, h, matmul(h, mixer), reverse(h, {3}), reverse(h, {2}),
+                                 concat({narrow(h, 3, 1, depth - 1), narrow(other, 3, 0, 1)}, 3)});
+    const Value next = in[0] * kept * 0.9 + in[1] * 0.3;
+    StepResults results{
+        {next, s.any_of({h, next, other, other * 0.5 + mean(next, {3}, true) * 0.5})}, {}};
+    if (s.one_in(4)) std::swap(results.states[0], results.states[1]);
+    for (int64_t n = s.below(3); n > 0; --n) {
+      results.outputs.push_back(s.any_of({mean(next * in[2], {3}), mean(next * in[2], {3}), next, h,
+                                          next + cast(given.number & 1, h.dtype()), in[0]}));
+    }
+    return results;
+  };
+  const Shape shape = {sequences.batch, heads, channels, depth};
+  return scan(sequences, {s.up_to(Direction::reverse)}, is_expanded ? terms(x) : Values{x},
+              {tanh(s.filling(shape)), zeros(shape, x.dtype())}, step);
+}
+
 /// Steps of any other kinds, applied to each row, as the body of an ONNX Scan is.
 StepResults cell_of_any_kinds(Step& s, const Sequences& sequences, const Value& x) {
   Shape shape = x.shape();
@@ -252,6 +288,7 @@ std::vector<Kind> sequence_kinds() {
       {"multi_gru", kReals, rounds, stacked_grus},
       {"cell", kReals, rounds, [](Step& s) { return over_sequences(s, 1, standard_cell); }},
       {"scan", kReals, rounds, [](Step& s) { return over_sequences(s, 1, own_cell); }},
+      {"wide_scan", kReals, rounds, [](Step& s) { return over_sequences(s, 1, wide_cell); }},
       {"scan_of_any_kinds", kReals, rounds,
        [](Step& s) { return over_sequences(s, s.any_of({1, 1, 2, 3}), cell_of_any_kinds); }},
       {"rnn", kReals, rounds, stacked_layers},

@@ -67,6 +67,21 @@ void divide_the_rest(const std::vector<NodePtr>& nodes, Division& division) {
   }
 }
 
+/// Such a step is bound by reading its weights, which all rows should then share.
+bool multiplies_by_weights(const Scan& scan) {
+  const auto invariants = std::span(scan.body->inputs).subspan(1 + scan.inputs + scan.states);
+  const auto is_weight = [&](const Value& x) { return contains(invariants, behind_views(x)); };
+  return std::ranges::any_of(scan.body->nodes(), [&](const NodePtr& node) {
+    const auto* product = std::get_if<Contraction>(&node->op);
+    if (product == nullptr) return false;
+    const auto has_columns = [&](const std::string& own, const std::string& other) {
+      return std::ranges::any_of(own, [&](char label) { return !contains(other, label); });
+    };
+    return (is_weight(node->operands[0]) && has_columns(product->left, product->right)) ||
+           (is_weight(node->operands[1]) && has_columns(product->right, product->left));
+  });
+}
+
 class ChannelFinder {
  public:
   explicit ChannelFinder(const Scan& scan)
@@ -160,7 +175,7 @@ class ChannelFinder {
 
 std::optional<Channels> channels_of(const Scan& scan) {
   if (scan.states == 0 || scan.directions.size() > 1 ||
-      width_of(scan.body->outputs[0].value) < kSmallestState) {
+      width_of(scan.body->outputs[0].value) < kSmallestState || multiplies_by_weights(scan)) {
     return std::nullopt;
   }
   return ChannelFinder(scan).find();

@@ -28,14 +28,18 @@ int64_t channels_per_block(const Scan& scan, const Channels& channels, const Sch
     for (const Division& division : channels.divisions) shape[division.dims.at(state.value)] = 1;
     bytes += typical(lang::product(shape));
   }
-  const int64_t count = lang::offset_of(channels.divisions.back().count);
   const auto fitting = static_cast<int64_t>(
       kCosts.state_in_l1 * static_cast<double>(scheduler.target().l1_bytes) / bytes);
-  const int64_t wish =
-      std::clamp(count / kCosts.channel_blocks, kCosts.fewest_channels, kCosts.most_channels);
-  const int64_t blocks = ceil_div(count, std::clamp<int64_t>(fitting, scheduler.lanes(), wish));
-  return std::min(
-      round_up(ceil_div(count, blocks == 1 ? 1 : round_up(blocks, 2)), scheduler.lanes()), count);
+  // Wide blocks read memory faster, so there are only as many as the threads need.
+  const int64_t count = lang::offset_of(channels.divisions.back().count);
+  int64_t blocks =
+      std::clamp<int64_t>(count / kCosts.channels_per_share, 2, kCosts.shares_of_a_scan);
+  blocks = ceil_div(blocks, std::max<int64_t>(scan.batch.constant().value_or(1), 1));
+  for (const Division& heads : std::span(channels.divisions).first(channels.divisions.size() - 1))
+    blocks = ceil_div(blocks, std::max<int64_t>(heads.count.constant().value_or(1), 1));
+  blocks = std::max(blocks, ceil_div(count, std::max<int64_t>(fitting, scheduler.lanes())));
+  if (blocks > 1) blocks = round_up(blocks, 2);
+  return std::min(round_up(ceil_div(count, blocks), scheduler.lanes()), count);
 }
 
 class ChannelLowering {

@@ -96,14 +96,13 @@ struct CostTable {
   /// A value of up to this share of L2 stays there without a chain.
   double small_value_in_l2 = 0.25;
 
-  // Scans by channels. `linear_scans`.
+  // Scans by channels. The report's `linear-scans`.
   /// The share of L1 for a block's state, which is there twice and beside its weights.
   double state_in_l1 = 0.25;
-  /// So many blocks leave some for each thread, if that gives each from the fewest to the most
-  /// channels.
-  int64_t channel_blocks = 8, fewest_channels = 64, most_channels = 256;
+  /// The threads get up to so many shares, of no fewer channels unless there would be only one.
+  int64_t shares_of_a_scan = 8, channels_per_share = 64;
   /// The steps whose products are computed together, and those that are fetched ahead.
-  int64_t steps_per_chunk = 96, steps_ahead = 4;
+  int64_t steps_per_chunk = 96, steps_ahead = 2;
 
   // Winograd's method, in multiply-adds. The `block_` workloads.
   /// For each channel that goes into or comes out of the product at a point.

@@ -171,5 +171,23 @@ TEST(Regressions, AnExtentThatNamesALoopWhichIslLeavesOut) {
       close(compile(s).run({{"x", floats({6}, {1, -2, 4, -8, 16, -32})}}).at("y"), Reals{-21}));
 }
 
+TEST(Regressions, AShortTileWhoseOnlyReductionIsInASubscript) {
+  using namespace lang;
+  Function f("f");
+  const Axis i("i", 5), j("j", 8), k("k", 2);
+  const Buffer ids = f.input("ids", DType::i64, {2}), x = f.input("x", DType::f32, {3, 8});
+  const Index row = checked_index(reduce(Combine::min, {k}, ids(k)), 3);
+  const Buffer y = f.compute("y", {i, j}, x(row, j) + cast(i, DType::f32));
+  Schedule s(f, {y});
+  s.tensorize(y, s.split(y, i, 4).second, j);
+  Tensor memory(DType::f32, {8, 8});
+  Tensors outputs = {{"y", Tensor::view(DType::f32, {5, 8}, memory.data())}};
+  compile(s).run({{"ids", Tensor::from({2}, Ints{2, 1})}, {"x", Tensor(DType::f32, {3, 8})}},
+                 outputs);
+  Reals expected(64);
+  for (int n = 0; n < 5; ++n) std::fill_n(expected.begin() + 8L * n, 8, n);
+  EXPECT_TRUE(close(memory, expected));
+}
+
 }  // namespace
 }  // namespace cinter::test

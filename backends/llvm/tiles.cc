@@ -61,7 +61,8 @@ void Evaluator::run(const lang::Tile& tile) {
   const auto in_two_steps = [&](bool may_be_full) {
     run_in_two_steps(tile, reductions, power_within(at_once), may_be_full);
   };
-  if (!tile.tiers || reductions.empty()) {
+  // A tile may be short even without `reductions`, which leaves out those inside subscripts.
+  if (!tile.tiers || (reductions.empty() && tile.tiers->count == tier_count_)) {
     in_one_step();
   } else if (epilogue.is_long() && tier_count_ > std::max<int64_t>(at_once, 2)) {
     in_two_steps(true);

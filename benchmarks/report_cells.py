@@ -60,7 +60,8 @@ def cell_row(units: int, count: int, rounds: int, seconds: float) -> list[str]:
     figures = []
     for threads in THREADS:
         calls = [compiled(layer, threads) for layer in (built_in_gru, gru_cell)]
-        np.testing.assert_allclose(*(np.concatenate(call()) for call in calls), atol=1e-5)
+        results: list[Any] = [call() for call in calls]
+        np.testing.assert_allclose(np.vstack(results[0]), np.vstack(results[1]), atol=1e-5)
         figures.append(race(calls, rounds, seconds))
     times, ratios = zip(*figures, strict=True)
     return [f"{units}, {count}", pair(times, ",.0f"), pair((r[0] for r in ratios), ".2f")]

@@ -143,10 +143,14 @@ def race_on(case: Recurrence, threads: int, rounds: int, seconds: float) -> list
     session = ort.InferenceSession(case.onnx(), options)
     torch.set_num_threads(threads)
     with torch.no_grad():
-        calls = [lambda: model.run(case.inputs)["y"], lambda: session.run(None, case.inputs)[0]]
-        calls += torch_calls(case)
-        for peer in calls[1:]:
-            np.testing.assert_allclose(calls[0](), np.asarray(peer()), rtol=1e-3, atol=1e-3)
+        calls: list[Call] = [
+            lambda: model.run(case.inputs)["y"],
+            lambda: session.run(None, case.inputs)[0],
+            *torch_calls(case),
+        ]
+        own, *peers = (np.asarray(call()) for call in calls)
+        for result in peers:
+            np.testing.assert_allclose(own, result, rtol=1e-3, atol=1e-3)
         us, (runtime, eager, *compiled) = race(calls, rounds, seconds)
     return [us, runtime, eager, min(compiled)]
 

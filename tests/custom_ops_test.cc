@@ -184,6 +184,17 @@ TEST(CustomOps, WorkInStepsLoopsAndStreams) {
   EXPECT_TRUE(close(streams.run({{"x", x.reshaped({2, 1, 2})}}).at("y"), reals_of(smoothed(x))));
 }
 
+TEST(CustomOps, LeaveTheirNeighboursFreeToUseLowerPrecisions) {
+  Random random;
+  const Tensor x = random.normal({3, 64}), w = random.weight({64, 32});
+  NetBuilder b;
+  const Value y = b.custom(smooth(8), {b.matmul(input_like(b, x, "x"), b.constant(w))})[0];
+  for (const Precision precision : {Precision::bf16, Precision::int8}) {
+    const Model model = compile(b.build({{"y", y}}), {.precision = precision});
+    EXPECT_TRUE(close(model.run({{"x", x}}).at("y"), smoothed(reference_product(x, w)), 0.05));
+  }
+}
+
 TEST(CustomOps, AnotherScheduleIsAnotherEntryOfTheCache) {
   const auto key = [](int64_t piece) {
     NetBuilder b;

@@ -29,9 +29,49 @@ Program NetBuilder::build() const {
   return build(outputs);
 }
 
-Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
-                                const std::string& name, DTypeOrName dtype, bool /*force_cpu*/) {
-  return named(fill_constant(shape, value, dtype.dtype), name);
+Value NetBuilder::create_input(const std::string& dtype, const DimList& shape,
+                               const std::string& name) {
+  return create_input(parse_dtype(dtype), shape, name);
+}
+
+Value NetBuilder::cast(const Value& x, const std::string& dtype) {
+  return cast(x, parse_dtype(dtype));
+}
+
+Value NetBuilder::bitcast_convert(const Value& x, const std::string& dtype) {
+  return bitcast_convert(x, parse_dtype(dtype));
+}
+
+Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, const std::string& dtype) {
+  return arange(start, stop, step, parse_dtype(dtype));
+}
+
+Value NetBuilder::one_hot(const Value& indices, const Value& on_value, const Value& off_value,
+                          int64_t depth, int axis, const std::string& dtype) {
+  return one_hot(indices, on_value, off_value, depth, axis, parse_dtype(dtype));
+}
+
+Value NetBuilder::gaussian_random(const DimList& shape, double mean, double std, int64_t seed,
+                                  const std::string& dtype) {
+  return gaussian_random(shape, mean, std, seed, parse_dtype(dtype));
+}
+
+Value NetBuilder::uniform_random(const DimList& shape, double min, double max, int64_t seed,
+                                 const std::string& dtype, int64_t diag_num, int64_t diag_step,
+                                 double diag_val) {
+  return uniform_random(shape, min, max, seed, parse_dtype(dtype), diag_num, diag_step, diag_val);
+}
+
+Value NetBuilder::randint(const DimList& shape, int64_t min, int64_t max, int64_t seed,
+                          const std::string& dtype) {
+  return randint(shape, min, max, seed, parse_dtype(dtype));
+}
+
+Value NetBuilder::fill_constant(const DimList& shape,
+                                const std::variant<Scalar, std::string>& value,
+                                const std::string& name, const std::string& dtype,
+                                bool /*force_cpu*/) {
+  return named(fill_constant(shape, value, parse_dtype(dtype)), name);
 }
 
 Value NetBuilder::fill_named(const Shape& shape, const std::variant<Scalar, std::string>& value,
@@ -59,7 +99,7 @@ Tensor NetBuilder::stacked(const std::vector<Tensor>& parts) {
   return whole;
 }
 
-Value NetBuilder::softmax(const Value& x, const Ints& axes, const std::string& mode,
+Value NetBuilder::softmax(const Value& x, const IntList& axes, const std::string& mode,
                           const std::string& /*data_format*/) {
   if (mode != "fast" && mode != "accurate")
     fail<ShapeError>("softmax: the mode is \"{}\", but must be \"fast\" or \"accurate\"", mode);

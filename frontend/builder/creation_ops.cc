@@ -14,7 +14,7 @@ Value NetBuilder::fill_constant(const Shape& shape, const std::variant<Scalar, s
   });
 }
 
-Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, DTypeOrName dtype) {
+Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, DType dtype) {
   return call([&] {
     if (!std::isfinite(start.real() + stop.real() + step.real()))
       fail<ShapeError>("cannot count from {} to {} in steps of {}", start, stop, step);
@@ -26,7 +26,7 @@ Value NetBuilder::arange(Scalar start, Scalar stop, Scalar step, DTypeOrName dty
 }
 
 Value NetBuilder::one_hot(const Value& indices, const Value& on_value, const Value& off_value,
-                          int64_t depth, int axis, DTypeOrName dtype) {
+                          int64_t depth, int axis, DType dtype) {
   return call([&] {
     const auto scalar = [&](const Value& x) { return hlir::cast(hlir::reshape(x, {}), dtype); };
     return hlir::one_hot(indices, depth, axis, scalar(on_value), scalar(off_value));
@@ -34,12 +34,12 @@ Value NetBuilder::one_hot(const Value& indices, const Value& on_value, const Val
 }
 
 Value NetBuilder::gaussian_random(const Shape& shape, double mean, double std, int64_t seed,
-                                  DTypeOrName dtype) {
+                                  DType dtype) {
   return call([&] { return random_normal(shape, mean, std, state_->seed_for(seed), dtype); });
 }
 
 Value NetBuilder::uniform_random(const Shape& shape, double min, double max, int64_t seed,
-                                 DTypeOrName dtype, int64_t diag_num, int64_t diag_step,
+                                 DType dtype, int64_t diag_num, int64_t diag_step,
                                  double diag_val) {
   return call([&] {
     const Value drawn = random_uniform(shape, min, max, state_->seed_for(seed), dtype);
@@ -57,8 +57,7 @@ Value NetBuilder::uniform_random(const Shape& shape, double min, double max, int
   });
 }
 
-Value NetBuilder::randint(const Shape& shape, int64_t min, int64_t max, int64_t seed,
-                          DTypeOrName dtype) {
+Value NetBuilder::randint(const Shape& shape, int64_t min, int64_t max, int64_t seed, DType dtype) {
   return call([&] { return random_integers(shape, min, max, state_->seed_for(seed), dtype); });
 }
 

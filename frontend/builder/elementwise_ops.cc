@@ -205,7 +205,7 @@ Value NetBuilder::dropout_infer(const Value& x, double dropout_prob,
   });
 }
 
-Value NetBuilder::cast(const Value& x, DTypeOrName dtype) {
+Value NetBuilder::cast(const Value& x, DType dtype) {
   return call([&] { return hlir::explicit_cast(x, dtype); });
 }
 
@@ -219,7 +219,7 @@ Value NetBuilder::dequantize_linear(const Value& x, const Value& scale, const Va
   return call([&] { return hlir::cast(dequantize(x, {scale, zero_point, axis}), scale.dtype()); });
 }
 
-Value NetBuilder::bitcast_convert(const Value& x, DTypeOrName dtype) {
+Value NetBuilder::bitcast_convert(const Value& x, DType dtype) {
   return call([&] { return reinterpret(x, dtype); });
 }
 

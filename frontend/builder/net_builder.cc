@@ -5,6 +5,18 @@
 namespace cinter {
 namespace {
 
+/// Counts itself while it lives.
+class OpenCall {
+ public:
+  explicit OpenCall(int& count) : count_(++count) {}
+  OpenCall(const OpenCall&) = delete;
+  OpenCall& operator=(const OpenCall&) = delete;
+  ~OpenCall() { --count_; }
+
+ private:
+  int& count_;
+};
+
 /// A run learns its open sizes from its inputs alone.
 void require_known_sizes(const hlir::Graph& graph) {
   Shape given;
@@ -27,8 +39,7 @@ void NetBuilder::State::run_as(const char* op, const std::function<void()>& func
   const hlir::Trace::Scope scope(trace);
   const hlir::OriginScope origin(hlir::Origin{op, node_name});
   hlir::Trace before = trace;
-  ++open_calls;
-  const std::unique_ptr<int, void (*)(int*)> closes(&open_calls, [](int* count) { --*count; });
+  const OpenCall open(open_calls);
   try {
     function();
   } catch (const Error& error) {
@@ -44,7 +55,7 @@ NetBuilder::NetBuilder(NetBuilder&& other) noexcept = default;
 NetBuilder& NetBuilder::operator=(NetBuilder&& other) noexcept = default;
 NetBuilder::~NetBuilder() = default;
 
-Value NetBuilder::create_input(DTypeOrName dtype, Shape shape, const std::string& name) {
+Value NetBuilder::create_input(DType dtype, Shape shape, const std::string& name) {
   return call([&] {
     // As in Paddle, -1 is an open size that needs no name.
     for (size_t d = 0; d < shape.size(); ++d) {

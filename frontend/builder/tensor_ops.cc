@@ -156,9 +156,9 @@ Value NetBuilder::slice(const Value& x, const Ints& axes, const Ints& starts, co
   }
 }
 
-Value NetBuilder::slice(const Value& x, const Ints& axes, const Ints& starts, const Ints& ends,
-                        const Ints& /*infer_flags*/, const Ints& strides,
-                        const Ints& decrease_axis) {
+Value NetBuilder::slice(const Value& x, const IntList& axes, const IntList& starts,
+                        const IntList& ends, const IntList& /*infer_flags*/, const IntList& strides,
+                        const IntList& decrease_axis) {
   return call([&] {
     return hlir::squeeze(hlir::slice(x, slices_of(axes, starts, ends, strides)), decrease_axis);
   });

@@ -42,7 +42,6 @@ void bind_attributes(nb::module_& module) {
   nb::enum_<DType> dtypes(module, "DType");
   for (int n = 0; n <= static_cast<int>(DType::u2); ++n)
     dtypes.value(std::string(name_of(static_cast<DType>(n))).c_str(), static_cast<DType>(n));
-  nb::class_<DTypeOrName>(module, "DTypeOrName").def(nb::init_implicit<DType>());
   module.def("dtype", [](const std::string& name) { return parse_dtype(name); });
   module.def("is_dtype", [](const std::string& name) { return find_dtype(name).has_value(); });
   nb::class_<Dim>(module, "Dim")

@@ -29,7 +29,7 @@ TYPES = {
     "Values": ("Sequence[Value]", "values"),
     "Tensor": ("ArrayLike", "tensor"),
     "Shape": ("Sequence[int | str]", "shape"),
-    "DTypeOrName": ("DTypeLike", "dtype"),
+    "DType": ("DTypeLike", "dtype"),
     "std::optional<DType>": ("DTypeLike | None", "dtype"),
     "Scalar": ("float", "scalar"),
     "std::variant<Scalar, std::string>": ("float | str", "scalar"),

@@ -99,8 +99,8 @@ class ChannelFinder {
     const auto channels = std::ranges::max_element(all, {}, count);
     if (channels == all.end() || count(*channels) < kFewestChannels) return std::nullopt;
     Channels found;
-    for (Division& division : std::span(all.begin(), channels + 1)) {
-      found.divisions.push_back(std::move(division));
+    for (const Division& division : std::span(all.begin(), channels + 1)) {
+      found.divisions.push_back(division);
       if (!shares_too_much(found.divisions)) continue;
       if (&division == &*channels) return std::nullopt;
       found.divisions.pop_back();

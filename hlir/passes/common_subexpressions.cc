@@ -140,16 +140,18 @@ Values joined(const NodePtr& a, const NodePtr& b) {
 
 /// What replaces the results of the first two scans that can be joined.
 std::unordered_map<Value, Value> join_two_scans(const Graph& graph) {
-  std::vector<NodePtr> scans;
+  std::unordered_map<Value, std::vector<NodePtr>> by_first_operand;
   for (const NodePtr& node : graph.nodes()) {
-    if (!std::holds_alternative<Scan>(node->op)) continue;
+    if (!std::holds_alternative<Scan>(node->op) || node->operands.empty()) continue;
+    std::vector<NodePtr>& scans = by_first_operand[node->operands[0]];
     for (const NodePtr& earlier : scans) {
       const Values after = joined(earlier, node);
+      if (after.empty()) continue;
       Values before = results_of(earlier);
       append(before, results_of(node));
       std::unordered_map<Value, Value> replacements;
       for (size_t n = 0; n < after.size(); ++n) replacements[before[n]] = after[n];
-      if (!after.empty()) return replacements;
+      return replacements;
     }
     scans.push_back(node);
   }

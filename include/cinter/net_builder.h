@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "cinter/arguments.h"
 #include "cinter/attributes.h"
 #include "cinter/model.h"
 #include "cinter/value.h"
@@ -17,22 +18,6 @@
 namespace cinter {
 
 struct CustomOp;
-
-/// A dtype, or its name as CINN's users write it.
-struct DTypeOrName {
-  DTypeOrName(DType dtype = {}) : dtype(dtype) {}
-  template <std::convertible_to<std::string_view> Text>
-  DTypeOrName(const Text& name) : dtype(parse_dtype(name)) {}
-  operator DType() const { return dtype; }
-
-  DType dtype;
-};
-
-/// A number, or lists of lists of numbers.
-template <class T>
-inline constexpr bool kIsLiteral = Arithmetic<T>;
-template <class T>
-inline constexpr bool kIsLiteral<std::vector<T>> = kIsLiteral<T>;
 
 /// Builds a graph, with CINN's operators. Each call infers the shape and dtype of its result, and
 /// throws `ShapeError` on misuse. Operands must share a dtype, a negative axis counts from the end,
@@ -63,11 +48,24 @@ class NetBuilder {
 
   // CINN's forms of some calls. `force_cpu`, `infer_flags` and `data_format` change no result.
 
-  Value fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
-                      const std::string& name, DTypeOrName dtype, bool force_cpu = false);
+  Value create_input(const std::string& dtype, const DimList& shape, const std::string& name);
+  Value cast(const Value& x, const std::string& dtype);
+  Value bitcast_convert(const Value& x, const std::string& dtype);
+  Value arange(Scalar start, Scalar stop, Scalar step, const std::string& dtype);
+  Value one_hot(const Value& indices, const Value& on_value, const Value& off_value, int64_t depth,
+                int axis, const std::string& dtype);
+  Value gaussian_random(const DimList& shape, double mean, double std, int64_t seed,
+                        const std::string& dtype);
+  Value uniform_random(const DimList& shape, double min, double max, int64_t seed,
+                       const std::string& dtype, int64_t diag_num = 0, int64_t diag_step = 0,
+                       double diag_val = 1);
+  Value randint(const DimList& shape, int64_t min, int64_t max, int64_t seed,
+                const std::string& dtype);
+  Value fill_constant(const DimList& shape, const std::variant<Scalar, std::string>& value,
+                      const std::string& name, const std::string& dtype, bool force_cpu = false);
   /// A `name` that is a dtype's stands for that dtype.
   template <std::convertible_to<std::string_view> Text, std::same_as<bool> Flag = bool>
-  Value fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
+  Value fill_constant(const DimList& shape, const std::variant<Scalar, std::string>& value,
                       const Text& name, Flag /*force_cpu*/ = false) {
     return fill_named(shape, value, std::string(name));
   }
@@ -78,10 +76,10 @@ class NetBuilder {
                  const std::string& dtype = "") {
     return constant_named(stacked(value), name, dtype);
   }
-  Value slice(const Value& x, const Ints& axes, const Ints& starts, const Ints& ends,
-              const Ints& infer_flags, const Ints& strides, const Ints& decrease_axis);
+  Value slice(const Value& x, const IntList& axes, const IntList& starts, const IntList& ends,
+              const IntList& infer_flags, const IntList& strides, const IntList& decrease_axis);
   /// Both modes, "fast" and "accurate", subtract the maximum.
-  Value softmax(const Value& x, const Ints& axes, const std::string& mode,
+  Value softmax(const Value& x, const IntList& axes, const std::string& mode,
                 const std::string& data_format = "AnyLayout");
 
   struct StepResults {

@@ -4,7 +4,7 @@
 // Creation.
 
 /// A name among the dims, as in `{"batch", 128}`, is a size that each run decides.
-Value create_input(DTypeOrName dtype, Shape shape, const std::string& name);
+Value create_input(DType dtype, Shape shape, const std::string& name);
 /// Returns x, which `build` without outputs will call by this name.
 Value named(const Value& x, const std::string& name);
 /// Keeps a copy of the tensor.
@@ -13,23 +13,23 @@ Value constant(const Tensor& tensor);
 Value fill_constant(const Shape& shape, const std::variant<Scalar, std::string>& value,
                     std::optional<DType> dtype = std::nullopt);
 /// From `start` to before `stop`. It is exact if all three are integers.
-Value arange(Scalar start, Scalar stop, Scalar step, DTypeOrName dtype);
+Value arange(Scalar start, Scalar stop, Scalar step, DType dtype);
 /// Inserts a dim of `depth` at `axis`. `on_value` and `off_value` have one element each.
 Value one_hot(const Value& indices, const Value& on_value, const Value& off_value, int64_t depth,
-              int axis = -1, DTypeOrName dtype = DType::f32);
+              int axis = -1, DType dtype = DType::f32);
 
 // Random tensors, which are the same in every run. A seed of 0 differs from call to call.
 
 Value gaussian_random(const Shape& shape, double mean = 0, double std = 1, int64_t seed = 0,
-                      DTypeOrName dtype = DType::f32);
+                      DType dtype = DType::f32);
 /// In [min, max). The first `diag_num` multiples of `diag_step + 1`, as row-major positions, hold
 /// `diag_val`.
 Value uniform_random(const Shape& shape, double min = -1, double max = 1, int64_t seed = 0,
-                     DTypeOrName dtype = DType::f32, int64_t diag_num = 0, int64_t diag_step = 0,
+                     DType dtype = DType::f32, int64_t diag_num = 0, int64_t diag_step = 0,
                      double diag_val = 1);
 /// In [min, max).
 Value randint(const Shape& shape, int64_t min, int64_t max, int64_t seed = 0,
-              DTypeOrName dtype = DType::i64);
+              DType dtype = DType::i64);
 
 // Functions of one element.
 
@@ -138,9 +138,9 @@ Value isclose(const Value& x, const Value& y, double rtol = 1e-5, double atol = 
 /// `x * (1 - dropout_prob)`, or x for "upscale_in_train".
 Value dropout_infer(const Value& x, double dropout_prob = 0.5,
                     const std::string& dropout_implementation = "downgrade_in_infer");
-Value cast(const Value& x, DTypeOrName dtype);
+Value cast(const Value& x, DType dtype);
 /// The same bytes. A narrower dtype appends a dim, and a wider one consumes the last.
-Value bitcast_convert(const Value& x, DTypeOrName dtype);
+Value bitcast_convert(const Value& x, DType dtype);
 
 // Reductions and ordering. An empty `dim` stands for all. Sorting is stable, with NaN largest.
 

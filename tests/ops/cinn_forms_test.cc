@@ -9,9 +9,10 @@ using enum DType;
 TEST(CinnForms, TakeNamesFlagsAndDtypesAsText) {
   const Tensor x = floats({2, 4}, {0, 1, 2, 3, 4, 5, 6, 7});
   const std::string text = "int32";
+  const std::vector<int> shape = {2};
   const auto twos = [](DType dtype) { return std::vector{tensor_of(dtype, {2}, {2, 2})}; };
   check({
-      {"name and dtype", {}, OP(b.fill_constant({2}, 2.5, "out", "int32")), twos(i32)},
+      {"name and dtype", {}, OP(b.fill_constant(shape, 2.5, "out", "int32")), twos(i32)},
       {"force_cpu", {}, OP(b.fill_constant({2}, "2", text, text, true)), twos(i32)},
       {"name", {}, OP(b.fill_constant({2}, 2.0F, "out")), twos(f32)},
       {"name and force_cpu", {}, OP(b.fill_constant({2}, 2.0, "out", true)), twos(f64)},
@@ -24,6 +25,14 @@ TEST(CinnForms, TakeNamesFlagsAndDtypesAsText) {
        {x}},
       {"number", {}, OP(b.constant(true, "c")), {Tensor::scalar(true)}},
       {"cast", {x}, OP(b.cast(in[0], text)), {x.cast(i32)}},
+      {"bitcast", {}, OP(b.bitcast_convert(b.fill_constant({2}, 2U), text)), twos(i32)},
+      {"one_hot",
+       {},
+       OP(b.one_hot(b.constant(0), b.constant(2), b.constant(2), 2, -1, "float64")),
+       twos(f64)},
+      {"gaussian", {}, OP(b.gaussian_random(shape, 2, 0, 1, "float64")), twos(f64)},
+      {"uniform", {}, OP(b.uniform_random(shape, 0, 1, 1, "float64", 2, 0, 2)), twos(f64)},
+      {"randint", {}, OP(b.randint(shape, 2, 3, 1, text)), twos(i32)},
       {"arange", {}, OP(b.arange(0, 2, 1, "float32")), {floats({2}, {0, 1})}},
       {"slice",
        {x},

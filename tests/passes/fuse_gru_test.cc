@@ -244,6 +244,13 @@ TEST(FcGruFusePassConformance, AddsTheBiasesOfASavedModel) {
   EXPECT_TRUE(small_saved_gru(random).fuses(random, {0, 0, 1, 9, 12, 12}));
 }
 
+TEST(MulGruFusePassConformance, FusesASavedModel) {
+  Random random;
+  SavedGru model = small_saved_gru(random);
+  model.fc_bias = {};
+  EXPECT_TRUE(model.fuses(random, {0, 0, 1, 9, 12, 12}));
+}
+
 TEST(FcGruFusePass, LeavesANewerOpVersionAlone) {
   Random random;
   const PaddleWriter model = small_saved_gru(random).writer();

@@ -21,9 +21,13 @@ def largest_error(name, tensors, loss, build, more):
     values = {key: b.create_input("float64", x.shape, key) for key, x in tensors.items()}
     found = b.gradients([build(b, values)], list(values.values()))
     inputs = {key: x.detach().numpy() for key, x in tensors.items()} | more
-    results = b.build({f"d{key}": x for key, x in zip(values, found, strict=True)}).compile().run(inputs)
+    results = (
+        b.build({f"d{key}": x for key, x in zip(values, found, strict=True)}).compile().run(inputs)
+    )
     error = max(
-        np.abs(np.vstack(got) - want.numpy()).max() if isinstance(got, list) else np.abs(got - want.numpy()).max()
+        np.abs(np.vstack(got) - want.numpy()).max()
+        if isinstance(got, list)
+        else np.abs(got - want.numpy()).max()
         for got, want in zip(results.values(), expected, strict=True)
     )
     print(f"{name}: {error:.1e}")
@@ -56,7 +60,12 @@ def own_cell(reverse):
         gate = lib.sigmoid(x @ v["w"] + h @ v["u"])
         return h + gate * (lib.tanh((gate * h) @ v["u"] + v["bias"]) - h)
 
-    shapes = {"x": (sum(LENGTHS), WIDTH), "w": (WIDTH, UNITS), "u": (UNITS, UNITS), "bias": (UNITS,)}
+    shapes = {
+        "x": (sum(LENGTHS), WIDTH),
+        "w": (WIDTH, UNITS),
+        "u": (UNITS, UNITS),
+        "bias": (UNITS,),
+    }
     tensors = {key: (torch.randn(shape) / 3).requires_grad_() for key, shape in shapes.items()}
     loss = 0
     for sequence in tensors["x"].split(LENGTHS):

@@ -156,7 +156,10 @@ def test_calls_may_be_written_as_in_cinn():
         (b.slice(x, [0, 1], [1, 0], [2, 4], [1, 1], [1, 2], [0]), data[1, ::2]),
         (b.slice(x, [1], [0], [4], [1], [3]), data[:, ::3]),
         (b.slice(x, [1], [0], [4], [1], strides=[2]), data[:, ::2]),
-        (b.slice(x, axes=[1], starts=[1], ends=[2], infer_flags=[1], decrease_axis=[1]), data[:, 1]),
+        (
+            b.slice(x, axes=[1], starts=[1], ends=[2], infer_flags=[1], decrease_axis=[1]),
+            data[:, 1],
+        ),
         (b.slice(x, [1], [3], [0], [-2]), data[:, 3:0:-2]),
         (b.reduce_max(x, axis=[1], keepdim=True), data.max(1, keepdims=True)),
         (b.softmax(b.slice(x, [1], [0], [1]), [1], "accurate"), np.float32([[1], [1]])),

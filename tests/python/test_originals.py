@@ -155,11 +155,15 @@ def test_fc_gru_fuse_pass(bias_attr, fuse_pass):
     def xavier(rows, columns):
         return (draw.uniform(-1, 1, (rows, columns)) * (6 / (rows + columns)) ** 0.5).astype("f")
 
-    embedding = OpConfig("lookup_table_v2", {"W": ["table"], "Ids": ["step_data"]}, {"Out": ["emb"]})
+    embedding = OpConfig(
+        "lookup_table_v2", {"W": ["table"], "Ids": ["step_data"]}, {"Out": ["emb"]}
+    )
     fc = [OpConfig("mul", {"X": ["emb"], "Y": ["fc_w"]}, {"Out": ["x"]})]
     weights = {"table": xavier(dict_dim, emb_dim), "fc_w": xavier(emb_dim, 3 * hidden_dim)}
     if bias_attr:
-        add = OpConfig("elementwise_add", {"X": ["x"], "Y": ["fc_b"]}, {"Out": ["sum"]}, {"axis": 1})
+        add = OpConfig(
+            "elementwise_add", {"X": ["x"], "Y": ["fc_b"]}, {"Out": ["sum"]}, {"axis": 1}
+        )
         fc.append(add)
         weights["fc_b"] = np.zeros(3 * hidden_dim, np.float32)
     dynamic_gru = OpConfig(
@@ -173,7 +177,9 @@ def test_fc_gru_fuse_pass(bias_attr, fuse_pass):
     ids = draw.integers(0, dict_dim, 16)
     config = ProgramConfig([embedding, *fc, dynamic_gru], weights, {"step_data": [ids]}, ["hidden"])
 
-    expected = gru(weights["table"][ids].astype(np.float64) @ weights["fc_w"], weights["gru_w"], True)
+    expected = gru(
+        weights["table"][ids].astype(np.float64) @ weights["fc_w"], weights["gru_w"], True
+    )
     assert_pass(config, None, ["lookup_table_v2", "fusion_gru"], expected)
     assert cinter.is_compatible(fuse_pass)
 
@@ -268,4 +274,6 @@ def test_fill_constant_op(shape, value, dtype):
     number = np.array(float(value) if isinstance(value, str) else value)
     if dtype and "int" in dtype:
         number = number.astype(np.int64)
-    np.testing.assert_array_equal(res["out"], np.full(shape, number.astype(dtype or number.dtype)), strict=True)
+    np.testing.assert_array_equal(
+        res["out"], np.full(shape, number.astype(dtype or number.dtype)), strict=True
+    )

@@ -22,7 +22,9 @@ class NetBuilder(CinnForms):
 
 
 def _finish(builder: Recorder, calls: list[Call], outputs: dict[str, int] | None) -> Program:
-    values = None if outputs is None else [(name, builder._values[n]) for name, n in outputs.items()]
+    values = (
+        None if outputs is None else [(name, builder._values[n]) for name, n in outputs.items()]
+    )
     recipe = _rebuild, (builder._name, calls, outputs)
     return Program(builder._core.build(values), lambda: recipe)
 

@@ -88,7 +88,9 @@ class CinnForms(Operators):  # type: ignore[misc, unused-ignore]
         with `strides` and `decrease_axis`, whose dims must then be 1 and are dropped. CINN's
         `infer_flags` may stand before those.
         """
-        if len(more) > 2 or any(name in keywords for name in ("strides", "decrease_axis")[: len(more)]):
+        if len(more) > 2 or any(
+            name in keywords for name in ("strides", "decrease_axis")[: len(more)]
+        ):
             more = more[1:]
         result: Value = super().slice(x, axes, starts, ends, *more, **keywords)
         return result

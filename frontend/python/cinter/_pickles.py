@@ -17,7 +17,7 @@ Recipe = tuple[Callable[..., Any], tuple[Any, ...]]
 def _check(version: int) -> None:
     if version > VERSION:
         raise FileError(
-            f"the pickle is of version {version}, from a newer cinter; this one reads up to {VERSION}"
+            f"the pickle is of version {version}, from a newer cinter; this one reads {VERSION}"
         )
 
 

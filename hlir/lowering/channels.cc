@@ -74,8 +74,10 @@ class ChannelLowering {
   /// Whether a step would have to gather the channels of something as large as its state.
   bool gathers_channels() const {
     return std::ranges::any_of(stages_, [&](const Stage& stage) {
-      if (!stage.writes(states_[0]) || !is_step(stage)) return false;
-      const Axis& channel = std::ranges::find(stage.loops, channel_, &lang::Loop::handle)->axis;
+      const auto store = std::ranges::find(stage.stores, states_[0], &lang::Store::buffer);
+      if (store == stage.stores.end() || !is_step(stage)) return false;
+      const Index& channel =
+          store->indices[1 + channels_.divisions.back().dims.at(given_.states[0].parameter)];
       return std::ranges::any_of(reads_of(stage), [&](const lang::Read& read) {
         const auto stride = lang::stride_along(read.load.address(), channel);
         return stride != 0 && stride != 1 && changes_with_time(stage, read.load);
@@ -182,7 +184,7 @@ class ChannelLowering {
     for (int d = 0; d < std::ssize(first); ++d) {
       const Axis& whole = stage.loops[d].axis;
       if (d == channel_dim(x)) {
-        loops.push_back({.axis = Axis("c", width_), .handle = channel_});
+        loops.push_back({Axis("c", width_)});
         narrowed.bind(whole, first[d] + loops.back().axis);
       } else if (first[d] != 0 || whole.extent() == 1) {
         narrowed.bind(whole, first[d]);
@@ -290,8 +292,6 @@ class ChannelLowering {
   /// The last block reaches back into the one before it, so all have one width and need no mask.
   const Index first_ =
       count_ % width_ == 0 ? block_ * width_ : min(block_ * width_, count_ - width_);
-  /// The handle of each stage's loop over the block's channels.
-  const Index channel_ = lang::variable("c");
   const Index length_ = length();
   const Axis chunk_{"chunk", lang::ceil_div(length_, kCosts.steps_per_chunk)};
   const Axis time_{"t", min(length_ - chunk_ * kCosts.steps_per_chunk, kCosts.steps_per_chunk)};

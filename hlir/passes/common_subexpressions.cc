@@ -10,8 +10,8 @@
 namespace cinter::hlir {
 namespace {
 
-/// Larger constants are compared by address, since equal weights are rare.
-constexpr int64_t kMaxComparedBytes = 256;
+/// Weights that differ nearly always do so this early, and so are never read in full.
+constexpr size_t kHashedBytes = 256;
 
 template <class Primitive>
 bool same(const Primitive& a, const Primitive& b) {
@@ -29,10 +29,7 @@ bool same(const Check& a, const Check& b) {
   return a.bounds.low == b.bounds.low && a.bounds.high == b.bounds.high;
 }
 
-bool same(const Constant& a, const Constant& b) {
-  const Tensor &x = a.tensor, &y = b.tensor;
-  return (x.bytes() <= kMaxComparedBytes || x.data() == y.data()) && runtime::same_bits(x, y);
-}
+bool same(const Constant& a, const Constant& b) { return runtime::same_bits(a.tensor, b.tensor); }
 
 /// See `joined`.
 bool same(const Scan&, const Scan&) { return false; }
@@ -69,9 +66,8 @@ struct Structure {
     for (const Index& index : indices_in(node->op)) hash = hash_combine(hash, lang::hash_of(index));
     const auto* source = std::get_if<Constant>(&node->op);
     if (source == nullptr) return hash;
-    return source->tensor.bytes() > kMaxComparedBytes
-               ? std::hash<const void*>{}(source->tensor.data())
-               : std::hash<std::string_view>{}(runtime::bytes_of(source->tensor));
+    const std::string_view bytes = runtime::bytes_of(source->tensor);
+    return hash_combine(bytes.size(), std::hash<std::string_view>{}(bytes.substr(0, kHashedBytes)));
   }
 };
 

@@ -141,5 +141,14 @@ TEST(ScanGradients, TakeOneScanEachWayAndPackTheirWeightsOnce) {
   EXPECT_EQ(count(scan.substr(time_loop), "concat"), count(scan.substr(time_loop), ".packed["));
 }
 
+TEST(ScanGradients, ShareTheForwardScanThoughItsWeightsAreFoldedTwice) {
+  Random random;
+  NetBuilder b;
+  const Value x = b.create_input(f32, {"rows", 48}, "x");
+  const Value loss = loss_of(b, {b.gru(x, b.constant(random.weight({16, 48})))});
+  const Program program = b.build({{"loss", loss}, {"dx", b.gradients({loss}, {x})[0]}});
+  EXPECT_EQ(count(explain(program, {}, "primitives"), "= scan ragged forward"), 1);
+}
+
 }  // namespace
 }  // namespace cinter::test

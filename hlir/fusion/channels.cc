@@ -35,10 +35,11 @@ std::vector<Indices> reads_of(const Value& x) {
 /// From the states on. False if an element of `x` reads another place in the division.
 bool follow(const Value& x, Division& division) {
   const Values& operands = x.node()->operands;
+  const std::vector<Indices> reads = reads_of(x);
   for (size_t n = 0; n < operands.size(); ++n) {
     const auto from = division.dim_of(operands[n]);
     if (!from) continue;
-    const auto dim = place_of(reads_of(x)[n][*from], coordinates(x.shape()));
+    const auto dim = place_of(reads[n][*from], coordinates(x.shape()));
     if (!dim || x.dim(*dim) != division.count || division.dim_of(x).value_or(*dim) != dim ||
         as<Scatter>(x) != nullptr) {
       return false;
@@ -59,17 +60,22 @@ void divide_the_rest(const std::vector<NodePtr>& nodes, Division& division) {
       division.dims.emplace(x, *wish);
     }
     const auto dim = division.dim_of(x);
+    const std::vector<Indices> reads = reads_of(x);
     for (size_t n = 0; n < (*node)->operands.size(); ++n) {
-      const auto own = dim ? place_of(coordinates(x.shape())[*dim], reads_of(x)[n]) : std::nullopt;
+      const auto own = dim ? place_of(coordinates(x.shape())[*dim], reads[n]) : std::nullopt;
       auto& agreed = wishes.emplace(operand(x, n), own).first->second;
       if (agreed != own) agreed.reset();
     }
   }
 }
 
+Values parameters_of(const std::vector<ScanOperands::Binding>& bindings) {
+  return transformed(bindings, std::mem_fn(&ScanOperands::Binding::parameter));
+}
+
 /// Such a step is bound by reading its weights, which all rows should then share.
-bool multiplies_by_weights(const Scan& scan) {
-  const auto invariants = std::span(scan.body->inputs).subspan(1 + scan.inputs + scan.states);
+bool multiplies_by_weights(const Scan& scan, const ScanOperands& given) {
+  const Values invariants = parameters_of(given.invariants);
   const auto is_weight = [&](const Value& x) { return contains(invariants, behind_views(x)); };
   return std::ranges::any_of(scan.body->nodes(), [&](const NodePtr& node) {
     const auto* product = std::get_if<Contraction>(&node->op);
@@ -84,9 +90,9 @@ bool multiplies_by_weights(const Scan& scan) {
 
 class ChannelFinder {
  public:
-  explicit ChannelFinder(const Scan& scan)
-      : inputs_(std::span(scan.body->inputs).subspan(1, scan.inputs)),
-        states_(std::span(scan.body->inputs).subspan(1 + scan.inputs, scan.states)),
+  ChannelFinder(const Scan& scan, const ScanOperands& given)
+      : inputs_(parameters_of(given.inputs)),
+        states_(parameters_of(given.states)),
         nodes_(scan.body->nodes()),
         results_(scan.body->output_values()) {}
 
@@ -166,19 +172,20 @@ class ChannelFinder {
     if (width <= width_of(input)) channels.streamed[input] = std::move(views);
   }
 
-  std::span<const Value> inputs_, states_;
+  Values inputs_, states_;
   std::vector<NodePtr> nodes_;
   Values results_;
 };
 
 }  // namespace
 
-std::optional<Channels> channels_of(const Scan& scan) {
+std::optional<Channels> channels_of(const Scan& scan, const ScanOperands& given) {
   if (scan.states == 0 || scan.directions.size() > 1 ||
-      width_of(scan.body->outputs[0].value) < kSmallestState || multiplies_by_weights(scan)) {
+      width_of(scan.body->outputs[0].value) < kSmallestState ||
+      multiplies_by_weights(scan, given)) {
     return std::nullopt;
   }
-  return ChannelFinder(scan).find();
+  return ChannelFinder(scan, given).find();
 }
 
 }  // namespace cinter::hlir

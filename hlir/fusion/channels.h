@@ -26,6 +26,6 @@ struct Channels {
 };
 
 /// Nothing if the scan is of another kind.
-std::optional<Channels> channels_of(const Scan& scan);
+std::optional<Channels> channels_of(const Scan& scan, const ScanOperands& given);
 
 }  // namespace cinter::hlir

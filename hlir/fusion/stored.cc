@@ -149,8 +149,8 @@ class Fuser {
   }
 
   void visit_scan(const Scan& scan, const Values& operands) {
-    const std::optional<Channels> channels = channels_of(scan);
     const ScanOperands given = ScanOperands::of(scan, operands);
+    const std::optional<Channels> channels = channels_of(scan, given);
     Values in_memory = operands;
     ++stages_;
     for (const auto& [parameter, x] : given.inputs) {

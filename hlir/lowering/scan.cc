@@ -226,7 +226,8 @@ Values needed_of(const Scan& scan, const ScanResults& results) {
 
 ScheduledKernel lower_scan(const NodePtr& node, const ScanResults& results, Elements& outside,
                            Places& places, const Scheduler& scheduler) {
-  if (const auto channels = channels_of(std::get<Scan>(node->op)))
+  const Scan& scan = std::get<Scan>(node->op);
+  if (const auto channels = channels_of(scan, ScanOperands::of(scan, node->operands)))
     return lower_by_channels(node, *channels, results, outside, places, scheduler);
   return ScanLowering(node, outside, places, scheduler.lanes()).lower(results, scheduler);
 }
